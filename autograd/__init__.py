@@ -1,0 +1,70 @@
+"""Scalar reverse-mode autodiff that you can read, draw, step through and compile."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from autograd.engine import Value
+from autograd.functions import dot, logsumexp, primitive, take, where
+from autograd.ops import (
+    abs,
+    add,
+    atan,
+    atan2,
+    cos,
+    div,
+    erf,
+    exp,
+    expm1,
+    log,
+    log1p,
+    maximum,
+    minimum,
+    mul,
+    neg,
+    pow,
+    relu,
+    sigmoid,
+    sin,
+    softplus,
+    sqrt,
+    sub,
+    tan,
+    tanh,
+)
+from autograd.parameter import Parameter
+from autograd.recording import no_grad
+from autograd.transforms import grad, hessian, jacobian, value_and_grad
+
+if TYPE_CHECKING:
+    from autograd.compiler import Program, TraceError, compile
+    from autograd.diagnostics import first_nonfinite, gradcheck
+    from autograd.view import draw, explain
+
+# Loaded on first use, so that `import autograd` costs little more than NumPy does.
+_LAZY = {
+    "Program": "compiler",
+    "TraceError": "compiler",
+    "compile": "compiler",
+    "draw": "view",
+    "explain": "view",
+    "first_nonfinite": "diagnostics",
+    "gradcheck": "diagnostics",
+}
+
+__all__ = [
+    "Parameter", "Program", "TraceError", "Value", "abs", "add", "atan", "atan2", "compile", "cos",
+    "div", "dot", "draw", "erf", "exp", "explain", "expm1", "first_nonfinite", "grad", "gradcheck",
+    "hessian", "jacobian", "log", "log1p", "logsumexp", "maximum", "minimum", "mul", "neg",
+    "no_grad", "pow", "primitive", "relu", "sigmoid", "sin", "softplus", "sqrt", "sub", "take",
+    "tan", "tanh", "value_and_grad", "where",
+]  # fmt: skip
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'autograd' has no attribute {name!r}")
+    return globals().setdefault(name, getattr(import_module(f"autograd.{_LAZY[name]}"), name))
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_LAZY})

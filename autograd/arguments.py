@@ -1,0 +1,69 @@
+"""Numbers, nested lists and arrays as flat lists of scalars, and back again."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from autograd.engine import Value
+from autograd.ieee import Number, real
+
+
+class Shape(NamedTuple):
+    """How an argument was laid out: its dimensions, and whether it came as lists or an array."""
+
+    dims: tuple[int, ...]
+    as_lists: bool = False
+
+    @property
+    def size(self) -> int:
+        """The number of scalars."""
+        return math.prod(self.dims)
+
+    def rebuild(self, scalars: Sequence[Any]) -> Any:
+        """The scalars in this layout."""
+        if not self.dims:
+            return scalars[0]
+        array = np.fromiter(scalars, object, len(scalars)).reshape(self.dims)
+        return array.tolist() if self.as_lists else array
+
+
+def flatten(arg: Any, what: str) -> tuple[Shape, list[Number]]:
+    """The layout of `arg`, and its Values and floats in row order. `what` names it in errors."""
+    if type(arg) is float or isinstance(arg, Value):
+        return Shape(()), [arg]
+    array = np.asarray(arg, dtype=object)
+    try:
+        scalars = [x if isinstance(x, Value) else real(x) for x in array.flat]
+    except TypeError as error:
+        if any(isinstance(x, (list, tuple, np.ndarray)) for x in array.flat):
+            raise ValueError(f"{what} has rows of different lengths") from None
+        raise TypeError(f"{what}: {error}") from None
+    return Shape(array.shape, isinstance(arg, (list, tuple))), scalars
+
+
+def float_array(arg: Any, what: str) -> NDArray[np.float64]:
+    """Any table of real numbers as a C-ordered, aligned float64 array; copied only if it must be."""
+    try:
+        array = np.asarray(arg)
+    except ValueError:
+        raise ValueError(f"{what} has rows of different lengths{_odd_row(arg)}") from None
+    if isinstance(arg, np.ma.MaskedArray) and np.ma.is_masked(arg):
+        raise ValueError(f"{what} has masked entries: fill or drop them")
+    if array.dtype.kind not in "fiub":
+        shape, scalars = flatten(arg, what)
+        array = np.array([x.data if isinstance(x, Value) else x for x in scalars])
+        array = array.reshape(shape.dims)
+    if array.dtype == np.float64 and array.flags.c_contiguous and array.flags.aligned:
+        return array
+    return np.array(array, np.float64, order="C")
+
+
+def _odd_row(rows: Any) -> str:
+    lengths = [len(row) if hasattr(row, "__len__") else 1 for row in rows]
+    odd = next((i for i, length in enumerate(lengths) if length != lengths[0]), None)
+    return "" if odd is None else f": row 0 has {lengths[0]} numbers, row {odd} has {lengths[odd]}"

@@ -1,0 +1,145 @@
+"""The operations that take lists or conditions, and `primitive`, which declares a new one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from inspect import Parameter, signature
+from typing import Any
+
+import numpy as np
+
+from autograd import ops
+from autograd.engine import Value
+from autograd.ieee import Number, Symbolic, real, require
+from autograd.operation import Op, data_of, elementwise
+
+
+def dot(weights: Iterable[Number], inputs: Iterable[Number], bias: Number = None) -> Number:
+    """`sum(w * x for w, x in zip(weights, inputs))`, plus `bias` if given, as a single node."""
+    ws, xs = list(weights), list(inputs)
+    if len(ws) != len(xs):
+        raise ValueError(f"dot needs lists of one length, got {len(ws)} and {len(xs)}")
+    return apply(ops.sum_of_products, [*ws, *xs] if bias is None else [*ws, *xs, bias])
+
+
+def logsumexp(xs: Iterable[Number]) -> Number:
+    """`log(sum(exp(x) for x in xs))` as a single node, which never overflows."""
+    items = list(xs)
+    if not items:
+        raise ValueError("logsumexp needs at least one number")
+    return apply(ops.log_sum_exp, items)
+
+
+def where(condition: Any, if_true: Any, if_false: Any) -> Any:
+    """`if_true if condition else if_false`, in a form that compiles.
+
+    The branch that is not chosen gets no gradient, even if it is nan. Arrays broadcast.
+    """
+    if any(isinstance(arg, (np.ndarray, list, tuple)) for arg in (condition, if_true, if_false)):
+        return elementwise(where, condition, if_true, if_false)
+    if type(condition) is int and condition < 0:
+        raise TypeError("~ does not negate a Python condition: swap the branches of where")
+    return ops.choose(data_of(condition), if_true, if_false)
+
+
+def take(xs: Iterable[Any], index: Number) -> Any:
+    """`xs[index]`, in a form that compiles when the index is an input.
+
+    The index is a whole number from 0 to `len(xs) - 1`. If `xs` holds rows, the result is a row.
+    """
+    items = list(xs)
+    position = data_of(index)
+    require(is_index(position, len(items)), position, partial(_index_error, len(items)))
+    if not isinstance(position, Symbolic):
+        return items[int(position)]
+    if isinstance(items[0], (np.ndarray, list, tuple)):
+        row = [take(column, index) for column in zip(*items, strict=True)]
+        return np.array(row, dtype=object) if isinstance(items[0], np.ndarray) else row
+    return apply(ops.pick, [position, *items])
+
+
+def is_index(position: Number, length: int) -> Number:
+    """The condition that `position` is one of 0, 1, ..., `length - 1`."""
+    whole = (position + 2.0**52) - 2.0**52 == position  # the sum has no bits for a fraction
+    return (position >= 0.0) & (position < length) & whole
+
+
+def _index_error(length: int, index: float) -> Exception:
+    return IndexError(f"take needs a whole index from 0 to {length - 1}, got {index:g}")
+
+
+def apply(op: Op, args: Sequence[Number]) -> Number:
+    """Call an op on scalars only: a nested list is an error here, not something to broadcast."""
+    if any(isinstance(arg, Value) for arg in args):
+        return Value.record(op, args)
+    return op.forward(*map(real, args))
+
+
+def primitive(
+    name: str,
+    forward: Callable[..., Number],
+    partials: Callable[..., Any],
+    *,
+    rule: str = "",
+    formulas: Sequence[str] = (),
+) -> Op:
+    """Declare an op, which then differentiates to any order, compiles, draws and explains itself.
+
+        cube = primitive("cube", lambda x: x**3, lambda x, out: (3 * x**2,))
+
+    Args:
+        name: What drawings and `Value.op` call it.
+        forward: Its result, from its arguments.
+        partials: A tuple with one derivative per argument, from the arguments and the result.
+        rule: The derivative rule's name in walkthroughs.
+        formulas: Each derivative in symbols for walkthroughs, such as `"3 {0}²"`.
+
+    Formulas that use `math` or SciPy give first derivatives only. For the rest, write them with
+    operators and this library's functions.
+    """
+
+    def checked_forward(*args: Number) -> Number:
+        return _ieee_call(lambda *xs: [forward(*xs)], args)[0]
+
+    def checked_partials(*args: Number) -> Sequence[Number]:
+        try:
+            grads = _ieee_call(partials, args)
+        except TypeError as error:
+            if not any(isinstance(arg, Value) for arg in args):
+                raise
+            raise TypeError(
+                f"a higher derivative of {name} calls its partials on Values: write them with "
+                f"autograd's functions ({error})"
+            ) from error
+        if len(grads) != len(args) - 1:
+            raise ValueError(
+                f"{name} has {len(args) - 1} argument(s), but its partials gave {len(grads)}"
+            )
+        return grads
+
+    return Op(
+        name, checked_forward, checked_partials, rule=rule, formulas=formulas, arity=_arity(forward)
+    )
+
+
+def _arity(function: Callable[..., Any]) -> int | None:
+    try:
+        parameters = signature(function).parameters.values()
+    except ValueError:  # some built-in functions have no signature
+        return None
+    fixed = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
+    if all(p.kind in fixed and p.default is p.empty for p in parameters):
+        return len(parameters)
+    return None
+
+
+def _ieee_call(formula: Callable[..., Any], args: Sequence[Number]) -> list[Number]:
+    """Run a user's formula on NumPy's floats, which give inf or nan where Python's would raise."""
+    with np.errstate(all="ignore"):
+        result = formula(*(np.float64(x) if type(x) is float else x for x in args))
+    results = result if isinstance(result, (tuple, list)) else [result]
+    differentiable = any(isinstance(arg, Value) for arg in args)
+    if not differentiable and any(isinstance(item, Value) for item in results):
+        raise TypeError("a primitive's formulas must not capture a Value: make it an argument")
+    return [item if isinstance(item, Value) else real(item) for item in results]

@@ -1,0 +1,122 @@
+"""Arithmetic on what a Value holds: a float, or the compiler's symbol for one.
+
+Python raises on `1 / 0` and `math.log(-1)`, and turns `(-8) ** 0.5` complex. These functions give
+IEEE's inf and nan instead. Handed a symbol, they record the instruction rather than run it, so
+every formula that is written with them also compiles.
+"""
+
+from __future__ import annotations
+
+import math
+import numbers
+import operator
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import numpy as np
+
+# A float, a symbol or (in a derivative rule) a Value: one formula serves all three.
+Number = Any
+
+
+class Symbolic:
+    """A number that is known only when compiled code runs. The compiler subclasses this."""
+
+    __slots__ = ()
+
+    def emit(self, instruction: str, *args: Number) -> Number:
+        """Record one machine instruction, and return the symbol for its result."""
+        raise NotImplementedError
+
+    def require(self, value: Number, error: Callable[[float], Exception]) -> None:
+        """Make compiled code raise `error(value)` whenever this condition is false."""
+        raise NotImplementedError
+
+    def refuse(self, what: str, remedy: str) -> NoReturn:
+        """Stop the trace: `what` cannot be compiled."""
+        raise NotImplementedError
+
+
+def real(x: object) -> Number:
+    """Convert any real number to a float. A symbol passes; anything else is a TypeError."""
+    if type(x) is float or isinstance(x, Symbolic):
+        return x
+    if isinstance(x, np.ndarray) and x.shape == ():
+        x = x[()]
+    if isinstance(x, (int, float, np.bool_, numbers.Real)) or (
+        isinstance(x, numbers.Number) and not isinstance(x, numbers.Complex)  # Decimal
+    ):
+        try:
+            return float(x)  # type: ignore[arg-type]
+        except OverflowError:
+            return math.inf if x > 0 else -math.inf  # type: ignore[operator]
+    raise TypeError(f"expected a real number, got {type(x).__name__}: {x!r:.60}")
+
+
+def require(condition: Number, value: Number, error: Callable[[float], Exception]) -> None:
+    """Raise `error(value)` unless `condition` holds: now, or on every call of compiled code."""
+    if isinstance(condition, Symbolic):
+        condition.require(value, error)
+    elif not condition:
+        raise error(value)
+
+
+def select(condition: Number, if_true: Number, if_false: Number) -> Number:
+    """`if_true if condition else if_false`, in a form that compiles."""
+    if condition is True:
+        return if_true
+    if condition is False:
+        return if_false
+    if isinstance(condition, Symbolic):
+        return condition.emit("select", condition, if_true, if_false)
+    return if_true if condition else if_false
+
+
+def _without_raising(exact: Callable[..., Any], *args: float) -> float:
+    with np.errstate(all="ignore"):
+        return float(exact(*args))
+
+
+def _unary(name: str, quick: Callable[[float], float]) -> Callable[[Number], Number]:
+    def function(x: Number) -> Number:
+        if type(x) is not float:
+            return x.emit(name, x)
+        try:
+            return quick(x)
+        except (ArithmeticError, ValueError):
+            return _without_raising(getattr(np, name), x)
+
+    return function
+
+
+def _binary(
+    name: str, quick: Callable[[float, float], float], exact: Callable[..., Any]
+) -> Callable[[Number, Number], Number]:
+    def function(a: Number, b: Number) -> Number:
+        if type(a) is not float:
+            return a.emit(name, a, b)
+        if type(b) is not float:
+            return b.emit(name, a, b)
+        try:
+            return quick(a, b)
+        except (ArithmeticError, ValueError):
+            return _without_raising(exact, a, b)
+
+    return function
+
+
+exp = _unary("exp", math.exp)
+expm1 = _unary("expm1", math.expm1)
+log = _unary("log", math.log)
+log1p = _unary("log1p", math.log1p)
+sqrt = _unary("sqrt", math.sqrt)
+sin = _unary("sin", math.sin)
+cos = _unary("cos", math.cos)
+tan = _unary("tan", math.tan)
+atan = _unary("atan", math.atan)
+tanh = _unary("tanh", math.tanh)
+erf = _unary("erf", math.erf)
+div = _binary("div", operator.truediv, np.divide)
+pow = _binary("pow", math.pow, np.power)
+atan2 = _binary("atan2", math.atan2, np.arctan2)
+hypot = _binary("hypot", math.hypot, np.hypot)

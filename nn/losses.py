@@ -1,0 +1,162 @@
+"""Losses. Each takes one sample's output and target; training averages them over the batch."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterable
+from functools import partial, reduce
+from typing import Any
+
+from autograd import Value, ops, where
+from autograd.arguments import flatten
+from autograd.functions import apply, is_index
+from autograd.ieee import Number, require, select
+from autograd.operation import Op, data_of
+from nn.activations import normalise
+
+
+def _pairs(loss: str, output: Any, target: Any) -> list[tuple[Number, Number]]:
+    outputs, targets = flatten(output, "the output")[1], flatten(target, "the target")[1]
+    if len(outputs) != len(targets) or not outputs:
+        raise ValueError(f"{loss} got {len(outputs)} output(s) but {len(targets)} target(s)")
+    return list(zip(outputs, targets))
+
+
+def _total(terms: Iterable[Number]) -> Number:
+    return reduce(operator.add, terms)
+
+
+def _mean(terms: list[Number]) -> Number:
+    return terms[0] if len(terms) == 1 else _total(terms) / len(terms)
+
+
+def _error(needs: str) -> Callable[[float], Exception]:
+    return partial(_bad_number, needs)
+
+
+def _bad_number(needs: str, number: float) -> Exception:
+    return ValueError(f"{needs}, got {number:g}")
+
+
+def _require_probability(x: Number, needs: str) -> None:
+    number = data_of(x)
+    require((number >= 0.0) & (number <= 1.0), number, _error(needs))
+
+
+def _made_by(op: Op, outputs: Iterable[Number]) -> bool:
+    return all(isinstance(x, Value) and x.operation is op for x in outputs)
+
+
+def sse(output: Any, target: Any) -> Number:
+    """Half the sum of squared errors, so that an output's gradient is just `output - target`."""
+    return 0.5 * _total(ops.sub(o, t) ** 2 for o, t in _pairs("sse", output, target))
+
+
+def mse(output: Any, target: Any) -> Number:
+    """The mean squared error."""
+    return _mean([ops.sub(o, t) ** 2 for o, t in _pairs("mse", output, target)])
+
+
+def hinge(output: Any, target: Any) -> Number:
+    """The mean of `relu(1 - target * output)`, for targets of -1 and 1."""
+    pairs = _pairs("hinge", output, target)
+    for _, t in pairs:
+        label = data_of(t)
+        require(abs(label) == 1.0, label, _error("hinge needs labels -1 and 1 (try 2 * y - 1)"))
+    return _mean([ops.relu(1.0 - t * o) for o, t in pairs])
+
+
+def binary_cross_entropy(output: Any, target: Any) -> Number:
+    """The mean of `-t log(p) - (1 - t) log(1 - p)`, for probabilities `p`.
+
+    As in PyTorch, each logarithm stops at -100. The output of a sigmoid is scored from its logit
+    instead, which is exact even where `p` has rounded to 0 or 1.
+    """
+    terms = []
+    for p, t in _pairs("binary_cross_entropy", output, target):
+        _require_probability(t, "binary_cross_entropy needs targets from 0 to 1")
+        if _made_by(ops.sigmoid, [p]):
+            terms.append(_logistic_loss(p.parents[0], t))
+            continue
+        number = data_of(p)
+        require(  # a nan is a failure of training, not of the input, and is reported as such
+            ((number < 0.0) | (number > 1.0)) ^ True,
+            number,
+            _error(
+                "binary_cross_entropy needs probabilities (see binary_cross_entropy_with_logits)"
+            ),
+        )
+        terms.append(-(t * _floored(ops.log(p)) + (1.0 - t) * _floored(ops.log1p(-p))))
+    return _mean(terms)
+
+
+def _floored(logarithm: Number) -> Number:
+    return where(logarithm < -100.0, -100.0, logarithm)
+
+
+def _logistic_loss(logit: Number, target: Number) -> Number:
+    return target * ops.softplus(-logit) + (1.0 - target) * ops.softplus(logit)
+
+
+def binary_cross_entropy_with_logits(output: Any, target: Any) -> Number:
+    """`binary_cross_entropy` of the sigmoid of the output."""
+    pairs = _pairs("binary_cross_entropy_with_logits", output, target)
+    if _made_by(ops.sigmoid, (z for z, _ in pairs)):
+        raise ValueError(
+            "binary_cross_entropy_with_logits applies the sigmoid itself, but was given the output "
+            "of one: leave the last layer linear, or use binary_cross_entropy"
+        )
+    for _, t in pairs:
+        _require_probability(t, "binary_cross_entropy_with_logits needs targets from 0 to 1")
+    return _mean([_logistic_loss(z, t) for z, t in pairs])
+
+
+def _label_loss(label: Number, *logits: Number) -> Number:
+    peak, rest = ops.split_logsumexp(logits)
+    return (peak - ops.pick.forward(label, *logits)) + rest
+
+
+def _p_minus_y(label: Number, *logits_and_out: Number) -> list[Number]:
+    terms, total = ops.softmax_terms(logits_and_out[:-1])
+    choose = ops.choose if isinstance(total, Value) else select
+    is_label = [data_of(label) == i for i in range(len(terms))]
+    # p - 1 is minus the other classes' share, which keeps its digits when p is near 1.
+    others = _total(choose(hit, 0.0, term) for hit, term in zip(is_label, terms))
+    return [None, *(choose(hit, -others, term) / total for hit, term in zip(is_label, terms))]
+
+
+_cross_entropy = Op(
+    "cross_entropy",
+    _label_loss,
+    _p_minus_y,
+    rule="softmax cross-entropy's p − y",
+    formulas=("p − y",),
+    arity=None,
+)
+
+
+def cross_entropy(logits: Any, target: Any) -> Number:
+    """`-log(softmax(logits)[target])`. The target is a class number, or a probability per class."""
+    zs, targets = flatten(logits, "the logits")[1], flatten(target, "the target")[1]
+    for op, name in ((normalise, "softmax"), (ops.sigmoid, "sigmoid")):
+        if zs and _made_by(op, zs):
+            raise ValueError(
+                f"cross_entropy takes logits and applies softmax itself, but was given the output "
+                f"of a {name}: leave the last layer linear"
+            )
+    if len(zs) < 2:
+        raise ValueError(
+            f"cross_entropy needs a logit for each class, got {len(zs)}: for a single output, use "
+            "binary_cross_entropy_with_logits"
+        )
+    if len(targets) == 1:
+        label = data_of(targets[0])
+        needs = f"cross_entropy needs a label from 0 to {len(zs) - 1} for {len(zs)} classes"
+        require(is_index(label, len(zs)), label, _error(needs))
+        return apply(_cross_entropy, [label, *zs])
+    pairs = _pairs("cross_entropy", zs, targets)
+    for _, t in pairs:
+        _require_probability(t, "cross_entropy needs class probabilities from 0 to 1")
+    peak = ops.split_logsumexp([data_of(z) for z in zs])[0]
+    normaliser = apply(ops.log_sum_exp, [z - peak for z in zs])
+    return _total(t * (normaliser - (z - peak)) for z, t in pairs)

@@ -1,0 +1,175 @@
+"""Optimisers. Each is one rule for one weight, run on whole arrays or traced and compiled."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from autograd import Value
+from autograd.ieee import Number, real
+from autograd.parameter import ValueVector, adopt
+
+Array = NDArray[np.float64]
+
+
+class Optimizer:
+    """Moves parameters against their gradients. A subclass gives `settings` and `rule`.
+
+    Attributes:
+        parameters: What it trains. Plain Values among them become Parameters.
+        lr: The learning rate. Like every setting, it can be changed between steps.
+        state: What the rule remembers: for each name in `state_names`, one number per parameter.
+        steps: How many updates it has made.
+    """
+
+    state_names: tuple[str, ...] = ()
+
+    def __init__(self, parameters: Iterable[Value], lr: float) -> None:
+        if hasattr(parameters, "parameters"):
+            raise TypeError("an optimiser takes model.parameters(), not the model")
+        self.parameters = list({id(p): p for p in parameters}.values())
+        if not self.parameters:
+            raise ValueError("the optimiser was given no parameters")
+        for i, p in enumerate(self.parameters):
+            if not isinstance(p, Value) or p.operation is not None:
+                raise TypeError(f"an optimiser trains leaf Values, but parameter {i} is {p!r:.60}")
+        adopt(self.parameters)
+        self.vector = ValueVector(self.parameters)
+        self.lr = lr
+        self.state = {name: np.zeros(len(self.parameters)) for name in self.state_names}
+        self.steps = 0
+        self.settings()
+
+    def settings(self) -> dict[str, float]:
+        """The checked numbers for `rule`. One that is switched off is left out, and costs nothing."""
+        return {"lr": setting("lr", self.lr)}
+
+    def rule(
+        self, weight: Number, grad: Number, state: dict[str, Number], step: Number, **settings: Any
+    ) -> Number:
+        """The new weight. It may assign to `state`; `step` counts from 1. Use arithmetic only."""
+        raise NotImplementedError
+
+    def step(self) -> None:
+        """Update every parameter from its `.grad`."""
+        self.commit(*self.propose(self.vector.read("grad")))
+
+    def propose(self, grads: Array) -> tuple[Array, dict[str, Array]]:
+        """The weights and state that one step with these gradients would give."""
+        state = {name: numbers.copy() for name, numbers in self.state.items()}
+        with np.errstate(all="ignore"):
+            weights = self.rule(
+                self.vector.read(), grads, state, self.steps + 1.0, **self.settings()
+            )
+        return weights, state
+
+    def commit(self, weights: Array, state: dict[str, Array]) -> None:
+        """Take a step that `propose` worked out."""
+        self.vector.write(weights)
+        for name, numbers in state.items():
+            self.state[name][:] = numbers
+        self.steps += 1
+
+    def zero_grad(self) -> None:
+        """Set every parameter's gradient to 0, since `backward()` adds to it."""
+        self.vector.write(np.zeros(len(self.parameters)), "grad")
+
+
+def setting(name: str, number: Any, below: float = math.inf) -> float:
+    """A setting as a float, checked to be at least 0 and less than `below`."""
+    value = number if type(number) is float else real(number)
+    if not 0.0 <= value < below:
+        limit = "finite" if below == math.inf else f"less than {below:g}"
+        raise ValueError(f"{name} must be at least 0 and {limit}, got {number!r}")
+    return value
+
+
+class SGD(Optimizer):
+    """Gradient descent, step for step as `torch.optim.SGD`.
+
+    Args:
+        parameters: The Values to train.
+        lr: The learning rate.
+        momentum: The share of the last step's velocity that is kept.
+        weight_decay: Adds `weight_decay * weight` to each gradient.
+    """
+
+    state_names = ("velocity",)
+
+    def __init__(
+        self,
+        parameters: Iterable[Value],
+        lr: float = 0.01,
+        momentum: float = 0.0,
+        weight_decay: float = 0.0,
+    ) -> None:
+        self.momentum, self.weight_decay = momentum, weight_decay
+        super().__init__(parameters, lr)
+
+    def settings(self) -> dict[str, float]:
+        settings = super().settings()
+        if self.momentum:
+            settings["momentum"] = setting("momentum", self.momentum)
+        if self.weight_decay:
+            settings["weight_decay"] = setting("weight_decay", self.weight_decay)
+        return settings
+
+    def rule(
+        self, weight: Number, grad: Number, state: dict[str, Number], step: Number, **settings: Any
+    ) -> Number:
+        if "weight_decay" in settings:
+            grad = grad + settings["weight_decay"] * weight
+        if "momentum" in settings:
+            grad = state["velocity"] = settings["momentum"] * state["velocity"] + grad
+        return weight - settings["lr"] * grad
+
+
+class Adam(Optimizer):
+    """Adam, step for step as `torch.optim.Adam`.
+
+    Args:
+        parameters: The Values to train.
+        lr: The learning rate.
+        betas: How slowly the running means of the gradient and of its square forget.
+        eps: Keeps the division away from 0.
+        weight_decay: Adds `weight_decay * weight` to each gradient.
+    """
+
+    state_names = ("mean", "mean_square")
+
+    def __init__(
+        self,
+        parameters: Iterable[Value],
+        lr: float = 0.001,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 0.0,
+    ) -> None:
+        self.betas, self.eps, self.weight_decay = betas, eps, weight_decay
+        super().__init__(parameters, lr)
+
+    def settings(self) -> dict[str, float]:
+        settings = super().settings()
+        settings["beta1"] = setting("betas[0]", self.betas[0], below=1.0)
+        settings["beta2"] = setting("betas[1]", self.betas[1], below=1.0)
+        settings["eps"] = setting("eps", self.eps)
+        if self.weight_decay:
+            settings["weight_decay"] = setting("weight_decay", self.weight_decay)
+        return settings
+
+    def rule(
+        self, weight: Number, grad: Number, state: dict[str, Number], step: Number, **settings: Any
+    ) -> Number:
+        beta1, beta2 = settings["beta1"], settings["beta2"]
+        if "weight_decay" in settings:
+            grad = grad + settings["weight_decay"] * weight
+        mean = state["mean"] = beta1 * state["mean"] + (1 - beta1) * grad
+        square = state["mean_square"] = beta2 * state["mean_square"] + (1 - beta2) * grad * grad
+        # Both means start at 0, so early on they are too small by these factors.
+        rate = settings["lr"] / (1 - beta1**step)
+        correction = 1 / np.sqrt(1 - beta2**step)
+        return weight - rate * mean / (np.sqrt(square) * correction + settings["eps"])
