@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
+from functools import wraps
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from autograd import Parameter, Value
+from autograd.parameter import ValueVector
 
 
 class Module:
@@ -15,60 +19,115 @@ class Module:
 
     def parameters(self) -> list[Value]:
         """The leaf Values in attributes, lists, dicts, arrays and submodules, each once."""
-        return list({id(p): p for _, p in _members(self, "", {id(self)}, False)}.values())
+        found: list[Value] = []
+        for _, item in _walk(self, None, {}):
+            found += item if isinstance(item, list) else [item]
+        return list(dict.fromkeys(found))
 
     def named_parameters(self) -> list[tuple[str, Value]]:
         """Each of `parameters()` with its path, such as `layers[0].neurons[1].w[2]`."""
-        paths = _paths(self, "")
-        return [
-            (paths.get(id(p), f"parameters()[{i}]"), p) for i, p in enumerate(self.parameters())
-        ]
+        paths = _paths(self, "", {})
+        return [(paths.get(p) or f"parameters()[{i}]", p) for i, p in enumerate(self.parameters())]
 
     def zero_grad(self) -> None:
         """Set every parameter's gradient to 0, since `backward()` adds to it."""
-        for parameter in self.parameters():
-            parameter.grad = 0.0
+        vector = ValueVector(self.parameters())
+        vector.write(np.zeros(len(vector.values)), "grad")
+
+    def state_dict(self) -> dict[str, NDArray[np.float64]]:
+        """A copy of the weights, named and shaped as PyTorch would.
+
+        A Layer gives `weight`, of shape `(outputs, inputs)`, and `bias`, as `torch.nn.Linear` does.
+        """
+        from nn.state import State  # it knows the layers, which import this file
+
+        return State(self).read()
+
+    def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        """Take the weights from arrays, lists or tensors. If any does not fit, none is taken."""
+        from nn.state import State
+
+        state = State(self)
+        state.vector.write(state.check(state_dict))
+
+    # A drawing of a loss sees no model, so each Parameter carries its own path.
 
     def __setattr__(self, name: str, item: Any) -> None:
         super().__setattr__(name, item)
-        # A drawing of a loss sees no model, so each Parameter carries its own path.
-        for path, leaf in _leaves(item, name, {id(self)}, True):
-            if isinstance(leaf, Parameter):
-                leaf.name = path
+        _write_names(_paths(item, name, {id(self): self}))
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        init = vars(cls).get("__init__")
+        if init is None:
+            return
+
+        @wraps(init)
+        def init_and_name(self: Module, /, *args: Any, **kwargs: Any) -> None:
+            init(self, *args, **kwargs)
+            _write_names(_paths(self, "", {}))  # no assignment announces self.layers.append(...)
+
+        cls.__init__ = init_and_name  # type: ignore[assignment]
 
 
-def _paths(module: Module, prefix: str) -> dict[int, str]:
-    paths: dict[int, str] = {}
-    for path, leaf in _members(module, prefix, {id(module)}, True):
-        paths.setdefault(id(leaf), path)
+def is_leaf(item: Any) -> bool:
+    """Whether `item` is a Value that no operation made."""
+    return isinstance(item, Value) and item.operation is None
+
+
+def children(item: Any) -> Iterable[tuple[Any, Any]]:
+    """The `(key, child)` pairs of anything that may hold parameters; none for anything else."""
+    if isinstance(item, Module):
+        return vars(item).items()
+    if isinstance(item, dict):
+        return item.items()
+    if isinstance(item, np.ndarray):
+        return enumerate(np.atleast_1d(item)) if item.dtype == object else ()
+    return enumerate(item) if isinstance(item, (list, tuple, deque)) else ()
+
+
+def _walk(item: Any, path: str | None, seen: dict[int, Any]) -> Iterator[tuple[Any, Any]]:
+    """Each leaf under `item` with its path; a list of nothing but Parameters comes whole.
+
+    With a path of None there are no paths, and a submodule with a `parameters` of its own is
+    asked instead of searched: it may hold some back.
+    """
+    if isinstance(item, Value):
+        if is_leaf(item):
+            yield path, item
+        return
+    pairs = children(item)
+    if not pairs or id(item) in seen:
+        return
+    is_root, is_module = not seen, isinstance(item, Module)
+    seen[id(item)] = item  # kept alive, since an id is reused once its object is gone
+    kinds = set(map(type, item)) if type(item) is list else None
+    if kinds == {Parameter}:
+        yield path, item
+    elif is_module and path is None and not is_root and type(item).parameters != Module.parameters:
+        yield path, list(item.parameters())
+    elif kinds is None or not kinds <= {float, int, str}:
+        for key, child in pairs:
+            if path is None:
+                yield from _walk(child, None, seen)
+            else:
+                step = f"[{key!r}]" if not is_module else f".{key}" if path else key
+                yield from _walk(child, path + step, seen)
+
+
+def _paths(item: Any, path: str, seen: dict[int, Any]) -> dict[Value, str]:
+    """The first path to each leaf under `item`."""
+    paths: dict[Value, str] = {}
+    for where, found in _walk(item, path, seen):
+        if isinstance(found, list):
+            for i, leaf in enumerate(found):
+                paths.setdefault(leaf, f"{where}[{i}]")
+        else:
+            paths.setdefault(found, where)
     return paths
 
 
-def _members(owner: Any, prefix: str, seen: set[int], named: bool) -> Iterator[tuple[str, Value]]:
-    for name, item in vars(owner).items():
-        yield from _leaves(item, prefix + name, seen, named)
-
-
-def _leaves(item: Any, path: str, seen: set[int], named: bool) -> Iterator[tuple[str, Value]]:
-    """The leaves under `item`, with their paths if `named`."""
-    if isinstance(item, Value):
-        if item.operation is None:
-            yield path, item
-        return
-    if not isinstance(item, (Module, list, tuple, dict, np.ndarray)) or id(item) in seen:
-        return
-    if isinstance(item, np.ndarray) and item.dtype != object:
-        return
-    seen = seen | {id(item)}  # only the way here, since an id is reused once its object is gone
-    if isinstance(item, Module):
-        if not named and type(item).parameters is not Module.parameters:
-            yield from ((path, p) for p in item.parameters())  # it may hold some back
-        else:
-            yield from _members(item, path + ".", seen, named)
-        return
-    for key, child in item.items() if isinstance(item, dict) else enumerate(item):
-        child_path = f"{path}[{key!r}]" if named else ""
-        if type(child) is Parameter:
-            yield child_path, child
-        elif type(child) is not float:
-            yield from _leaves(child, child_path, seen, named)
+def _write_names(paths: dict[Value, str]) -> None:
+    for leaf, path in paths.items():
+        if isinstance(leaf, Parameter):
+            leaf.name = path

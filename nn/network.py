@@ -1,0 +1,343 @@
+"""The textbook network: sigmoid perceptrons joined by any acyclic set of edges.
+
+Node j sums s_j = b_j + sum_i w_ij o_i over the nodes i behind it, and puts out o_j = sigmoid(s_j).
+No derivative is written here: the deltas and gradients are the engine's.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import count, islice, pairwise
+from typing import Any
+
+from autograd import Parameter, Value, dot, no_grad
+from autograd.arguments import flatten
+from autograd.graph import backward_pass, topological_order
+from autograd.ieee import Number, real
+from autograd.operation import data_of
+from autograd.recording import recording
+from nn.layers import Seed, _size, generator, initial_weight
+from nn.losses import sse
+from nn.module import Module
+from nn.optimizers import setting
+from nn.wiring import Edge, Name, Wiring
+
+
+class Node:
+    """One input or perceptron of a Network. Everything on it is a plain number.
+
+    Attributes:
+        name: What the edges call it.
+        kind: "input", "hidden" or "output".
+        output: o_j, as of the last `feed` or `backpropagate`; None before that.
+        delta: dE/ds_j, as of the last `backpropagate`; None after `feed`, and for an input.
+    """
+
+    def __init__(self, network: Network, name: Name, kind: str) -> None:
+        self.network, self.name, self.kind = network, name, kind
+        self.output: float | None = None
+        self.delta: float | None = None
+
+    @property
+    def back_nodes(self) -> list[Node]:
+        """The nodes that feed this one."""
+        return [self.network[name] for name in self.network.wiring.back[self.name]]
+
+    @property
+    def front_nodes(self) -> list[Node]:
+        """The nodes that this one feeds."""
+        return [self.network[name] for name in self.network.wiring.front[self.name]]
+
+    @property
+    def bias(self) -> float:
+        """b_j. An input passes its number through, so its bias stays 0."""
+        return 0.0 if self.kind == "input" else self.network.biases[self.name].data
+
+    @bias.setter
+    def bias(self, bias: float) -> None:
+        if self.kind != "input":
+            self.network.biases[self.name].data = real(bias)
+        elif real(bias) != 0.0:
+            raise ValueError(f"{self.name!r} is an input, which has no bias")
+
+    def __repr__(self) -> str:
+        return f"Node({self.name!r})"
+
+
+def _name_of(key: Any) -> Any:
+    """A key in names: a node's name, or a pair of them for an edge."""
+    if isinstance(key, tuple):
+        return tuple(map(_name_of, key))
+    return key.name if isinstance(key, Node) else key
+
+
+class Numbers(Mapping[Any, float]):
+    """A number for each node or edge. Look it up by names or by nodes; it lists names."""
+
+    def __init__(self, entries: dict[Any, Any], what: str) -> None:
+        self._entries, self._what = entries, what
+
+    def _entry(self, key: Any) -> Any:
+        name = _name_of(key)
+        if name not in self._entries:
+            raise KeyError(f"the network has no {self._what} {name!r}")
+        return self._entries[name]
+
+    def __getitem__(self, key: Any) -> float:
+        return data_of(self._entry(key))
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._entries)
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
+
+
+class EdgeWeights(Numbers):
+    """`net.w`: the weights as plain numbers that can be assigned to."""
+
+    def __setitem__(self, edge: Any, weight: float) -> None:
+        self._entry(edge).data = real(weight)
+
+
+@dataclass(frozen=True)
+class Backpropagation:
+    """What one `backpropagate` found, all of it before the weights moved.
+
+    Attributes:
+        error: E = 1/2 |O - T|^2.
+        outputs: O, in the order of the output nodes.
+        delta: `delta[j]` is dE/ds_j, for each node but the inputs.
+        gradient: `gradient[i, j]` is dE/dw_ij = delta_j o_i.
+    """
+
+    error: float
+    outputs: list[float]
+    delta: Numbers
+    gradient: Numbers
+
+
+class Network(Module):
+    """Sigmoid perceptrons joined by any acyclic set of edges, skip connections included.
+
+    Args:
+        inputs: The names of the input nodes: strings or whole numbers.
+        outputs: The names of the output nodes.
+        edges: `(source, target)` pairs. Every other name in them is a hidden node.
+        init: How weights are drawn: "uniform" on (-1, 1), "he" or "xavier". Biases start at 0.
+        seed: Fixes the weights. Without it they come from Python's global generator.
+
+    Attributes:
+        weights: The Parameter behind each `w[i, j]`, by its pair of names.
+        biases: The Parameter behind each node's `bias`, by name.
+        layer_names: The names in each layer if `from_sizes` made the network; otherwise empty.
+    """
+
+    def __init__(
+        self,
+        inputs: Iterable[Name],
+        outputs: Iterable[Name],
+        edges: Iterable[Edge],
+        *,
+        init: str = "uniform",
+        seed: Seed = None,
+    ) -> None:
+        self.wiring = wiring = Wiring(inputs, outputs, edges)
+        kinds = dict.fromkeys(wiring.inputs, "input") | dict.fromkeys(wiring.outputs, "output")
+        self._nodes = {name: Node(self, name, kinds.get(name, "hidden")) for name in wiring.order}
+        self._gradient: Mapping[Edge, float] = {}
+        self.layer_names: list[list[Name]] = []
+        self.weights: dict[Edge, Value] = {}
+        self.biases: dict[Name, Value] = {}
+        rng = generator(seed)
+        for j in wiring.order[len(wiring.inputs) :]:
+            # An output has no edges out, so its layer's width stands in for them.
+            fan_in, fan_out = len(wiring.back[j]), len(wiring.front[j]) or len(wiring.outputs)
+            for i in wiring.back[j]:
+                weight = initial_weight(init, rng, fan_in, fan_out)
+                self.weights[i, j] = Parameter(weight, label=f"w[{i},{j}]")
+            self.biases[j] = Parameter(0.0, label=f"b[{j}]")
+
+    @classmethod
+    def from_sizes(
+        cls, sizes: Sequence[int], *, init: str = "uniform", seed: Seed = None
+    ) -> Network:
+        """Fully connected layers. `[2, 3, 1]` has inputs x1, x2, hidden h1, h2, h3, output o1."""
+        widths = [_size(size, "a layer's size") for size in sizes]
+        if len(widths) < 2:
+            raise ValueError(f"a network needs the sizes of its inputs and outputs, got {widths}")
+        hidden: Iterator[Name] = (f"h{n}" for n in count(1))
+        layers: list[list[Name]] = [
+            [f"x{n + 1}" for n in range(widths[0])],
+            *(list(islice(hidden, width)) for width in widths[1:-1]),
+            [f"o{n + 1}" for n in range(widths[-1])],
+        ]
+        edges = [(i, j) for back, front in pairwise(layers) for j in front for i in back]
+        network = cls(layers[0], layers[-1], edges, init=init, seed=seed)
+        network.layer_names = layers
+        return network
+
+    # The network as a textbook sees it: nodes and plain numbers.
+
+    @property
+    def all_nodes(self) -> list[Node]:
+        """Every node, each after those that feed it. Backpropagation takes them in reverse."""
+        return list(self._nodes.values())
+
+    @property
+    def input_nodes(self) -> list[Node]:
+        """The input nodes, in the order that `feed` takes their numbers."""
+        return [self[name] for name in self.wiring.inputs]
+
+    @property
+    def output_nodes(self) -> list[Node]:
+        """The output nodes, in the order that `feed` returns their numbers."""
+        return [self[name] for name in self.wiring.outputs]
+
+    @property
+    def w(self) -> EdgeWeights:
+        """`w[i, j]` is the weight from node i to node j, by names or by nodes."""
+        return EdgeWeights(self.weights, "edge")
+
+    def __getitem__(self, node: Name | Node) -> Node:
+        if node not in self:
+            raise KeyError(f"the network has no node {_name_of(node)!r}")
+        return self._nodes[_name_of(node)]
+
+    def __contains__(self, node: object) -> bool:
+        return _name_of(node) in self._nodes
+
+    def __iter__(self) -> Iterator[Node]:
+        return iter(self.all_nodes)
+
+    def feed(self, inputs: Any) -> list[float]:
+        """Run forward, leave each node's result in its `output`, and return the outputs'."""
+        with no_grad():
+            _, outputs = self._forward(_finite(inputs, "inputs"))
+        return self._remember(outputs, {}, {})
+
+    def backpropagate(self, inputs: Any, target: Any, alpha: float) -> Backpropagation:
+        """One step of the delta rule on one sample, with learning rate `alpha`.
+
+        Each weight moves by `-alpha * gradient[i, j]` and each bias by `-alpha * delta[j]`, so an
+        `alpha` of 0 only reports. No `.grad` is read or written.
+        """
+        alpha = setting("alpha", alpha)
+        with recording(True):
+            sums, outputs = self._forward(_finite(inputs, "inputs"))
+            error = self._error(outputs, _finite(target, "target"))
+        totals = {id(error): 1.0}
+        next(backward_pass(topological_order([error]), totals, report=False), None)
+        delta = {j: totals.get(id(s), 0.0) for j, s in sums.items()}
+        gradient = {edge: totals.get(id(w), 0.0) for edge, w in self.weights.items()}
+
+        moved = {p: p.data - alpha * totals.get(id(p), 0.0) for p in self.parameters()}
+        if not all(map(math.isfinite, [error.data, *moved.values()])):
+            raise FloatingPointError(
+                f"the error ({error.data:g}) or an updated weight is not finite, so nothing was "
+                "changed: check the weights, and the scale of the inputs, the target and alpha"
+            )
+        for parameter, data in moved.items():
+            parameter.data = data
+        return Backpropagation(
+            error.data,
+            self._remember(outputs, delta, gradient),
+            Numbers(delta, "hidden or output node"),
+            Numbers(gradient, "edge"),
+        )
+
+    def _remember(
+        self, outputs: dict[Name, Number], delta: dict[Name, float], gradient: dict[Edge, float]
+    ) -> list[float]:
+        for name, node in self._nodes.items():
+            node.output, node.delta = data_of(outputs[name]), delta.get(name)
+        self._gradient = gradient
+        return [data_of(outputs[name]) for name in self.wiring.outputs]
+
+    def diagram(self) -> dict[str, list[dict[str, Any]]]:
+        """What `draw` shows: today's weights, with the outputs and deltas of the last pass."""
+        nodes = [
+            {
+                "name": str(node.name),
+                "kind": node.kind,
+                "output": node.output,
+                "bias": None if node.kind == "input" else node.bias,
+                "delta": node.delta,
+            }
+            for node in self.all_nodes
+        ]
+        edges = [
+            {
+                "source": str(i),
+                "target": str(j),
+                "weight": w,
+                "gradient": self._gradient.get((i, j)),
+            }
+            for (i, j), w in self.w.items()
+        ]
+        return {"nodes": nodes, "edges": edges}
+
+    # The network as a Module: graphs of Values. Nothing is stored, so it compiles.
+
+    def __call__(self, inputs: Any) -> Any:
+        """The outputs as a list of Values, or a bare Value if there is one output."""
+        _, outputs = self._forward(flatten(inputs, "the inputs")[1])
+        results = [outputs[name] for name in self.wiring.outputs]
+        return results[0] if len(results) == 1 else results
+
+    def error(self, inputs: Any, target: Any) -> Value:
+        """E for one sample, as a graph with every node labelled, for `explain` and `draw`."""
+        _, outputs = self._forward(flatten(inputs, "the inputs")[1], label_inputs=True)
+        return self._error(outputs, flatten(target, "the target")[1])
+
+    def parameters(self) -> list[Value]:
+        """Each perceptron's weights and then its bias, in the order of `all_nodes`."""
+        found: list[Value] = []
+        for j, bias in self.biases.items():
+            found += [*(self.weights[i, j] for i in self.wiring.back[j]), bias]
+        return list(dict.fromkeys(found + super().parameters()))  # a subclass may add its own
+
+    def _forward(
+        self, inputs: list[Number], label_inputs: bool = False
+    ) -> tuple[dict[Name, Value], dict[Name, Number]]:
+        """Each perceptron's sum, and each node's output."""
+        names = self.wiring.inputs
+        if len(inputs) != len(names):
+            raise ValueError(f"Network takes {len(names)} inputs, got {len(inputs)}")
+        outputs = {
+            name: Value(x, label=str(name)) if label_inputs and not isinstance(x, Value) else x
+            for name, x in zip(names, inputs)
+        }
+        sums = {}
+        for j, bias in self.biases.items():
+            back = self.wiring.back[j]
+            sums[j] = dot([self.weights[i, j] for i in back], [outputs[i] for i in back], bias)
+            outputs[j] = sums[j].sigmoid()
+            sums[j].label, outputs[j].label = f"s[{j}]", f"o[{j}]"
+        return sums, outputs
+
+    def _error(self, outputs: dict[Name, Number], target: list[Number]) -> Value:
+        names = self.wiring.outputs
+        if len(target) != len(names):
+            raise ValueError(f"Network has {len(names)} output(s), got {len(target)} target(s)")
+        error = sse([outputs[name] for name in names], target)
+        error.label = "E"
+        return error
+
+    def __repr__(self) -> str:
+        inputs, outputs = len(self.wiring.inputs), len(self.wiring.outputs)
+        hidden = len(self._nodes) - inputs - outputs
+        return f"Network({inputs} in, {hidden} hidden, {outputs} out, {len(self.weights)} edges)"
+
+
+def _finite(numbers: Any, what: str) -> list[float]:
+    floats = [data_of(x) for x in flatten(numbers, f"the {what}")[1]]
+    for position, number in enumerate(floats):
+        if not math.isfinite(number):
+            raise ValueError(f"{what}[{position}] is {number}, but must be finite")
+    return floats
