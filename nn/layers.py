@@ -81,6 +81,8 @@ class Neuron(Module):
         seed: Seed = None,
         fan_out: int = 1,
     ) -> None:
+        if isinstance(nonlin, str) or callable(nonlin):  # it is true, so it would mean ReLU
+            raise TypeError(f"nonlin is True or False: write activation={nonlin!r}")
         rng, nin = generator(seed), _size(nin, "the number of inputs")
         self.w: list[Value] = [
             Parameter(initial_weight(init, rng, nin, fan_out)) for _ in range(nin)
@@ -122,6 +124,8 @@ class Layer(Module):
     def __init__(self, nin: int, nout: int, *, seed: Seed = None, **options: Any) -> None:
         rng, nout = generator(seed), _size(nout, "the number of neurons")
         if options.get("activation") in ("softmax", softmax):
+            if nout == 1:
+                raise ValueError('the softmax of one neuron is always 1: use "sigmoid"')
             self.softmax, options["activation"] = True, "linear"
         self.neurons = [Neuron(nin, seed=rng, fan_out=nout, **options) for _ in range(nout)]
 

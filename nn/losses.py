@@ -137,7 +137,11 @@ _cross_entropy = Op(
 
 def cross_entropy(logits: Any, target: Any) -> Number:
     """`-log(softmax(logits)[target])`. The target is a class number, or a probability per class."""
-    zs, targets = flatten(logits, "the logits")[1], flatten(target, "the target")[1]
+    (shape, zs), targets = flatten(logits, "the logits"), flatten(target, "the target")[1]
+    if sum(size > 1 for size in shape.dims) > 1:  # one softmax would run across the whole batch
+        raise ValueError(
+            f"cross_entropy takes one sample's logits, got shape {shape.dims}: call it for each row"
+        )
     for op, name in ((normalise, "softmax"), (ops.sigmoid, "sigmoid")):
         if zs and _made_by(op, zs):
             raise ValueError(
