@@ -1,0 +1,174 @@
+"""Placing the nodes of a graph from left to right, in bounded time.
+
+Graphviz's `dot` makes the best pictures, but its time grows faster than the square of the graph
+and it cannot be interrupted. So it gets small graphs only, and `tree_layout` takes the rest.
+Nodes are numbered in topological order. Lengths are in points, and y grows downwards.
+"""
+
+from __future__ import annotations
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+import graphviz
+
+from autograd.view.render import render
+
+Point = tuple[float, float]
+Size = tuple[float, float]
+Link = tuple[int, int]  # from a parent to the node that uses it
+
+POINTS_PER_INCH = 72
+ARROW_LENGTH = 8
+DOT_SETTINGS = {"layout": "dot", "rankdir": "LR", "nodesep": "0.25", "ranksep": "0.3"}
+
+# dot puts a hidden node wherever an edge crosses a column, and those decide its time.
+_MOST_CROSSED_COLUMNS = 400
+_COLUMN_GAP = 96
+_ROW_GAP = 16
+
+
+class Route(NamedTuple):
+    """An edge: the control points of a cubic Bézier chain, and the centre of its label."""
+
+    points: Sequence[Point]
+    label: Point
+
+
+class Layout(NamedTuple):
+    """The centre of each node, and the route of each link up to the start of its arrowhead."""
+
+    centres: list[Point]
+    routes: list[Route]
+
+
+def arrange(sizes: Sequence[Size], links: Sequence[Link]) -> Layout:
+    """The best layout that is quick to find."""
+    return (_dot_layout if suits_dot(len(sizes), links) else tree_layout)(sizes, links)
+
+
+def suits_dot(node_count: int, links: Sequence[Link]) -> bool:
+    """Whether `dot` is sure to be quick."""
+    column = _columns(node_count, links)
+    crossed = sum(column[parent] - column[node] for parent, node in links)
+    return max(crossed, node_count) <= _MOST_CROSSED_COLUMNS
+
+
+def _columns(node_count: int, links: Sequence[Link]) -> list[int]:
+    """Counted from the right, so that a leaf stands just before its first use."""
+    column = [0] * node_count
+    for parent, node in sorted(links, reverse=True):
+        column[parent] = max(column[parent], column[node] + 1)
+    return column
+
+
+def _dot_layout(sizes: Sequence[Size], links: Sequence[Link]) -> Layout:
+    graph = graphviz.Digraph("layout", graph_attr=DOT_SETTINGS)
+    graph.attr("node", shape="box", fixedsize="true", label="")
+    graph.attr("edge", label="0.00000", fontsize="14", arrowsize=str(ARROW_LENGTH / 10))
+    for i, (width, height) in enumerate(sizes):
+        graph.node(str(i), width=inches(width), height=inches(height))
+    for i, (parent, node) in enumerate(links):
+        graph.edge(str(parent), str(node), id=str(i))
+    placed = json.loads(render(graph.source, "json0"))
+    edges = sorted(placed.get("edges", ()), key=lambda edge: int(edge["id"]))
+    return Layout(
+        [_point(node["pos"]) for node in placed["objects"]],
+        # The first entry of an edge's pos is the tip of its arrowhead.
+        [Route([*map(_point, edge["pos"].split()[1:])], _point(edge["lp"])) for edge in edges],
+    )
+
+
+def inches(points: float) -> str:
+    """A length as Graphviz takes a node's size."""
+    return f"{points / POINTS_PER_INCH:.3f}"
+
+
+def _point(text: str) -> Point:
+    x, y = text.split(",")
+    return float(x), -float(y)
+
+
+def tree_layout(sizes: Sequence[Size], links: Sequence[Link]) -> Layout:
+    """Hang each node from one user in the next column, and keep each such subtree together.
+
+    An expression then reads as a tree, and only the further uses of a shared node cross it.
+    """
+    column = _columns(len(sizes), links)
+    user: dict[int, int] = {}
+    for parent, node in links:
+        if column[parent] == column[node] + 1:
+            user.setdefault(parent, node)
+    branches: defaultdict[int | None, list[int]] = defaultdict(list)
+    for node in range(len(sizes)):
+        branches[user.get(node)].append(node)
+
+    widths = [0.0] * (max(column) + 1)
+    for node, (width, _) in enumerate(sizes):
+        widths[column[node]] = max(widths[column[node]], width)
+    right_edges = [0.0, *accumulate(-width - _COLUMN_GAP for width in widths)]
+    ys = _stack(branches, [height + _ROW_GAP for _, height in sizes])
+    centres = [(right_edges[c] - widths[c] / 2, y) for c, y in zip(column, ys)]
+
+    repeats: defaultdict[Link, int] = defaultdict(int)
+    routes = []
+    for parent, node in links:
+        start = centres[parent][0] + sizes[parent][0] / 2, centres[parent][1]
+        end = centres[node][0] - sizes[node][0] / 2 - ARROW_LENGTH, centres[node][1]
+        # An edge bows to clear its twin (as in a * a), or the nodes of the columns that it skips.
+        bow = 30 * repeats[parent, node] - 75 * (column[parent] - column[node] > 1)
+        repeats[parent, node] += 1
+        routes.append(_curve(start, end, bow))
+    return Layout(centres, routes)
+
+
+def _stack(branches: defaultdict[int | None, list[int]], heights: Sequence[float]) -> list[float]:
+    """Each node's y: its subtrees lie as close as their outlines allow, and it faces the middle."""
+    offset = [0.0] * len(heights)  # from the node's user
+    # A subtree's outline is its (top, bottom) in each column, the root's last, and a shift.
+    outlines: dict[int, tuple[list[Point], float]] = {}
+
+    def pack(roots: Sequence[int]) -> tuple[list[Point], float]:
+        outline, shift = outlines.pop(roots[0])
+        for root in roots[1:]:
+            lower, lower_shift = outlines.pop(root)
+            shared = list(zip(reversed(outline), reversed(lower)))
+            offset[root] = max(a[1] + shift - b[0] - lower_shift for a, b in shared)
+            lower_shift += offset[root]
+            # The longer outline is reused, which keeps the whole layout linear.
+            kept, base = (outline, shift) if len(outline) >= len(lower) else (lower, lower_shift)
+            for i, (a, b) in enumerate(shared, 1):
+                kept[-i] = a[0] + shift - base, b[1] + lower_shift - base
+            outline, shift = kept, base
+        middle = offset[roots[-1]] / 2
+        for root in roots:
+            offset[root] -= middle
+        return outline, shift - middle
+
+    for node, height in enumerate(heights):
+        outline, shift = pack(branches[node]) if branches[node] else ([], 0.0)
+        outline.append((-height / 2 - shift, height / 2 - shift))
+        outlines[node] = outline, shift
+    pack(branches[None])
+    for node in reversed(range(len(heights))):
+        for branch in branches[node]:
+            offset[branch] += offset[node]
+    return offset
+
+
+def _curve(start: Point, end: Point, bow: float) -> Route:
+    (x0, y0), (x1, y1) = start, end
+    reach = min((x1 - x0) / 2, _COLUMN_GAP)
+    points = [start, (x0 + reach, y0 + bow), (x1 - reach, y1 + bow), end]
+    x, y = point_on(points, 0.5 if bow else 0.3)
+    return Route(points, (x, y - 10))
+
+
+def point_on(curve: Sequence[Point], t: float) -> Point:
+    """The point at `t`, from 0 to 1, of one cubic Bézier curve."""
+    weights = (1 - t) ** 3, 3 * (1 - t) ** 2 * t, 3 * (1 - t) * t**2, t**3
+    x, y = (sum(w * c for w, c in zip(weights, axis)) for axis in zip(*curve))
+    return x, y

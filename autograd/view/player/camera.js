@@ -1,0 +1,130 @@
+// Pan and zoom: by drag, wheel and pinch, and by itself to keep the current step in view.
+
+class Camera {
+  static READABLE = 0.8; // the scale at which the numbers on a card are easy to read
+  static TEXT_VANISHES = 0.22;
+  static LARGEST_FIT = 2;
+  static MARGIN = 28;
+
+  constructor(svg, graph, onTap) {
+    this.svg = svg;
+    this.whole = Camera.around([
+      ...graph.nodes.map((node) => node.box),
+      ...graph.edges.map(({ label }) => [label.x, label.y, 0, 20]),
+    ]);
+    this.pointers = new Map();
+    this.reset();
+    svg.addEventListener("pointerdown", (event) => {
+      if (!this.pointers.size) this.press = { target: event.target, travel: 0 };
+      this.pointers.set(event.pointerId, event);
+      svg.setPointerCapture(event.pointerId);
+    });
+    svg.addEventListener("pointermove", (event) => this.drag(event));
+    svg.addEventListener("pointercancel", (event) => this.pointers.delete(event.pointerId));
+    svg.addEventListener("pointerup", (event) => {
+      if (this.pointers.delete(event.pointerId) && this.press.travel < 6) onTap(this.press.target);
+    });
+    svg.addEventListener("wheel", (event) => this.scroll(event), { passive: false });
+  }
+
+  /** The box, as [centre x, centre y, width, height], that holds all the boxes. */
+  static around(boxes) {
+    let [left, top, right, bottom] = [Infinity, Infinity, -Infinity, -Infinity];
+    for (const [x, y, width, height] of boxes) {
+      left = Math.min(left, x - width / 2);
+      right = Math.max(right, x + width / 2);
+      top = Math.min(top, y - height / 2);
+      bottom = Math.max(bottom, y + height / 2);
+    }
+    return [(left + right) / 2, (top + bottom) / 2, right - left, bottom - top];
+  }
+
+  measure() {
+    const { width, height } = this.svg.getBoundingClientRect();
+    this.screen = [width, height];
+    this.room = this.screen.map((length) => Math.max(length - 2 * Camera.MARGIN, 1));
+  }
+
+  scaleToFit([, , width, height]) {
+    return Math.min(this.room[0] / width, this.room[1] / height, Camera.LARGEST_FIT);
+  }
+
+  /** The whole graph if it can be read that way, else a close view that follows the steps. */
+  reset() {
+    this.measure();
+    this.fit();
+    this.automatic = true;
+    if (this.scale < 0.55) this.move(...this.centre, Camera.READABLE);
+  }
+
+  resize() {
+    if (this.automatic) return this.reset();
+    this.measure();
+    this.move(...this.centre, this.scale);
+  }
+
+  fit() {
+    this.automatic = false;
+    this.move(this.whole[0], this.whole[1], this.scaleToFit(this.whole));
+  }
+
+  move(x, y, scale) {
+    this.centre = [x, y];
+    this.scale = scale;
+    const [left, top] = [this.screen[0] / 2 - x * scale, this.screen[1] / 2 - y * scale];
+    byId("world").setAttribute("transform", `translate(${left} ${top}) scale(${scale})`);
+    this.svg.classList.toggle("distant", scale < Camera.TEXT_VANISHES);
+  }
+
+  /** Bring the nodes into view, or at least the first, if they are not there already. */
+  follow(nodes) {
+    let box = Camera.around(nodes.map((node) => node.box));
+    let scale = this.scale;
+    if (this.automatic && this.scaleToFit(this.whole) < 0.55) {
+      const fitting = this.scaleToFit(box);
+      scale = fitting < 0.45 ? Camera.READABLE : Math.min(fitting, Camera.READABLE);
+    }
+    if (this.scaleToFit(box) < Math.min(scale, Camera.LARGEST_FIT)) box = nodes[0].box;
+    const centre = this.centre.map((now, axis) => {
+      const half = this.room[axis] / scale / 2;
+      if (Math.abs(box[axis] - now) + box[axis + 2] / 2 <= half + 1) return now;
+      // Centre on the step, but waste no screen beyond the edge of the graph.
+      const slack = Math.max(this.whole[axis + 2] / 2 - half, 0);
+      return Math.min(Math.max(box[axis], this.whole[axis] - slack), this.whole[axis] + slack);
+    });
+    this.move(...centre, scale);
+  }
+
+  /** Zoom about a point of the window, by default the middle of the picture. */
+  zoom(factor, point) {
+    const { left, top, width, height } = this.svg.getBoundingClientRect();
+    const offset = point ? [point[0] - left - width / 2, point[1] - top - height / 2] : [0, 0];
+    const smallest = Math.min(this.scaleToFit(this.whole) / 2, Camera.READABLE);
+    const scale = Math.min(Math.max(this.scale * factor, smallest), 6);
+    const [x, y] = this.centre.map((c, axis) => c + offset[axis] * (1 / this.scale - 1 / scale));
+    this.automatic = false;
+    this.move(x, y, scale);
+  }
+
+  scroll(event) {
+    // In a notebook the wheel scrolls the page, until the player is clicked.
+    if (window.parent !== window && !document.hasFocus() && !event.ctrlKey) return;
+    event.preventDefault();
+    const pixels = event.deltaY * (event.deltaMode ? 30 : 1);
+    this.zoom(Math.exp(-pixels / (event.ctrlKey ? 150 : 500)), [event.clientX, event.clientY]);
+  }
+
+  drag(event) {
+    const last = this.pointers.get(event.pointerId);
+    if (!last) return;
+    this.pointers.set(event.pointerId, event);
+    const [dx, dy] = [event.clientX - last.clientX, event.clientY - last.clientY];
+    this.press.travel += Math.hypot(dx, dy);
+    const other = [...this.pointers.values()].find((pointer) => pointer !== event);
+    if (!other) {
+      return this.move(this.centre[0] - dx / this.scale, this.centre[1] - dy / this.scale, this.scale);
+    }
+    const gap = (to) => Math.hypot(to.clientX - other.clientX, to.clientY - other.clientY) || 1;
+    this.zoom(gap(event) / gap(last), [other.clientX, other.clientY]);
+  }
+}

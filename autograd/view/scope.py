@@ -1,0 +1,67 @@
+"""Choosing the part of a graph to show.
+
+Each part holds every node that uses one of its nodes, so each gradient in it is complete.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from autograd.engine import Value
+
+
+def as_values(item: Any, what: str) -> list[Value]:
+    """The Values in a Value, or in nested lists, arrays, dicts or generators of them."""
+    if isinstance(item, Value):
+        return [item]
+    if isinstance(item, np.ndarray):
+        item = item.flat
+    elif isinstance(item, dict):
+        item = item.values()
+    if not isinstance(item, Iterable) or isinstance(item, (str, bytes)):
+        raise TypeError(f"{what}, got {type(item).__name__}: {item!r:.60}")
+    return [value for part in item for value in as_values(part, what)]
+
+
+def whole_number(n: Any, name: str, least: int) -> int:
+    """An option that counts something, checked."""
+    if not hasattr(n, "__index__"):
+        raise TypeError(f"{name} must be a whole number, got {n!r}")
+    if n < least:
+        raise ValueError(f"{name} must be at least {least}, got {n}")
+    return operator.index(n)
+
+
+def distances(order: Sequence[Value]) -> dict[int, int]:
+    """By id, the number of edges on the longest path from each Value to an output."""
+    distance = dict.fromkeys(map(id, order), 0)
+    for value in reversed(order):
+        beyond = distance[id(value)] + 1
+        for parent in value.parents:
+            if distance.get(id(parent), beyond) < beyond:
+                distance[id(parent)] = beyond
+    return distance
+
+
+def narrow(order: list[Value], wrt: Any, depth: int | None) -> list[Value]:
+    """The Values of `order` that depend on `wrt` and lie within `depth` edges of an output."""
+    if wrt is not None:
+        sources = as_values(wrt, "wrt takes a Value or a list of Values")
+        kept = set(map(id, sources))
+        if not kept:
+            raise ValueError("wrt is empty: give it at least one Value")
+        if absent := kept.difference(map(id, order)):
+            stray = next(source for source in sources if id(source) in absent)
+            raise ValueError(f"wrt holds a Value that is not in this graph: {stray.label or stray}")
+        for value in order:
+            if not kept.isdisjoint(map(id, value.parents)):
+                kept.add(id(value))
+        order = [value for value in order if id(value) in kept]
+    if depth is not None:
+        depth, distance = whole_number(depth, "depth", 0), distances(order)
+        order = [value for value in order if distance[id(value)] <= depth]
+    return order

@@ -1,0 +1,99 @@
+"""The look that all pictures share, as DOT: type, legend, and text that stays text."""
+
+from __future__ import annotations
+
+import html
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import graphviz
+
+from autograd.view import palette
+from autograd.view.layout import ARROW_LENGTH, DOT_SETTINGS, Point, Route
+from autograd.view.text import number
+
+FONT = "Helvetica"
+
+
+def new_sheet(pinned: bool) -> Any:
+    """An empty picture. If it is `pinned`, the caller places everything and Graphviz only draws."""
+    # Edges go first, so that one that passes a node runs behind it.
+    settings = {"layout": "nop2", "outputorder": "edgesfirst"} if pinned else DOT_SETTINGS
+    common = {"fontname": FONT, "fontcolor": palette.INK}
+    return graphviz.Digraph(
+        "autograd",
+        graph_attr={**settings, **common, "bgcolor": palette.PAPER, "pad": "0.25"},
+        node_attr={**common, "shape": "plain", "fontsize": "14"},
+        edge_attr={**common, "fontsize": "13", "arrowsize": str(ARROW_LENGTH / 10)},
+    )
+
+
+def span(text: str, size: int = 14, colour: str = palette.INK, bold: bool = False) -> str:
+    """Any text, as markup for a label."""
+    # Graphviz expands \N and its kin even in markup, and rejects an empty element.
+    escaped = html.escape(text or " ").replace("\\", "\\\\")
+    escaped = f"<b>{escaped}</b>" if bold else escaped
+    return f'<font point-size="{size}" color="{colour}">{escaped}</font>'
+
+
+def cell(markup: str, **attributes: object) -> str:
+    """One cell of a table."""
+    settings = "".join(f' {name}="{setting}"' for name, setting in attributes.items())
+    return f"<td{settings}>{markup}</td>"
+
+
+def table(rows: Iterable[str], padding: int = 1) -> str:
+    """A table without borders, from rows of cells."""
+    body = "".join(f"<tr>{row}</tr>" for row in rows)
+    return f'<table border="0" cellspacing="0" cellpadding="{padding}">{body}</table>'
+
+
+def lines(*spans: str) -> str:
+    """A whole label of centred lines."""
+    return f"<{table(map(cell, spans), padding=0)}>"
+
+
+def figure(name: str, shown: str) -> str:
+    """Two cells: what a number is, and the number."""
+    return cell(span(name, 11, palette.INK), align="left") + cell(span(shown), align="right")
+
+
+def tooltip(*parts: str) -> str:
+    """Hover text. Graphviz reads backslashes and ampersands in it twice, so such parts stay out."""
+    return graphviz.nohtml("  ".join(part for part in parts if part and not {*part} & {*"\\&"}))
+
+
+def position(point: Point) -> str:
+    """A point as DOT has it, with y growing upwards."""
+    return f"{point[0]:.1f},{-point[1]:.1f}"
+
+
+def spline(route: Route) -> str:
+    """The `pos` of an edge, with an arrowhead that continues its last stretch."""
+    (x0, y0), (x1, y1) = route.points[-2:]
+    scale = ARROW_LENGTH / math.hypot(x1 - x0, y1 - y0)
+    tip = x1 + (x1 - x0) * scale, y1 + (y1 - y0) * scale
+    return " ".join([f"e,{position(tip)}", *map(position, route.points)])
+
+
+def finish(sheet: Any, title: str, notes: Sequence[str], scale: palette.Scale | None) -> str:
+    """Add the caption (title, colour key and notes), and return the DOT source."""
+    rows = [cell(" ", height=8)]
+    if title:
+        rows.append(cell(span(title, 18, bold=True)))
+    if scale and scale.largest:
+        rows.append(cell(_colour_key(scale)))
+    rows += [cell(span(note, 12, palette.MUTED)) for note in notes]
+    sheet.attr(label=f"<{table(rows, padding=2)}>", labelloc="b")
+    return sheet.source
+
+
+def _colour_key(scale: palette.Scale) -> str:
+    swatches = "".join(
+        cell("", bgcolor=scale.fill(share * scale.largest), width=18)
+        for share in (-1, -0.4, -0.1, -0.01, 0, 0.01, 0.1, 0.4, 1)
+    )
+    low = cell(span(f"gradient  {number(-scale.largest, 3)} ", 12, palette.MUTED))
+    high = cell(span(f" +{number(scale.largest, 3)}", 12, palette.MUTED))
+    return table([cell("") + low + swatches + high + cell("")], padding=0)

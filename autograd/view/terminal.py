@@ -1,0 +1,59 @@
+"""Steps as text: all at once, or one for each press of Enter."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from itertools import groupby
+
+from autograd.view.steps import Step
+
+_HEADINGS = {"forward": "Forward pass", "order": "Order", "backward": "Backward pass"}
+_KEYS = "Enter: next   b: back   a number: go to that step   a: all the rest   q: quit"
+
+
+def as_text(steps: Sequence[Step]) -> str:
+    """Every step on a line of its own, under the heading of its phase."""
+    return "\n".join(
+        "\n  ".join([_HEADINGS[phase], *map(str, group)])
+        for phase, group in groupby(steps, key=lambda step: step.phase)
+    )
+
+
+def step_through(steps: Sequence[Step]) -> None:
+    """Show a step, and ask where to go next. When the input runs out, show the rest."""
+    print(_KEYS)
+    index, phase, asking = 0, "", True
+    while index < len(steps):
+        step = steps[index]
+        if step.phase != phase:
+            phase = step.phase
+            print(f"\n{_HEADINGS[phase]}")
+        print(f"{index + 1:>{len(str(len(steps)))}}/{len(steps)}  {step}")
+        command = _ask(len(steps)) if asking and index + 1 < len(steps) else ""
+        if command == "q":
+            return
+        asking = asking and command != "a"
+        if command.isdecimal():
+            index = int(command) - 1
+        else:
+            index = max(index - 1, 0) if command == "b" else index + 1
+
+
+def _ask(last: int) -> str:
+    on_screen = sys.stdin.isatty() and sys.stdout.isatty()
+    while True:
+        try:
+            command = input("> " if on_screen else "").strip().lower()
+        except EOFError:
+            return "a"
+        except KeyboardInterrupt:
+            print()
+            return "q"
+        if on_screen:
+            print("\x1b[A\x1b[K", end="")  # the next step takes the place of the prompt
+        if command in ("", "n", "b", "a", "q") or (
+            command.isdecimal() and 0 < int(command) <= last
+        ):
+            return command
+        print(f"{_KEYS}   (steps go from 1 to {last})")
