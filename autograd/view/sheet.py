@@ -13,7 +13,7 @@ from autograd.view import palette
 from autograd.view.layout import ARROW_LENGTH, DOT_SETTINGS, Point, Route
 from autograd.view.text import number
 
-FONT = "Helvetica"
+FONT = "Arial, Helvetica, sans-serif"
 
 
 def new_sheet(pinned: bool) -> Any:
@@ -77,23 +77,25 @@ def spline(route: Route) -> str:
     return " ".join([f"e,{position(tip)}", *map(position, route.points)])
 
 
-def finish(sheet: Any, title: str, notes: Sequence[str], scale: palette.Scale | None) -> str:
+def finish(
+    sheet: Any, title: str, notes: Sequence[str], scale: palette.Scale, of: str = "gradient"
+) -> str:
     """Add the caption (title, colour key and notes), and return the DOT source."""
     rows = [cell(" ", height=8)]
     if title:
         rows.append(cell(span(title, 18, bold=True)))
-    if scale and scale.largest:
-        rows.append(cell(_colour_key(scale)))
+    if scale.largest:
+        rows.append(cell(_colour_key(scale, of)))
     rows += [cell(span(note, 12, palette.MUTED)) for note in notes]
     sheet.attr(label=f"<{table(rows, padding=2)}>", labelloc="b")
     return sheet.source
 
 
-def _colour_key(scale: palette.Scale) -> str:
+def _colour_key(scale: palette.Scale, of: str) -> str:
     swatches = "".join(
         cell("", bgcolor=scale.fill(share * scale.largest), width=18)
         for share in (-1, -0.4, -0.1, -0.01, 0, 0.01, 0.1, 0.4, 1)
     )
-    low = cell(span(f"gradient  {number(-scale.largest, 3)} ", 12, palette.MUTED))
+    low = cell(span(f"{of}  {number(-scale.largest, 3)} ", 12, palette.MUTED))
     high = cell(span(f" +{number(scale.largest, 3)}", 12, palette.MUTED))
     return table([cell("") + low + swatches + high + cell("")], padding=0)

@@ -1,0 +1,146 @@
+"""The network inside a graph: its neurons as units, with all the samples of a batch folded."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Sequence
+
+from autograd.engine import Value
+from autograd.operation import data_of
+from autograd.view.network import Connection, Network, Unit, layer_path
+from autograd.view.snapshot import label_of, path_of
+from autograd.view.text import count, printable
+from autograd.view.weighted_sums import Firing
+
+_SEVERAL = -1  # in place of an id: the Value depends on more than one neuron
+
+
+class GraphNetwork:
+    """Builds the Network for one sample of a graph.
+
+    A Value that is no neuron is one of three things. If it depends on no neuron, it is an input.
+    If it depends on one, it is part of that neuron's activation. If it mixes several (a softmax,
+    a loss) and a neuron or the user reads it, it is a junction, which gets a unit of its own.
+    """
+
+    def __init__(
+        self, order: Sequence[Value], outputs: Sequence[Value], firings: Sequence[Firing]
+    ) -> None:
+        self.order, self.outputs = order, set(map(id, outputs))
+        self.firing_of = {id(firing.output): firing for firing in firings}
+        self.origin: dict[int, int] = {}  # the id of the neuron's output that a Value depends on
+        self.column: dict[int, int] = {}
+        self.junctions: set[int] = set()
+        self._place_values({id(x) for firing in firings for x in firing.inputs})
+
+    def _place_values(self, read_by_neurons: set[int]) -> None:
+        for value in self.order:
+            key = id(value)
+            firing = self.firing_of.get(key)
+            parents = [*map(id, firing.inputs if firing else value.parents)]
+            column = max((self.column.get(parent, 0) for parent in parents), default=0)
+            origins = {self.origin[parent] for parent in parents if parent in self.origin}
+            if firing:
+                self.origin[key], self.column[key] = key, column + 1
+            elif origins:
+                origin = origins.pop() if len(origins) == 1 else _SEVERAL
+                if key in self.outputs or (origin == _SEVERAL and key in read_by_neurons):
+                    self.junctions.add(key)
+                    origin, column = key, column + 1
+                self.origin[key], self.column[key] = origin, column
+
+    def network(self, sample: int, with_grads: bool) -> Network:
+        """The units of one sample, if the graph is a batch; else of every firing."""
+        self.with_grads = with_grads
+        self.units: dict[Hashable, Unit] = {}
+        self.widths: Counter[int] = Counter()
+        shown, samples = self._one_sample(sample)
+        for value in self.order:
+            if id(value) in shown:
+                self._add_neuron(self.firing_of[id(value)])
+            elif id(value) in self.junctions:
+                self._add_junction(value)
+        notes = []
+        if samples > 1:
+            notes.append(
+                f"{samples:,} samples share these weights. Neurons show sample={sample}"
+                + ("; the weights' gradients are those of the whole batch." if with_grads else ".")
+            )
+        return Network(self.units.values(), notes)
+
+    def _one_sample(self, sample: int) -> tuple[set[int], int]:
+        uses: defaultdict[Hashable, list[int]] = defaultdict(list)
+        for key, firing in self.firing_of.items():
+            uses[self.column[key], id(firing.bias), *map(id, firing.weights)].append(key)
+        counts = {len(keys) for keys in uses.values()}
+        # Weights that are shared unevenly, as in a convolution, are no batch.
+        samples = counts.pop() if len(counts) == 1 else 1
+        if sample >= samples:
+            raise ValueError(
+                f"sample must be from 0 to {samples - 1}, since the graph has "
+                f"{count(samples, 'sample')}; got {sample}"
+            )
+        if samples == 1:
+            return set(self.firing_of), 1
+        return {keys[sample] for keys in uses.values()}, samples
+
+    def _grad(self, value: Value | float | None) -> float | None:
+        return float(value.grad) if self.with_grads and isinstance(value, Value) else None
+
+    def _add(self, key: Hashable, value: Value | float, kind: str, column: int, stem: str) -> Unit:
+        name = label_of(value) or f"{stem}{self.widths[column]}"
+        self.widths[column] += 1
+        self.units[key] = Unit(name, kind, column, data_of(value), self._grad(value))
+        return self.units[key]
+
+    def _add_neuron(self, firing: Firing) -> None:
+        key, output = id(firing.output), firing.output
+        column = self.column[key]
+        incoming = [
+            Connection(source, weight.data, self._grad(weight))
+            for position, (weight, x) in enumerate(zip(firing.weights, firing.inputs))
+            if (source := self._source(x, (column, position)))
+        ]
+        unit = self._add(key, output, "neuron", column, "n")
+        unit.incoming, unit.delta = incoming, self._grad(firing.total)
+        unit.operation = "linear" if output is firing.total else _symbol(output)
+        unit.layer = layer_path([path_of(firing.weights[0]), path_of(firing.weights[-1])])
+        if firing.bias is not None:
+            unit.bias, unit.bias_grad = data_of(firing.bias), self._grad(firing.bias)
+
+    def _source(self, x: Value | float, slot: tuple[int, int]) -> Unit | None:
+        """The unit that a neuron reads as `x`; None if it belongs to another sample."""
+        if id(x) not in self.origin:
+            # A layer's neurons share their constant inputs, which have no identity but their place.
+            key = id(x) if isinstance(x, Value) else (*slot, repr(x))
+            return self.units.get(key) or self._add(key, x, "input", slot[0] - 1, "x")
+        unit = self.units.get(self.origin[id(x)])
+        if unit and unit.kind == "neuron" and id(x) != self.origin[id(x)]:
+            unit.output, unit.operation = data_of(x), "custom"
+        return unit
+
+    def _add_junction(self, junction: Value) -> None:
+        sources: dict[Unit, None] = {}
+        seen, stack, op_count = set(), list(reversed(junction.parents)), 1
+        while stack:
+            key = id(value := stack.pop())
+            if key in seen or key not in self.origin:
+                continue
+            seen.add(key)
+            if key in self.units:
+                sources[self.units[key]] = None
+            elif self.origin[key] != key:
+                op_count += 1
+                stack += reversed(value.parents)
+        if not sources:
+            return
+        key = id(junction)
+        unit = self._add(key, junction, "computed", self.column[key], "v")
+        if not label_of(junction) and self.outputs == {key}:
+            unit.name = "out"
+        unit.operation = _symbol(junction) if op_count == 1 else count(op_count, "op")
+        unit.incoming = [Connection(source) for source in sources]
+
+
+def _symbol(value: Value) -> str:
+    return printable(value.operation.symbol) if value.operation else ""

@@ -1,0 +1,96 @@
+"""Finding the neurons of a graph, whether each is one `dot` or was written with + and ×."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any, NamedTuple
+
+from autograd import ops
+from autograd.engine import Value
+from autograd.parameter import Parameter
+
+
+class Firing(NamedTuple):
+    """One use of a neuron: `output = activation(total)`, where `total = weights · inputs + bias`."""
+
+    weights: Sequence[Value]
+    inputs: Sequence[Value | float]
+    bias: Value | None
+    total: Value
+    output: Value
+
+
+def find_firings(order: Sequence[Value], outputs: Sequence[Value]) -> list[Firing]:
+    """Every largest weighted sum of a graph, with its activation, in topological order."""
+    computed = [value for value in order if value.operation is not None]
+    uses = Counter(map(id, chain(outputs, *(value.parents for value in computed))))
+    # Where the user has declared Parameters, other leaves are data.
+    weight_type = Parameter if any(isinstance(value, Parameter) for value in order) else Value
+    trainable = {id(v) for v in order if v.operation is None and isinstance(v, weight_type)}
+
+    biases: dict[int, int] = {}  # for each weighted sum so far, how many biases it adds
+    sides: dict[int, list[int]] = {}  # for each product or dot, which factors could be the weights
+    activations: dict[int, Value] = {}
+
+    def biases_in(term: Value | float) -> int:
+        """How many biases a term brings to a sum. Two, which no neuron has, disqualifies it."""
+        if not isinstance(term, Value):
+            return 0 if term == 0 else 2  # the 0 that sum() starts from
+        if id(term) in trainable:
+            return 1
+        return biases.get(id(term), 2) if uses[id(term)] == 1 else 2
+
+    for value in computed:
+        parents = value.parents
+        if value.operation in (ops.mul, ops.sum_of_products):
+            left, right, rest = _factors(value)
+            possible = [
+                i for i, side in enumerate((left, right)) if trainable.issuperset(map(id, side))
+            ]
+            if possible and left and left[0] is not right[0]:  # a square is a penalty, no neuron
+                sides[id(value)] = possible
+                biases[id(value)] = sum(id(term) in trainable for term in rest)
+        elif value.operation is ops.add and any(id(term) in biases for term in parents):
+            if (total := sum(map(biases_in, parents))) <= 1:
+                for term in parents:
+                    biases.pop(id(term), None)
+                biases[id(value)] = total
+        elif len(parents) == 1 and value.operation is not ops.neg and uses[id(parents[0])] == 1:
+            activations[id(parents[0])] = value
+
+    # With plain Values, w * x and x * w look alike. The user's habit elsewhere settles it.
+    votes = Counter(possible[0] for possible in sides.values() if len(possible) == 1)
+    habit = int(votes[1] > votes[0])
+    side_of = {key: possible[0] if len(possible) == 1 else habit for key, possible in sides.items()}
+    return [
+        _firing(value, activations.get(id(value), value), side_of)
+        for value in computed
+        if id(value) in biases and (value.operation is not ops.mul or id(value) in activations)
+    ]
+
+
+def _factors(product: Value) -> tuple[Sequence[Any], Sequence[Any], Sequence[Any]]:
+    """The left factors, the right factors, and a dot's bias if it has one."""
+    parents = product.parents
+    n = len(parents) // 2
+    return parents[:n], parents[n : 2 * n], parents[2 * n :]
+
+
+def _firing(total: Value, output: Value, side_of: dict[int, int]) -> Firing:
+    weights: list[Value] = []
+    inputs: list[Value | float] = []
+    bias, terms = None, [total]
+    while terms:
+        term = terms.pop()
+        if id(term) in side_of:
+            *factors, rest = _factors(term)
+            weights += factors[side_of[id(term)]]
+            inputs += factors[1 - side_of[id(term)]]
+            bias = next((b for b in rest if isinstance(b, Value)), bias)
+        elif isinstance(term, Value) and term.operation is None:
+            bias = term
+        elif isinstance(term, Value):
+            terms += reversed(term.parents)
+    return Firing(weights, inputs, bias, total, output)
