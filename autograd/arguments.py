@@ -36,7 +36,7 @@ def flatten(arg: Any, what: str) -> tuple[Shape, list[Number]]:
     """The layout of `arg`, and its Values and floats in row order. `what` names it in errors."""
     if type(arg) is float or isinstance(arg, Value):
         return Shape(()), [arg]
-    array = np.asarray(arg, dtype=object)
+    array = _as_array(arg, object, what)
     try:
         scalars = [x if isinstance(x, Value) else real(x) for x in array.flat]
     except TypeError as error:
@@ -47,13 +47,8 @@ def flatten(arg: Any, what: str) -> tuple[Shape, list[Number]]:
 
 
 def float_array(arg: Any, what: str) -> NDArray[np.float64]:
-    """Any table of real numbers as a C-ordered, aligned float64 array; copied only if it must be."""
-    try:
-        array = np.asarray(arg)
-    except ValueError:
-        raise ValueError(f"{what} has rows of different lengths{_odd_row(arg)}") from None
-    if isinstance(arg, np.ma.MaskedArray) and np.ma.is_masked(arg):
-        raise ValueError(f"{what} has masked entries: fill or drop them")
+    """A table of real numbers as a C-ordered, aligned float64 array; copied only if need be."""
+    array = _as_array(arg, None, what)
     if array.dtype.kind not in "fiub":
         shape, scalars = flatten(arg, what)
         array = np.array([x.data if isinstance(x, Value) else x for x in scalars])
@@ -61,6 +56,16 @@ def float_array(arg: Any, what: str) -> NDArray[np.float64]:
     if array.dtype == np.float64 and array.flags.c_contiguous and array.flags.aligned:
         return array
     return np.array(array, np.float64, order="C")
+
+
+def _as_array(arg: Any, dtype: Any, what: str) -> NDArray[Any]:
+    # Only a subclass can be masked, and asking NumPy about the rest would import numpy.ma.
+    if type(arg) is not np.ndarray and isinstance(arg, np.ndarray) and np.ma.is_masked(arg):
+        raise ValueError(f"{what} has masked entries: fill or drop them")
+    try:
+        return np.asarray(arg, dtype=dtype)
+    except ValueError:
+        raise ValueError(f"{what} has rows of different lengths{_odd_row(arg)}") from None
 
 
 def _odd_row(rows: Any) -> str:

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterable, Sequence
-from operator import mul
+from operator import is_, mul
 from threading import get_ident
 from typing import Any
 
@@ -71,8 +71,8 @@ class Weights:
         return (
             bias is self.bias
             and self.thread == get_ident()
-            and type(weights) is list
-            and weights == self.weights
+            and len(weights) == len(self.weights)
+            and all(map(is_, weights, self.weights))  # == would take a weight for its own data
         )
 
     def apply(self, inputs: Inputs) -> Value:

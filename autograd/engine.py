@@ -101,7 +101,7 @@ class Value(PythonProtocols, MicrogradNames, Differentiable):
         self.operation = self._visit = None
         if label:
             self.label = label
-        if _children or _op:
+        if type(_children) is not tuple or _children or _op:
             self._prev, self._op = _children, _op
 
     # Forward: compute the result, and note how it depends on each parent. Add and mul are most
@@ -228,7 +228,7 @@ def _node(data: Number, op: Op, a: Any, da: Number, b: Any, db: Number) -> Value
         return Value.record(op, (a, b))  # someone wrote an int or a float32 to .data
     if paused_threads and get_ident() in paused_threads:
         return Value(data)
-    node = _allocate(Value)
+    node: Any = _allocate(Value)
     node.data = data
     node.grad = NOTHING
     node.operation = op

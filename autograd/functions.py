@@ -11,8 +11,12 @@ import numpy as np
 
 from autograd import ops
 from autograd.engine import Value
+from autograd.graph import topological_order
 from autograd.ieee import Number, Symbolic, real, require
 from autograd.operation import Op, data_of, elementwise
+from autograd.recording import recording
+
+_CAPTURED = "a primitive's formulas must not capture a Value: make it an argument"
 
 
 def dot(weights: Iterable[Number], inputs: Iterable[Number], bias: Number = None) -> Number:
@@ -119,7 +123,13 @@ def primitive(
         return grads
 
     return Op(
-        name, checked_forward, checked_partials, rule=rule, formulas=formulas, arity=_arity(forward)
+        name,
+        checked_forward,
+        checked_partials,
+        rule=rule,
+        formulas=formulas,
+        arity=_arity(forward),
+        by_user=True,
     )
 
 
@@ -136,10 +146,37 @@ def _arity(function: Callable[..., Any]) -> int | None:
 
 def _ieee_call(formula: Callable[..., Any], args: Sequence[Number]) -> list[Number]:
     """Run a user's formula on NumPy's floats, which give inf or nan where Python's would raise."""
+    numbers = [np.float64(x) if type(x) is float else x for x in args]
+    if any(isinstance(arg, Value) for arg in args):
+        return _results(formula, numbers)
+    try:
+        results = _results(formula, numbers)
+    except (ArithmeticError, AttributeError) as error:
+        # `1 / ag.sqrt(x)` divides Python's floats after all, and `x.cos()` needs a Value.
+        return _call_on_values(formula, args, error)
+    if any(isinstance(item, Value) for item in results):
+        raise TypeError(_CAPTURED)
+    return results
+
+
+def _call_on_values(
+    formula: Callable[..., Any], args: Sequence[Number], error: Exception
+) -> list[Number]:
+    values = [Value(x) for x in args]
+    try:
+        with recording(True):
+            results = _results(formula, values)
+    except TypeError:  # it uses `math`, so the first error was the real one
+        raise error from None
+    outputs = [item for item in results if isinstance(item, Value)]
+    for node in topological_order(outputs, skip=set(map(id, values))):
+        if node.operation is None and type(node.data) is float:
+            raise TypeError(_CAPTURED)
+    return [data_of(item) for item in results]
+
+
+def _results(formula: Callable[..., Any], args: Sequence[Number]) -> list[Number]:
     with np.errstate(all="ignore"):
-        result = formula(*(np.float64(x) if type(x) is float else x for x in args))
-    results = result if isinstance(result, (tuple, list)) else [result]
-    differentiable = any(isinstance(arg, Value) for arg in args)
-    if not differentiable and any(isinstance(item, Value) for item in results):
-        raise TypeError("a primitive's formulas must not capture a Value: make it an argument")
-    return [item if isinstance(item, Value) else real(item) for item in results]
+        result = formula(*args)
+    several = isinstance(result, (tuple, list)) or (isinstance(result, np.ndarray) and result.ndim)
+    return [x if isinstance(x, Value) else real(x) for x in (result if several else [result])]

@@ -6,8 +6,8 @@ from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from autograd import ops
-from autograd.ieee import Number, select
-from autograd.operation import Differentiable, Gated
+from autograd.ieee import Number
+from autograd.operation import Gated
 
 if TYPE_CHECKING:
     from autograd.engine import Value
@@ -101,4 +101,4 @@ def _send(upstream: Number, local: Number, is_open: Number) -> tuple[Number, Num
     sent = local if type(upstream) is float and upstream == 1.0 else upstream * local
     if is_open is True:
         return True, sent
-    return is_open, (ops.choose if isinstance(sent, Differentiable) else select)(is_open, sent, 0.0)
+    return is_open, ops.either(is_open, sent, 0.0)

@@ -9,11 +9,15 @@ from __future__ import annotations
 import copy
 import types
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from functools import lru_cache
 from typing import Any, NoReturn
 
+from autograd import ops
 from autograd.edges import NOTHING, Edges
-from autograd.ieee import Number, Symbolic
-from autograd.operation import Op
+from autograd.ieee import Number, Symbolic, real
+from autograd.operation import Differentiable, Op
+from autograd.recording import is_recording
 
 _SYMBOLS = {"add": "+", "sub": "-", "mul": "*", "div": "/", "pow": "**", "relu": "ReLU"}
 _USE_PRIMITIVE = "declare the op with autograd.primitive(name, forward, partials)"
@@ -23,6 +27,11 @@ def _no_formula(*args: Number) -> NoReturn:
     raise TypeError(
         f"an op with a hand-written _backward has a first derivative only: {_USE_PRIMITIVE}"
     )
+
+
+@lru_cache(maxsize=256)
+def _hand_made_op(name: str) -> Op:
+    return Op(name, _no_formula, _no_formula, arity=None, by_user=True)
 
 
 def _send_nothing() -> None:
@@ -67,46 +76,75 @@ def _rebound(closure: Any, memo: dict[int, Any]) -> Any:
     if not isinstance(closure, types.FunctionType):
         return copy.deepcopy(closure, memo)
 
-    def twin(item: Any) -> Any:
-        is_container = isinstance(item, (list, tuple, dict)) or hasattr(item, "__array__")
-        return copy.deepcopy(item, memo) if is_container else memo.get(id(item), item)
+    if id(closure) in memo:
+        return memo[id(closure)]
 
-    cells = tuple(types.CellType(twin(cell.cell_contents)) for cell in closure.__closure__ or ())
-    defaults = tuple(map(twin, closure.__defaults__ or ()))
-    return types.FunctionType(closure.__code__, closure.__globals__, None, defaults, cells)
+    def twin(item: Any) -> Any:
+        if getattr(item, "__closure__", None):  # such as the _backward that this one wraps
+            return _rebound(item, memo)
+        if isinstance(item, (list, tuple, set, dict, Edges)) or hasattr(item, "__array__"):
+            return copy.deepcopy(item, memo)
+        return memo.get(id(item), item)
+
+    originals = closure.__closure__ or ()
+    cells = tuple(types.CellType() for _ in originals)
+    function = types.FunctionType(closure.__code__, closure.__globals__, None, None, cells)
+    memo[id(closure)] = function
+    function.__defaults__ = tuple(map(twin, closure.__defaults__ or ()))
+    function.__kwdefaults__ = {k: twin(v) for k, v in (closure.__kwdefaults__ or {}).items()}
+    for cell, original in zip(cells, originals):
+        with suppress(ValueError):  # a variable that was never assigned
+            cell.cell_contents = twin(original.cell_contents)
+    return function
 
 
 class MicrogradNames:
     """The part of Value that only micrograd programs use."""
 
     __slots__ = ()
+    operation: Op | None
 
     def __init_subclass__(cls, **options: Any) -> None:
         # A user's subclass may set data and grad itself, and never call Value.__init__.
         super().__init_subclass__(**options)
         if not cls.__module__.startswith("autograd.") and cls.__new__ is object.__new__:
-            cls.__new__ = staticmethod(_new_as_leaf)  # type: ignore[assignment]
+            cls.__new__ = staticmethod(_new_as_leaf)  # type: ignore[method-assign]
 
     @property
     def _prev(self: Any) -> Any:
-        if "_children" not in vars(self):
-            from autograd.engine import Value
-
-            # micrograd wraps constants. Kept, because draw_dot names each node by its id.
-            wrapped = (Value(p) if type(p) is float else p for p in self.parents)
-            self._children = dict.fromkeys(wrapped).keys()
-        return self._children
+        parents = list(self.parents[:1] if self._has_constant_exponent() else self.parents)
+        for i, parent in enumerate(parents):
+            if type(parent) is float:
+                parents[i] = self._wrapped_constant(i)
+        return dict.fromkeys(parents).keys()  # a set that keeps its order
 
     @_prev.setter
     def _prev(self: Any, children: Iterable[Any]) -> None:
-        vars(self).pop("_children", None)
-        self._make_by_hand(parents=tuple(children))
+        parents = tuple(x if isinstance(x, Differentiable) else real(x) for x in children)
+        if self.operation is not None:
+            vars(self).pop("_wrapped_constants", None)
+        self._make_by_hand(parents=parents if self.operation or is_recording() else ())
+
+    def _has_constant_exponent(self: Any) -> bool:
+        return self.operation in (ops.pow, ops.pow_by_constant) and type(self._b) is float
+
+    def _wrapped_constant(self: Any, position: int) -> Any:
+        """micrograd makes a Value of a constant. It is kept, as draw_dot names nodes by id."""
+        from autograd.engine import Value
+
+        wrapped = vars(self).setdefault("_wrapped_constants", {})
+        constant = wrapped.setdefault(position, Value(self.parents[position]))
+        if self.grad is not NOTHING and not self.operation.by_user:
+            constant.grad = self.grad * self.local_grads[position]
+        return constant
 
     @property
     def _op(self: Any) -> str:
-        if self.op == "pow" and type(self._b) is float:
-            return f"**{self._b:g}"
-        return vars(self).get("_op_name", _SYMBOLS.get(self.op, self.op))
+        if hasattr(self, "_op_name"):
+            return self._op_name
+        if self._has_constant_exponent():
+            return f"**{self._b}".removesuffix(".0")
+        return _SYMBOLS.get(self.op, self.op)
 
     @_op.setter
     def _op(self: Any, name: str) -> None:
@@ -116,7 +154,9 @@ class MicrogradNames:
 
     @property
     def _backward(self: Any) -> Callable[[], None]:
-        if self.operation is not None and isinstance(self._a, ClosureEdges):
+        if self.operation is None:
+            return getattr(self, "_waiting_closure", _send_nothing)
+        if isinstance(self._a, ClosureEdges):
             return self._a.closure
         edges = Edges(self.parents, self.recorded_grads)
 
@@ -124,7 +164,7 @@ class MicrogradNames:
             if self.grad is not NOTHING:
                 edges.send(self.grad)
 
-        return send if self.parents else _send_nothing
+        return send
 
     @_backward.setter
     def _backward(self: Any, closure: Callable[[], None]) -> None:
@@ -135,14 +175,16 @@ class MicrogradNames:
         closure = closure or self._backward
         if not parents and self.operation is None:
             # Still a leaf, which accumulates; the closure waits in case parents follow.
-            self._waiting_closure = closure
+            if closure is not _send_nothing:
+                self._waiting_closure = closure
             return
         if isinstance(self.data, Symbolic):
             self.data.refuse("an op with a hand-written _backward", _USE_PRIMITIVE)
-        if closure is _send_nothing:
-            closure = vars(self).pop("_waiting_closure", closure)
-        self.operation = Op(str(self._op or "custom"), _no_formula, _no_formula, arity=None)
-        self._a, self._b, self._da, self._db = ClosureEdges(self, parents, closure), None, None, None  # fmt: skip
+        if hasattr(self, "_waiting_closure"):
+            del self._waiting_closure
+        self.operation = _hand_made_op(str(self._op or "custom"))
+        self._a = ClosureEdges(self, parents, closure)
+        self._b = self._da = self._db = None
 
 
 def _new_as_leaf(cls: Any, *args: Any, **options: Any) -> Any:

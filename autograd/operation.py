@@ -41,6 +41,7 @@ class Op:
         formulas: Each partial in symbols. `{0}` and `{1}` stand for the arguments, `{out}` for
             the result and, where the number of arguments varies, `{arg}` for the one in question.
         arity: The number of arguments, or None if it varies.
+        by_user: Whether it comes from `primitive` or a `_backward` closure.
     """
 
     def __init__(
@@ -53,6 +54,7 @@ class Op:
         rule: str = "",
         formulas: Sequence[str] = (),
         arity: int | None = 1,
+        by_user: bool = False,
     ) -> None:
         self.name = self.__name__ = name
         self.forward = forward
@@ -61,6 +63,7 @@ class Op:
         self.rule = rule or f"{name} rule"
         self.formulas = tuple(formulas)
         self.arity = arity
+        self.by_user = by_user
         self.__doc__ = f"`{name}` of numbers, Values or, element by element, arrays of either."
 
     def __call__(self, *args: Any) -> Any:
@@ -100,11 +103,13 @@ def built_in(name: str) -> Op:
 
 
 def elementwise(function: Callable[..., Any], *args: Any) -> Any:
-    """Broadcast a scalar function. The result is a float array unless it holds Values."""
+    """Broadcast a scalar function. The result is a float or bool array unless it holds Values."""
     with np.errstate(all="ignore"):
         result = np.frompyfunc(function, len(args), 1)(*(np.asarray(a, dtype=object) for a in args))
-    if isinstance(result, np.ndarray) and all(type(item) is float for item in result.flat):
-        return result.astype(np.float64)
+    if isinstance(result, np.ndarray):
+        for kind in (float, bool):
+            if all(type(item) is kind for item in result.flat):
+                return result.astype(kind)
     return result
 
 

@@ -14,7 +14,7 @@ from typing import Any
 
 from autograd import ieee
 from autograd.ieee import Number, select
-from autograd.operation import BUILT_IN, Op, data_of, gate, negation
+from autograd.operation import BUILT_IN, Differentiable, Op, data_of, gate, negation
 
 
 def _declare(
@@ -36,6 +36,14 @@ def _over(a: Number, b: Number) -> Number:
     return ieee.div(a, b) if type(a) is type(b) is float else a / b
 
 
+def either(condition: Number, a: Number, b: Number) -> Number:
+    """`where` inside a derivative rule: it makes a node only if the choice must be recorded."""
+    is_known = not isinstance(condition, ieee.Symbolic)
+    if is_known or not (isinstance(a, Differentiable) or isinstance(b, Differentiable)):
+        return select(condition, a, b)
+    return choose(condition, a, b)
+
+
 # fmt: off
 
 # Arithmetic
@@ -55,22 +63,30 @@ sqrt = _declare("sqrt", ieee.sqrt, lambda x, out: (_over(0.5, out),),
                 "square-root rule", "1 / (2 {out})", symbol="√")
 
 
-def _power_rule(a: Number, b: Number) -> Number:
-    if type(b) is float:
-        return 0.0 if b == 0 else b * a if b == 2 else b * pow(a, b - 1.0)
+def _power_rule(a: Number, b: Number, out: Number) -> Number:
+    if type(b) is float and not -1.0 < b < 1.0:
+        return b * a if b == 2.0 else b * pow(a, b - 1.0)
+    if type(b) is float and b == 0.0:
+        return 0.0
+    base, exponent = data_of(a), data_of(b)
     # x**0 is flat even at 0, where the formula says 0 * inf.
-    return b * pow(a, choose((b == 0) & (abs(a) < 1e-308), 0.0, b - 1.0))
+    flat = (exponent == 0.0) & negation(operator.abs(base) >= 1e-308)
+    lowered = pow(a, either(flat, 0.0, b - 1.0))
+    # Near 0, a**(b - 1) can overflow where a small b would have brought it back into range.
+    too_soon = (data_of(lowered) == math.inf) & (base > 0.0) & (exponent < 1.0)
+    return either(too_soon, _over(b * out, a), b * lowered)
 
 
 def _exponential_rule(a: Number, b: Number, out: Number) -> Number:
     # 0**b is flat too, where the formula says 0 * -inf.
-    return out * log(choose((a == 0) & (b >= 0), 1.0, a))
+    return out * log(either((a == 0.0) & (b >= 0.0), 1.0, a))
 
 
-pow = _declare("pow", ieee.pow, lambda a, b, out: (_power_rule(a, b), _exponential_rule(a, b, out)),
+pow = _declare("pow", ieee.pow,
+               lambda a, b, out: (_power_rule(a, b, out), _exponential_rule(a, b, out)),
                "power rule", "{1} · {0}^({1} − 1)", "{out} · ln({0})", symbol="^")
 # The usual x**2: no gradient goes to a constant, so its logarithm is not worth working out.
-pow_by_constant = Op("pow", ieee.pow, lambda a, b, out: (_power_rule(a, b), None),
+pow_by_constant = Op("pow", ieee.pow, lambda a, b, out: (_power_rule(a, b, out), None),
                      symbol=pow.symbol, rule=pow.rule, formulas=pow.formulas, arity=2)
 
 # Exponentials and logarithms
@@ -91,11 +107,20 @@ erf = _declare("erf", ieee.erf, lambda x, out: (2 / math.sqrt(math.pi) * exp(-(x
 
 sin = _declare("sin", ieee.sin, lambda x, out: (cos(x),),
                "sine turns into cosine", "cos({0})")
-cos = _declare("cos", ieee.cos, lambda x, out: (-sin(x),),
-               "cosine turns into minus sine", "−sin({0})")
+cos: Op = _declare("cos", ieee.cos, lambda x, out: (-sin(x),),
+                   "cosine turns into minus sine", "−sin({0})")
 tan = _declare("tan", ieee.tan, lambda x, out: (1.0 + out * out,),
                "tan's 1 + t²", "1 + {out}²")
-atan = _declare("atan", ieee.atan, lambda x, out: (1.0 / (1.0 + x * x),),
+
+
+def _one_over_one_plus_square(x: Number) -> Number:
+    shrink = select(operator.abs(x) > 1e150, 2.0**-100, 1.0)  # or x * x overflows too soon
+    return shrink * shrink / (shrink * shrink + (shrink * x) * (shrink * x))
+
+
+# An op of its own, since the quotient rule would go through 1 / x**4 on its way to 1 / x**3.
+_atan_slope = Op("atan'", _one_over_one_plus_square, lambda x, out: (-2.0 * (x * out) * out,))
+atan = _declare("atan", ieee.atan, lambda x, out: (_atan_slope(x),),
                 "atan's 1 / (1 + x²)", "1 / (1 + {0}²)")
 _hypot = Op("hypot", ieee.hypot, lambda a, b, out: (_over(a, out), _over(b, out)), arity=2)
 
@@ -128,8 +153,8 @@ _tanh_slope = Op("tanh'", lambda x: 4.0 * _bell(2.0 * x), lambda x, out: (-2.0 *
 
 sigmoid = _declare("sigmoid", _sigmoid, lambda x, out: (_sigmoid_slope(x),),
                    "sigmoid's s(1 − s)", "{out} (1 − {out})")
-tanh = _declare("tanh", ieee.tanh, lambda x, out: (_tanh_slope(x),),
-                "tanh's 1 − t²", "1 − {out}²")
+tanh: Op = _declare("tanh", ieee.tanh, lambda x, out: (_tanh_slope(x),),
+                    "tanh's 1 − t²", "1 − {out}²")
 softplus = _declare("softplus", lambda x: _relu(x) + ieee.log1p(ieee.exp(-operator.abs(x))),
                     lambda x, out: (sigmoid(x),),
                     "softplus turns into sigmoid", "sigmoid({0})")
@@ -203,8 +228,24 @@ def softmax_terms(xs: Sequence[Number]) -> tuple[list[Number], Number]:
 
 
 def _softmax(*xs_and_out: Number) -> list[Number]:
-    terms, total = softmax_terms(xs_and_out[:-1])
+    xs = xs_and_out[:-1]
+    is_differentiated = isinstance(xs_and_out[-1], Differentiable)
+    terms, total = softmax_terms(_below_peak(xs) if is_differentiated else xs)
     return [_over(term, total) for term in terms]
+
+
+def _below_peak(xs: Sequence[Number]) -> list[Number]:
+    """Each entry less the largest, whose own becomes a constant 0.
+
+    Differentiating that entry's share `p` would give `p - p * p`, which cancels as `p` nears 1.
+    """
+    peak = reduce(lambda a, b: either(data_of(a) >= data_of(b), a, b), xs)
+    shifted, found = [], False
+    for x in xs:
+        is_peak = data_of(x) == data_of(peak)
+        shifted.append(either(is_peak & negation(found), 0.0, x - peak))
+        found = is_peak | found
+    return shifted
 
 
 log_sum_exp = Op(

@@ -51,7 +51,7 @@ class Parameter(Value):
         _pages.place(self)
         super().__init__(data, label=label)
 
-    @property  # type: ignore[override]
+    @property
     def data(self) -> float:
         """The number."""
         return self._a[self._b]
@@ -60,7 +60,7 @@ class Parameter(Value):
     def data(self, data: Number) -> None:
         self._a[self._b] = data if type(data) is float else real(data)
 
-    @property  # type: ignore[override]
+    @property
     def grad(self) -> float:
         """The sum of its gradients from every `backward()` since it was last zeroed."""
         return self._da[self._b]
@@ -68,6 +68,9 @@ class Parameter(Value):
     @grad.setter
     def grad(self, grad: Number) -> None:
         self._da[self._b] = grad
+
+    def __repr__(self) -> str:
+        return super().__repr__().replace("grad=0.0)", "grad=0)")  # as for any new leaf
 
     def _blank(self) -> Any:
         twin = super()._blank()

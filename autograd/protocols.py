@@ -5,6 +5,8 @@ from __future__ import annotations
 import copy
 import operator
 from collections.abc import Callable
+from functools import cache
+from types import MemberDescriptorType
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -29,6 +31,7 @@ _UFUNCS: dict[str, Callable[..., Any]] = {
     "fabs": ops.abs,
     "arctan": ops.atan,
     "arctan2": ops.atan2,
+    "expit": ops.sigmoid,
     "less": lambda a, b: elementwise(_comparison(operator.lt), a, b),
     "less_equal": lambda a, b: elementwise(_comparison(operator.le), a, b),
     "greater": lambda a, b: elementwise(_comparison(operator.gt), a, b),
@@ -56,8 +59,9 @@ def _equal(a: Any, b: Any) -> Any:
     if not (isinstance(a, Differentiable) and isinstance(b, Differentiable)):
         return _same_data(a, b)
     # Run eagerly, a traced input may be a plain number, and then == would compare data.
-    if a is not b and isinstance(a.data, Symbolic):
-        a.data.refuse("== between traced Values", "compare a - b with 0, inside where(...)")
+    for data in () if a is b else (a.data, b.data):
+        if isinstance(data, Symbolic):
+            data.refuse("== between traced Values", "compare a - b with 0, inside where(...)")
     return a is b
 
 
@@ -109,6 +113,10 @@ class PythonProtocols:
         """NumPy's name for `atan2`."""
         return ops.atan2(self, x)
 
+    def fabs(self) -> Value:
+        """NumPy's other name for `abs`."""
+        return ops.abs(self)
+
     def conjugate(self) -> Value:
         """The Value itself, as for any real number; `np.var` and `np.vdot` ask for it."""
         return cast("Value", self)
@@ -126,13 +134,20 @@ class PythonProtocols:
         return object.__new__(type(self))
 
     def _copy_node(self, copy_of: Callable[[Any], Any], twin: Any) -> Any:
-        twin.data, twin.grad, twin.operation, twin._visit = self.data, self.grad, self.operation, None  # fmt: skip
+        twin.data, twin.grad = self.data, self.grad
+        twin.operation, twin._visit = self.operation, None
         if self.operation is not None:
             for slot in ("_a", "_b", "_da", "_db"):
                 setattr(twin, slot, copy_of(getattr(self, slot)))
         for name, item in vars(self).items():
             vars(twin)[name] = copy_of(item)
+        for name, item in self._subclass_slots().items():
+            setattr(twin, name, copy_of(item))
         return twin
+
+    def _subclass_slots(self) -> dict[str, Any]:
+        cls: type = type(self)
+        return {name: getattr(self, name) for name in _added_slots(cls) if hasattr(self, name)}
 
     def __copy__(self) -> Any:
         return self._copy_node(lambda item: item, self._blank())
@@ -151,7 +166,19 @@ class PythonProtocols:
                 "cannot pickle a computed Value, which holds its whole graph: "
                 "pickle value.detach() or value.data"
             )
-        return _new_leaf, (type(self), self.data), (vars(self) or None, {"grad": self.grad})
+        slots = {"grad": self.grad, **self._subclass_slots()}
+        return _new_leaf, (type(self), self.data), (vars(self) or None, slots)
+
+
+@cache
+def _added_slots(cls: type) -> list[str]:
+    return [
+        name
+        for base in cls.__mro__
+        if not base.__module__.startswith("autograd.")
+        for name, member in vars(base).items()
+        if isinstance(member, MemberDescriptorType)
+    ]
 
 
 def _new_leaf(cls: Any, data: float) -> Any:

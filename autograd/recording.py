@@ -10,6 +10,11 @@ from threading import get_ident
 paused_threads: set[int] = set()
 
 
+def is_recording() -> bool:
+    """Whether results in this thread remember their parents."""
+    return get_ident() not in paused_threads
+
+
 @contextmanager
 def recording(enabled: bool) -> Iterator[None]:
     """Turn recording on or off in this thread, for the length of a block."""

@@ -73,7 +73,7 @@ def _local_grads_as_values(node: Value) -> Sequence[Number]:
     if node.operation is not ops.add and type(node.data) is float:
         # The rule ran again on today's data, so it must agree with what the forward pass saw.
         for now, then in zip(rebuilt, node.recorded_grads):
-            if now is not None and then is not None and _differ(data_of(now), then):
+            if _differ(now, then):
                 raise RuntimeError(
                     f".data was written after {node.op} used it, so its higher derivatives "
                     "would be wrong: assign to .data outside the differentiated function"
@@ -81,7 +81,10 @@ def _local_grads_as_values(node: Value) -> Sequence[Number]:
     return rebuilt
 
 
-def _differ(a: Number, b: Number) -> bool:
+def _differ(now: Number, then: Number) -> bool:
+    if now is None or then is None:  # a cut edge
+        return now is not then
+    a, b = data_of(now), then
     return type(a) is float and type(b) is float and abs(a - b) > 1e-9 * (abs(a) + abs(b))
 
 
@@ -105,7 +108,7 @@ class Transform:
         positions: Any = self.argnums if several else [self.argnums]
         given = list(args)
         differentiable = not outermost and (
-            _being_differentiated.get() or any(map(_holds_values, args))
+            _being_differentiated.get() or _holds_values([args, options])
         )
         variables: dict[int, tuple[Shape, list[Value]]] = {}
         with differentiating():
@@ -163,6 +166,8 @@ def _holds_values(arg: Any) -> bool:
         return arg.dtype == object and any(map(_holds_values, arg.flat))
     if isinstance(arg, (list, tuple)):
         return any(map(_holds_values, arg))
+    if isinstance(arg, dict):
+        return any(map(_holds_values, arg.values()))
     return isinstance(arg, Value)
 
 
@@ -202,5 +207,5 @@ def jacobian(function: Callable[..., Any], argnums: ArgNums = 0) -> Transform:
 
 
 def hessian(function: Callable[..., Any], argnums: ArgNums = 0) -> Transform:
-    """Second derivatives: `(n, n)` for `n` variables, or a tuple of tuples for a tuple `argnums`."""
+    """Second derivatives: `(n, n)` for `n` variables, or nested tuples for a tuple `argnums`."""
     return Transform("hessian", function, argnums)
