@@ -1,0 +1,78 @@
+"""Lesson 4. The delta rule, and a network that learns XOR.
+
+Node j sums s_j = b_j + sum_i w_ij o_i and puts out o_j = sigmoid(s_j). The error is
+E = 1/2 |O - T|^2. Call delta_j = dE/ds_j. Then the gradient of each weight is G_ij = delta_j o_i.
+"""
+
+import numpy as np
+from course import output, panels
+
+import autograd as ag
+import nn
+
+XOR = [([0, 0], [0]), ([0, 1], [1]), ([1, 0], [1]), ([1, 1], [0])]
+
+# One hidden node is enough, if the inputs also skip past it to the output.
+direct = [("x1", "o"), ("x2", "o")]
+through_h = [("x1", "h"), ("x2", "h"), ("h", "o")]
+net = nn.Network(inputs=["x1", "x2"], outputs=["o"], edges=through_h + direct, seed=1)
+
+
+def deltas_by_hand(net, inputs, target):
+    """From the output backwards: a node's delta needs those of the nodes in front of it."""
+    net.feed(inputs)
+    delta = {}
+    for j in reversed(net.all_nodes):
+        o = j.output
+        if j in net.output_nodes:
+            delta[j] = o * (1 - o) * (o - target[net.output_nodes.index(j)])
+        elif j.back_nodes:
+            delta[j] = o * (1 - o) * sum(delta[f] * net.w[j, f] for f in j.front_nodes)
+    return delta
+
+
+# The engine knows only the chain rule, and arrives at the same numbers. With alpha = 0 it reports
+# them and moves nothing.
+inputs, target = [1, 0], [1]
+delta = deltas_by_hand(net, inputs, target)
+result = net.backpropagate(inputs, target, alpha=0)
+print(f"For inputs {inputs} and target {target}, E = {result.error:.6f}")
+print("               by hand      engine")
+for j in delta:
+    print(f"delta[{j.name}]  {delta[j]:12.8f}{result.delta[j]:12.8f}")
+    for i in j.back_nodes:
+        edge = f"G[{i.name},{j.name}]"
+        print(f"  {edge:8}{delta[j] * i.output + 0.0:12.8f}{result.gradient[i, j] + 0.0:12.8f}")
+ag.draw(net).save(output("04_network.svg"))
+ag.explain(net.error(inputs, target)).save(output("04_delta_rule.html"))
+
+
+def train(net, epochs=1500):
+    """Each call moves every weight by -alpha G_ij and every bias by -alpha delta_j."""
+    return [sum(net.backpropagate(x, t, alpha=2).error for x, t in XOR) for _ in range(epochs)]
+
+
+# A lone perceptron draws one straight line, and no line separates XOR's classes.
+lone = nn.Network(inputs=["x1", "x2"], outputs=["o"], edges=direct, seed=1)
+errors, lone_errors = train(net), train(lone)
+print("\nx1 x2  target   with h   without h")
+for x, t in XOR:
+    print(f"{x[0]:2} {x[1]:2} {t[0]:7} {net.feed(x)[0]:8.3f} {lone.feed(x)[0]:11.3f}")
+
+figure, (curve, hidden_map, output_map) = panels(3)
+curve.semilogy(lone_errors, "C1", label="without h")
+curve.semilogy(errors, "C0", label="with h")
+curve.set(title="Only a hidden node helps", xlabel="epoch", ylabel="E over the four samples")
+curve.legend()
+grid = np.linspace(-0.25, 1.25, 41)
+for axes, name, title in (hidden_map, "h", "h draws one line"), (output_map, "o", "o makes XOR"):
+    levels = np.empty((len(grid), len(grid)))
+    for row, column in np.ndindex(levels.shape):
+        net.feed([grid[column], grid[row]])
+        levels[row, column] = net[name].output
+    shading = axes.contourf(grid, grid, levels, np.linspace(0, 1, 11), cmap="Blues")
+    for x, t in XOR:
+        axes.text(*x, t[0], ha="center", va="center", bbox={"boxstyle": "circle", "fc": "white"})
+    axes.set(title=title, xlabel="x1", ylabel="x2", xticks=[0, 1], yticks=[0, 1], aspect=1)
+figure.colorbar(shading, label="the node's output (circles: targets)")
+figure.savefig(output("04_xor.png"))

@@ -1,0 +1,56 @@
+"""Lesson 6. Watch a network learn: its boundary, loss, weights and gradients, step by step.
+
+It writes one page that works offline. With --csv it trains on your own points in the plane.
+"""
+
+import argparse
+import math
+
+from course import output
+from points import SHAPES, read_csv
+from replay import Replay
+from tqdm import trange
+
+import nn
+
+parser = argparse.ArgumentParser(description=__doc__)
+source = parser.add_mutually_exclusive_group()
+source.add_argument("--shape", choices=SHAPES, default="moons", help="default: moons")
+source.add_argument("--csv", metavar="FILE", help="rows of x,y,class; a header is optional")
+parser.add_argument("--hidden", type=int, nargs="+", default=[6, 6], help="default: 6 6")
+parser.add_argument("--activation", choices=["tanh", "relu", "sigmoid"], default="tanh")
+parser.add_argument("--steps", type=int, default=120, help="default: 120")
+parser.add_argument("--lr", type=float, default=0.03, help="Adam's learning rate; default: 0.03")
+parser.add_argument("--seed", type=int, default=0)
+args = parser.parse_args()
+if args.steps < 1:
+    parser.error("--steps must be at least 1")
+
+try:
+    points = read_csv(args.csv) if args.csv else SHAPES[args.shape](args.seed)
+    sizes = [*args.hidden, len(points.classes)]
+    model = nn.MLP(2, sizes, activation=args.activation, init="xavier", seed=args.seed)
+    optimizer = nn.Adam(model.parameters(), lr=args.lr)
+except (OSError, ValueError) as error:
+    parser.error(str(error))
+
+# Inputs far from 0, or on different scales, saturate the first layer. So standardise them.
+X, y = points.standardised().tolist(), points.labels
+replay = Replay(points, model, args.activation)
+
+# The training loop in full. nn.fit, in the next lesson, is this loop compiled.
+for step in trange(args.steps + 1, leave=False, disable=None):
+    logits = [model(x) for x in X]
+    loss = sum(map(nn.cross_entropy, logits, y)) / len(X)
+    if not math.isfinite(loss.data):
+        parser.error(f"the loss is {loss.data} at step {step}: try a smaller --lr")
+    optimizer.zero_grad()
+    loss.backward()
+    replay.record(loss.data)
+    if step < args.steps:
+        optimizer.step()
+
+right = sum(row.index(max(row)) == label for row, label in zip(logits, y))
+print(f"loss: {replay.losses[0]:.4f} at first, {loss.data:.4f} after {args.steps} steps")
+print(f"training points on the right side: {right} of {len(X)}")
+replay.save(output("06_two_moons.html"))

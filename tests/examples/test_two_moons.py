@@ -1,0 +1,122 @@
+"""Lesson 6, and its page in a real browser."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+LESSON = "06_two_moons.py"
+
+
+@pytest.fixture
+def open_page():
+    """Opens the lesson's page. It must log no error and ask for nothing but itself."""
+    chromium = shutil.which("chromium")
+    if chromium is None:
+        (pytest.fail if "CI" in os.environ else pytest.skip)("no chromium on PATH")
+    problems = []
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium).new_page()
+
+        def open_it():
+            url = Path("output/06_two_moons.html").resolve().as_uri()
+            page.on("pageerror", lambda error: problems.append(error))
+            page.on("console", lambda message: problems.append(message.text))
+            page.on("request", lambda request: request.url == url or problems.append(request.url))
+            page.goto(url)
+            return page
+
+        yield open_it
+    assert not problems
+
+
+def panels(page):
+    """The boundary, a hidden node's tile, the weights, the gradients and the loss, as shown."""
+    pixels = [page.locator("canvas").nth(n).evaluate("c => c.toDataURL()") for n in (0, 3)]
+    return pixels + [page.inner_html(f"#{name}") for name in ("weights", "gradients", "loss")]
+
+
+def expect_final_numbers(page, lesson):
+    """The page runs the network itself, so its count checks the weights that it was given."""
+    _, loss, steps = lesson.numbers("loss:")
+    right, total = lesson.numbers("training points on the right side:")
+    expect(page.locator("#status")).to_have_text(
+        f"step {steps:g} · loss {loss:.4f} · {right:g} of {total:g} right"
+    )
+
+
+def test_it_separates_the_moons(run):
+    lesson = run(LESSON)
+    first, last, _ = lesson.numbers("loss:")
+    assert first > 0.5 and last < 0.01
+    assert lesson.numbers("training points on the right side:") == [100, 100]
+    assert lesson.files() == ["06_two_moons.html"]
+
+
+def test_every_panel_follows_the_controls(run, open_page):
+    lesson = run(LESSON, "--steps", 20)
+    page, model = open_page(), lesson.variables["model"]
+    at_start, scrubber = panels(page), page.locator("#scrubber")
+
+    scrubber.fill("20")
+    expect_final_numbers(page, lesson)
+    assert all(before != after for before, after in zip(at_start, panels(page)))
+    tips = page.locator("#gradients title").all_text_contents()
+    shown = dict(tip.split(" = ") for tip in tips if " = " in tip)
+    assert len(shown) == len(model.parameters())
+    for name, p in model.named_parameters():
+        numbers = [float(number) for number in shown[name].split(", gradient ")]
+        assert numbers == pytest.approx([p.data, p.grad], rel=0.006)
+
+    for key, step in ("ArrowRight", 20), ("ArrowLeft", 19), ("Home", 0):
+        page.keyboard.press(key)
+        expect(scrubber).to_have_value(str(step))
+    assert panels(page) == at_start
+
+    page.locator("#loss").click()
+    assert 8 <= int(scrubber.input_value()) <= 12
+    page.keyboard.press("Space")
+    expect(scrubber).to_have_value("20", timeout=30_000)
+    expect(page.locator("#play")).to_have_text("Play")
+
+
+@pytest.mark.parametrize(("shape", "activation"), [("spirals", "relu"), ("circles", "sigmoid")])
+def test_the_page_runs_other_networks(run, open_page, shape, activation):
+    lesson = run(LESSON, "--shape", shape, "--activation", activation, "--hidden", 9, "--steps", 15)
+    page = open_page()
+    page.keyboard.press("End")
+    expect_final_numbers(page, lesson)
+
+
+def test_a_csv_of_any_scale_trains_and_its_text_stays_text(run, open_page):
+    classes = ["$js", "</script><b>é", "고양이"]
+    rows = [f"{1e6 + 1000 * (i // 4) + i},7,{classes[i // 4]}" for i in range(12)]
+    Path("a&b.csv").write_text("\n".join(["<i>mass,age,kind", *rows, ""]), encoding="utf-8-sig")
+    lesson = run(LESSON, "--csv", "a&b.csv", "--steps", 40)
+    assert lesson.numbers("training points on the right side:") == [12, 12]
+    page = open_page()
+    page.keyboard.press("End")
+    expect_final_numbers(page, lesson)
+    assert page.locator("#legend span").all_text_contents() == classes
+    assert page.title() == "a&b.csv"
+    assert "<i>mass" in page.text_content("#points")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (None, "No such file"),
+        ("", "needs 2 to 7 classes, but has 0"),
+        ("1,2,a\n3,4,a", "but has 1"),
+        ("1,2,a\n3,4", "line 2: expected x,y,class"),
+        ("1,oops,a\n3,4,b", "line 1: x and y must be finite"),
+        ("x,y,c\n1,2,a\n3,nan,b", "line 3: x and y must be finite"),
+    ],
+)
+def test_a_bad_csv_is_named(refusal, content, message):
+    if content is not None:
+        Path("points.csv").write_text(content)
+    error = refusal(LESSON, "--csv", "points.csv")
+    assert message in error and "points.csv" in error
