@@ -152,7 +152,7 @@ class Value(PythonProtocols, MicrogradNames, Differentiable):
         A computed node is left holding the gradient of this call alone.
         """
         seed = upstream if type(upstream) is float else data_of(upstream)
-        order, leaves = _topological_order(self)
+        order, leaves = prepare_backward(self)
         try:
             self.grad += seed
             for node in reversed(order):
@@ -262,7 +262,7 @@ def _mixed(op: Op, left: Any, right: Any) -> Any:
     return Value.record(op, parents)
 
 
-def _topological_order(output: Value) -> tuple[list[Value], list[Any]]:
+def prepare_backward(output: Value) -> tuple[list[Value], list[Any]]:
     """The computed nodes under `output`, each after its parents, with their gradients cleared.
 
     Also returns each leaf followed by its gradient so far. The search is depth-first, on a stack

@@ -20,7 +20,7 @@ from autograd.operation import BUILT_IN, Differentiable, Op, data_of, elementwis
 if TYPE_CHECKING:
     from autograd.engine import Value
 
-_UFUNCS: dict[str, Callable[..., Any]] = {
+UFUNCS: dict[str, Callable[..., Any]] = {
     **BUILT_IN,
     "subtract": ops.sub,
     "multiply": ops.mul,
@@ -122,8 +122,8 @@ class PythonProtocols:
         return cast("Value", self)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **options: Any) -> Any:
-        if method == "__call__" and not options and ufunc.__name__ in _UFUNCS:
-            return _UFUNCS[ufunc.__name__](*args)
+        if method == "__call__" and not options and ufunc.__name__ in UFUNCS:
+            return UFUNCS[ufunc.__name__](*args)
         boxed = [np.array(a, dtype=object) if isinstance(a, Differentiable) else a for a in args]
         return getattr(ufunc, method)(*boxed, **options)
 

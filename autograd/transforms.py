@@ -20,6 +20,7 @@ from autograd.recording import recording
 ArgNums = int | Sequence[int]
 
 _being_differentiated: ContextVar[bool] = ContextVar("being_differentiated", default=False)
+is_differentiating = _being_differentiated.get
 
 # Each call differentiates by fresh nodes of its own, so nested calls cannot confuse their levels.
 _argument = Op("argument", lambda x: x, lambda x, out: (1.0,), rule="identity", formulas=("1",))
@@ -108,7 +109,7 @@ class Transform:
         positions: Any = self.argnums if several else [self.argnums]
         given = list(args)
         differentiable = not outermost and (
-            _being_differentiated.get() or _holds_values([args, options])
+            _being_differentiated.get() or holds_values([args, options])
         )
         variables: dict[int, tuple[Shape, list[Value]]] = {}
         with differentiating():
@@ -161,13 +162,14 @@ class Transform:
         return found
 
 
-def _holds_values(arg: Any) -> bool:
+def holds_values(arg: Any) -> bool:
+    """Whether there is a Value anywhere in these arrays, lists and dicts."""
     if isinstance(arg, np.ndarray):
-        return arg.dtype == object and any(map(_holds_values, arg.flat))
+        return arg.dtype == object and any(map(holds_values, arg.flat))
     if isinstance(arg, (list, tuple)):
-        return any(map(_holds_values, arg))
+        return any(map(holds_values, arg))
     if isinstance(arg, dict):
-        return any(map(_holds_values, arg.values()))
+        return any(map(holds_values, arg.values()))
     return isinstance(arg, Value)
 
 

@@ -1,8 +1,11 @@
 """Neural networks, written one scalar at a time on top of `autograd`."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from autograd import Parameter
 from nn.activations import softmax
-from nn.checkpoints import load, save
+from nn.eager import EagerWarning
 from nn.history import History
 from nn.layers import MLP, Layer, Neuron
 from nn.losses import (
@@ -14,8 +17,16 @@ from nn.losses import (
     sse,
 )
 from nn.module import Module
-from nn.network import Network
 from nn.optimizers import SGD, Adam, Optimizer
+from nn.prediction import predict
+from nn.training import fit, train_step
+
+if TYPE_CHECKING:
+    from nn.checkpoints import load, save
+    from nn.network import Network
+
+# Loaded on first use, which keeps `import nn` quick.
+_LAZY = {"Network": "nn.network", "load": "nn.checkpoints", "save": "nn.checkpoints"}
 
 __all__ = [
     "MLP", "SGD", "Adam", "EagerWarning", "History", "Layer", "Module", "Network", "Neuron",
@@ -25,5 +36,11 @@ __all__ = [
 ]  # fmt: skip
 
 
-class EagerWarning(UserWarning):
-    """A model could not be compiled, and runs in Python instead."""
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'nn' has no attribute {name!r}")
+    return getattr(import_module(_LAZY[name]), name)
+
+
+def __dir__() -> list[str]:
+    return [*globals(), *_LAZY]

@@ -7,13 +7,10 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from autograd import Value
 from autograd.ieee import Number, real
 from autograd.parameter import ValueVector, adopt
-
-Array = NDArray[np.float64]
 
 
 class Optimizer:
@@ -45,7 +42,7 @@ class Optimizer:
         self.settings()
 
     def settings(self) -> dict[str, float]:
-        """The checked numbers for `rule`. One that is switched off is left out, and costs nothing."""
+        """The checked numbers for `rule`. One that is switched off is left out, to save time."""
         return {"lr": setting("lr", self.lr)}
 
     def rule(
@@ -56,20 +53,9 @@ class Optimizer:
 
     def step(self) -> None:
         """Update every parameter from its `.grad`."""
-        self.commit(*self.propose(self.vector.read("grad")))
-
-    def propose(self, grads: Array) -> tuple[Array, dict[str, Array]]:
-        """The weights and state that one step with these gradients would give."""
-        state = {name: numbers.copy() for name, numbers in self.state.items()}
+        weights, grads, state = self.vector.read(), self.vector.read("grad"), dict(self.state)
         with np.errstate(all="ignore"):
-            weights = self.rule(
-                self.vector.read(), grads, state, self.steps + 1.0, **self.settings()
-            )
-        return weights, state
-
-    def commit(self, weights: Array, state: dict[str, Array]) -> None:
-        """Take a step that `propose` worked out."""
-        self.vector.write(weights)
+            self.vector.write(self.rule(weights, grads, state, self.steps + 1.0, **self.settings()))
         for name, numbers in state.items():
             self.state[name][:] = numbers
         self.steps += 1

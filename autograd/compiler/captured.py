@@ -1,0 +1,63 @@
+"""Bringing the Values that a function captured into a call's memory, fresh on every call."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from autograd.compiler.interception import Trace
+from autograd.compiler.memory import Memory
+from autograd.compiler.steps import Step, Steps, Workspace
+from autograd.compiler.transfer_kernels import copy_runs
+from autograd.engine import Value
+from autograd.parameter import Parameter, ValueVector
+
+
+class Captured:
+    """Values with homes side by side. Native code copies the Parameters, and Python the rest.
+
+    Attributes:
+        first: The home of the first.
+        loose: `(home, value)` for each that is no Parameter.
+    """
+
+    def __init__(self, values: Sequence[Value], inputs: dict[int, int], memory: Memory) -> None:
+        self.vector = ValueVector(values)
+        self.first = memory.reserve_vectors(len(values))
+        for home, value in enumerate(values, self.first):
+            if id(value) in inputs:
+                memory.homes[inputs[id(value)]] = home
+        self.loose = [(self.first + position, value) for position, value in self.vector.loose]
+        self.runs = [(self.first + at, address, n) for at, address, n in self.vector.addresses()]
+
+    def read(self) -> list[float]:
+        """The data of the Values that native code cannot reach."""
+        return [value.data for _, value in self.loose]
+
+    def load(self, workspace: Workspace, data: Sequence[float]) -> None:
+        """Copy in what `read` gave."""
+        numbers = workspace.numbers
+        for (home, _), number in zip(self.loose, data):
+            numbers[home] = number
+
+    def store(self, workspace: Workspace) -> None:
+        """Copy them back."""
+        for home, value in self.loose:
+            value.data = workspace.numbers[home]
+
+
+def copy_steps(steps: Steps, runs: Sequence[tuple[int, int, int]], inward: bool) -> list[Step]:
+    """The step, if one is needed, that copies `(home, address, length)` runs."""
+    return [steps.kernel(copy_runs, len(runs), runs, inward=inward)] if runs else []
+
+
+def captured_inputs(trace: Trace) -> tuple[list[Value], dict[int, int]]:
+    """The Values that a trace read, in the order they lie in memory, and the input of each id."""
+    pages: dict[int, int] = {}
+
+    def place(value: Value) -> tuple[int, int]:
+        if not isinstance(value, Parameter):
+            return -1, 0
+        return pages.setdefault(id(value._a), len(pages)), value._b
+
+    inputs = {key: symbol.node for key, symbol in trace.symbols.items()}
+    return sorted(trace.captured, key=place), inputs

@@ -1,0 +1,57 @@
+"""Each machine instruction as LLVM IR, for one number or a vector of them."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from autograd.compiler.ir import BOOL, DOUBLE, Reg, like
+from autograd.compiler.jit import Target
+from autograd.compiler.vector_math import vector_function
+
+
+def number(x: Reg) -> Reg:
+    """A condition as 1.0 or 0.0. A number stays as it is."""
+    return x.select(1.0, 0.0, like(x.type, DOUBLE)) if BOOL in x.type else x
+
+
+def _condition(x: Reg) -> Reg:
+    return x if BOOL in x.type else x.differs(0.0)
+
+
+_ON_CONDITIONS: dict[str, Callable[..., Reg]] = {
+    "and": operator.and_,
+    "or": operator.or_,
+    "not": operator.invert,
+}
+_ON_NUMBERS: dict[str, Callable[..., Reg]] = {
+    "copy": lambda x: x,
+    "add": operator.add,
+    "sub": operator.sub,
+    "mul": operator.mul,
+    "div": operator.truediv,
+    "neg": operator.neg,
+    "abs": operator.abs,
+    "sqrt": lambda x: x.intrinsic("sqrt"),
+    "lt": operator.lt,
+    "le": operator.le,
+    "eq": Reg.equals,
+    "ne": Reg.differs,
+}
+
+
+def lower(instruction: str, args: Sequence[Reg], target: Target) -> Reg:
+    """Emit one instruction. Any that is not listed here is the C library's function of its name."""
+    if instruction in _ON_NUMBERS:
+        return _ON_NUMBERS[instruction](*map(number, args))
+    if instruction in _ON_CONDITIONS:
+        return _ON_CONDITIONS[instruction](*map(_condition, args))
+    if instruction == "select":
+        return _condition(args[0]).select(number(args[1]), number(args[2]))
+    args = list(map(number, args))
+    fn, type_ = args[0].fn, args[0].type
+    if type_ == DOUBLE:
+        return fn.call(instruction, DOUBLE, *args)
+    build = partial(vector_function, instruction, type_, len(args))
+    return fn.call(target.shared((instruction, type_), build), type_, *args)

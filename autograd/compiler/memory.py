@@ -1,0 +1,50 @@
+"""Where each node's number is kept."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from autograd.compiler.dataflow import Dataflow
+
+
+class Memory:
+    """Hands out places in uniform memory and in lane memory.
+
+    Attributes:
+        homes: Each stored node's offset, in words, in the memory of its kind.
+    """
+
+    def __init__(self, width: int) -> None:
+        self.width = width
+        self.homes: dict[int, int] = {}
+        self.uniform_words = 0
+        self.lane_words = 0
+
+    def reserve(self, count: int, varying: bool = False) -> range:
+        """The offsets of `count` new places side by side."""
+        if varying:
+            first, self.lane_words = self.lane_words, self.lane_words + count * self.width
+            return range(first, self.lane_words, self.width)
+        first, self.uniform_words = self.uniform_words, self.uniform_words + count
+        return range(first, self.uniform_words)
+
+    def reserve_vectors(self, count: int) -> int:
+        """The offset of an aligned uniform array, padded to whole vectors."""
+        self.reserve(-self.uniform_words % 8)
+        return self.reserve(count + -count % 8).start
+
+    def place(self, nodes: Sequence[int], varying: bool = False) -> int:
+        """Give these nodes homes side by side, and return the first."""
+        offsets = self.reserve(len(nodes), varying)
+        self.homes.update(zip(nodes, offsets))
+        return offsets.start
+
+    def place_missing(self, graph: Dataflow, nodes: Iterable[int]) -> None:
+        """Give a home to each of these nodes, all of one kind, that has none."""
+        missing = [node for node in dict.fromkeys(nodes) if node not in self.homes]
+        if missing:
+            self.place(missing, graph.varying[missing[0]])
+
+    def of(self, nodes: Iterable[int]) -> list[int]:
+        """The homes of these nodes."""
+        return list(map(self.homes.__getitem__, nodes))

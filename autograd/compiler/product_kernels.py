@@ -1,0 +1,122 @@
+"""Kernels for matrix products. Each keeps a tile of the result in registers while it sums."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from autograd.compiler.ir import Reg
+from autograd.compiler.jit import Target
+from autograd.compiler.steps import ROWS, VECTORS, Ints, StepFunction
+from autograd.compiler.transfer_kernels import row_finder
+
+
+def tile_height(target: Target, rows: int) -> int:
+    """How many rows of a result to work on at once, so that few are wasted on padding."""
+    tallest = 8 if target.registers == 32 else 6
+    return min((tallest, 4), key=lambda height: -(-rows // height) * (height + 1))
+
+
+def _tile(
+    fn: StepFunction,
+    count: Reg,
+    start: Sequence[Sequence[Reg]],
+    operands: Callable[[Reg], tuple[Sequence[Reg], Sequence[Reg]]],
+) -> list[Sequence[Reg]]:
+    """`start[j][n]` plus the sum over i of `scalars[j] * vectors[n]`, as `operands(i)` gives them."""
+    across = len(start[0])
+    with fn.loop(0, count, values=[total for row in start for total in row]) as loop:
+        addresses, vectors = operands(loop.index)
+        totals = iter(loop.values)
+        loop.values = []
+        for address in addresses:
+            scalar = address.load().splat(fn.width)
+            loop.values += [scalar * vector + next(totals) for vector in vectors]
+    return [loop.values[i : i + across] for i in range(0, len(loop.values), across)]
+
+
+def product(
+    fn: StepFunction,
+    outputs: Reg,
+    first_output: Reg,
+    inputs: Reg,
+    homes: Ints,
+    rows: Ints,
+    columns: Ints,
+    *,
+    height: int,
+) -> None:
+    """Output j is the sum over k of `uniform[rows[j] + columns[k]] * lanes[homes[k]]`."""
+
+    def tiles(group: Reg, across: int) -> None:
+        bases = [fn.lanes_of(group + n) for n in range(across)]
+        with fn.loop(0, outputs, height) as j:
+            weights = [fn.uniform + rows[j.index + i] for i in range(height)]
+
+            def operands(k: Reg) -> tuple[list[Reg], list[Reg]]:
+                column, home = columns[k], homes[k]
+                return [w + column for w in weights], [(b + home).load(fn.vector) for b in bases]
+
+            zeros = [[fn.reg(0.0, fn.vector)] * across] * height
+            for i, totals in enumerate(_tile(fn, inputs, zeros, operands)):
+                for base, total in zip(bases, totals):
+                    (base + first_output + (j.index + i) * fn.width).store(total)
+
+    vectors = fn.frame[VECTORS]
+    with fn.loop(0, vectors - 1, 2) as pair:
+        tiles(pair.index, 2)
+    with fn.when((vectors & 1).differs(0)):
+        tiles(vectors - 1, 1)
+
+
+def outer_product(
+    fn: StepFunction,
+    count: Reg,
+    homes: Ints,
+    starts: Ints,
+    table: Reg,
+    stride: Reg,
+    first_column: Reg,
+    columns: Reg,
+    *,
+    height: int,
+) -> None:
+    """`uniform[starts[j] + k] += lanes[homes[j]] * table[first_column + k]`, over the chunk's rows."""
+    row_at, rows = row_finder(fn, table, stride), fn.frame[ROWS]
+
+    def tiles(column: Reg, across: int, mask: Reg | None) -> None:
+        offsets = [column + n * fn.width for n in range(across)]
+        with fn.loop(0, count, height) as j:
+            left = [fn.lanes + homes[j.index + i] for i in range(height)]
+            totals = [
+                [fn.uniform + starts[j.index + i] + at for at in offsets] for i in range(height)
+            ]
+
+            def operands(row: Reg) -> tuple[list[Reg], list[Reg]]:
+                lane = (row >> fn.width.bit_length() - 1) * fn.vector_stride + (row & fn.width - 1)
+                right = row_at(row) + first_column
+                return [a + lane for a in left], [
+                    (right + at).load(fn.vector, mask) for at in offsets
+                ]
+
+            zeros = [[fn.reg(0.0, fn.vector)] * across] * height
+            for addresses, sums in zip(totals, _tile(fn, rows, zeros, operands)):
+                for address, total in zip(addresses, sums):
+                    address.store(address.load(fn.vector, mask) + total, mask)
+
+    whole = columns & -(2 * fn.width)
+    with fn.loop(0, whole, 2 * fn.width) as column:
+        tiles(column.index, 2, None)
+    with fn.loop(whole, columns, fn.width) as column:
+        tiles(column.index, 1, fn.first_lanes(columns - column.index))
+
+
+def lane_sums(fn: StepFunction, count: Reg, homes: Ints, totals: Ints) -> None:
+    """`uniform[totals[i]] += lanes[homes[i]]`, over the chunk's rows."""
+    last = fn.frame[VECTORS] - 1
+    real_rows = fn.first_lanes(fn.frame[ROWS] - last * fn.width)
+    with fn.loop(0, count) as i:
+        home, total = homes[i.index], fn.uniform + totals[i.index]
+        tail = real_rows.select((fn.lanes_of(last) + home).load(fn.vector), 0.0)
+        with fn.loop(0, last, values=[tail]) as group:
+            group.values = [group.values[0] + (fn.lanes_of(group.index) + home).load(fn.vector)]
+        total.store(total.load() + group.values[0].reduce("fadd"))

@@ -1,0 +1,288 @@
+"""Symbols: stand-ins for floats, whose arithmetic is written down instead of done.
+
+    y = x * x + 1 * x      records      %1 = mul %0 %0
+                                        %2 = add %1 %0
+
+An instruction that is already there is reused. The only rewrites are those that hold for inf and
+nan too, so `x * 1` is `x`, but `x * 0` and `x - x` stay.
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+import sys
+import traceback
+from collections.abc import Callable
+from typing import Any, NamedTuple, NoReturn
+
+from autograd.compiler.errors import TraceError, trace_error, users_line
+from autograd.ieee import Number, Symbolic, real
+from autograd.operation import elementwise
+from autograd.protocols import UFUNCS
+
+MAX_INSTRUCTIONS = 20_000_000
+MAX_OPS = 5_000_000
+
+# An instruction's name, then the numbers of the nodes that are its arguments.
+Node = tuple[Any, ...]
+
+INPUT: Node = ("input",)
+CONSTANT: Node = ("constant",)
+# These give 1.0 or 0.0.
+CONDITIONS = frozenset({"lt", "le", "eq", "ne", "and", "or", "not"})
+
+
+class Check(NamedTuple):
+    """Compiled code raises `error(value)` when `condition` is false."""
+
+    condition: Symbol
+    value: Number
+    error: Callable[[float], Exception]
+
+
+class Tape:
+    """The instructions that one trace records, in the order that Python ran them."""
+
+    def __init__(self) -> None:
+        self.nodes: list[Node] = []
+        self.constants: dict[int, float] = {}
+        self.checks: dict[int, Check] = {}
+        # Kept, in case the user's code or NumPy catches it.
+        self.error: TraceError | None = None
+        self._numbers: dict[Any, int] = {}
+        self._limit = MAX_INSTRUCTIONS
+
+    def input(self) -> Symbol:
+        """A number that each call supplies."""
+        self.nodes.append(INPUT)
+        return Symbol(self, len(self.nodes) - 1)
+
+    def number(self, x: Number) -> int:
+        """The node of a symbol or of a constant."""
+        if type(x) is Symbol:
+            if x.tape is not self:
+                self.refuse("a traced Value from another trace", "pass it as an argument")
+            return x.node
+        x = real(x)
+        key = x if x and x == x else repr(x)  # 0.0 == -0.0, and nan != nan
+        node = self._numbers.get(key)
+        if node is None:
+            node = self._numbers[key] = len(self.nodes)
+            self.nodes.append(CONSTANT)
+            self.constants[node] = x
+        return node
+
+    def record(self, node: Node) -> Symbol:
+        """The symbol for an instruction's result."""
+        count = len(self.nodes)
+        number = self._numbers.setdefault(node, count)
+        if number == count:
+            if count > self._limit:
+                if not self._limit:
+                    self.refuse("a traced Value outside its trace", "return it from the function")
+                self.refuse_size()
+            self.nodes.append(node)
+        return Symbol(self, number)
+
+    def close(self) -> None:
+        """Refuse further instructions."""
+        self._numbers, self._limit = {}, 0
+
+    def refuse_size(self) -> NoReturn:
+        """Stop a trace that has grown past the limit."""
+        self.refuse(
+            f"a graph past the size limit of {MAX_OPS:,} ops ({MAX_INSTRUCTIONS:,} instructions "
+            "with derivatives)",
+            "compile one step or one row, and repeat it with a loop or Program.map",
+        )
+
+    def refuse(self, what: str, remedy: str) -> NoReturn:
+        """Raise a TraceError about the line of the user's code that is running."""
+        error = trace_error(what, remedy, users_line(traceback.walk_stack(sys._getframe())))
+        self.error = self.error or error
+        raise error
+
+
+def _operator(instruction: str, swap: bool = False) -> Callable[[Symbol, Any], Any]:
+    def method(self: Symbol, other: Any) -> Any:
+        if type(other) is Symbol and other.tape is self.tape and instruction in _NO_REWRITE:
+            a, b = (other, self) if swap else (self, other)
+            return self.tape.record((instruction, a.node, b.node))
+        if type(other) is not float:
+            try:
+                other = real(other)
+            except TypeError:
+                return NotImplemented
+        return self.emit(instruction, other, self) if swap else self.emit(instruction, self, other)
+
+    return method
+
+
+def _refusal(what: str, remedy: str) -> Callable[..., Any]:
+    return lambda self, *args: self.refuse(what, remedy)
+
+
+_NO_REWRITE = frozenset({"add", "sub", "mul", "div"})
+USE_WHERE = "use autograd.where(condition, a, b), maximum or minimum, and combine with & and |"
+USE_TAKE = "use autograd.take(items, index)"
+USE_FUNCTIONS = "use autograd's functions, such as autograd.exp(v) for math.exp(v.data)"
+
+
+class Symbol(Symbolic):
+    """What `Value.data` holds during a trace."""
+
+    __slots__ = ("node", "tape")
+
+    def __init__(self, tape: Tape, node: int) -> None:
+        self.tape = tape
+        self.node = node
+
+    def emit(self, instruction: str, *args: Number) -> Number:
+        rewrite = _REWRITES.get(instruction)
+        simpler = rewrite(*args) if rewrite else None
+        if simpler is not None:
+            return simpler
+        return self.tape.record((instruction, *map(self.tape.number, args)))
+
+    def require(self, value: Number, error: Callable[[float], Exception]) -> None:
+        self.tape.checks.setdefault(self.node, Check(self, value, error))
+
+    def refuse(self, what: str, remedy: str) -> NoReturn:
+        self.tape.refuse(what, remedy)
+
+    @property
+    def is_condition(self) -> bool:
+        """Whether it is the result of a comparison."""
+        return self.tape.nodes[self.node][0] in CONDITIONS
+
+    __add__, __radd__ = _operator("add"), _operator("add", swap=True)
+    __sub__, __rsub__ = _operator("sub"), _operator("sub", swap=True)
+    __mul__, __rmul__ = _operator("mul"), _operator("mul", swap=True)
+    __truediv__, __rtruediv__ = _operator("div"), _operator("div", swap=True)
+    __pow__, __rpow__ = _operator("pow"), _operator("pow", swap=True)
+    __lt__, __gt__ = _operator("lt"), _operator("lt", swap=True)
+    __le__, __ge__ = _operator("le"), _operator("le", swap=True)
+    __eq__, __ne__ = _operator("eq"), _operator("ne")  # type: ignore[assignment]
+    __and__ = __rand__ = _operator("and")
+    __or__ = __ror__ = _operator("or")
+
+    def __xor__(self, other: Any) -> Number:
+        return self.emit("not", self) if other is True else self != other
+
+    def __neg__(self) -> Number:
+        return self.emit("neg", self)
+
+    def __pos__(self) -> Symbol:
+        return self
+
+    def __abs__(self) -> Number:
+        return self.emit("abs", self)
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *args: Any, **options: Any) -> Any:
+        function = _COMPARISONS.get(ufunc.__name__) or UFUNCS.get(ufunc.__name__)
+        if function is None or method != "__call__" or options:
+            self.refuse(f"numpy.{ufunc.__name__} of a traced Value's data", USE_FUNCTIONS)
+        return elementwise(function, *args)
+
+    __bool__ = _refusal("a branch on a traced Value (if, and, or, max, min, sorted)", USE_WHERE)
+    __invert__ = _refusal("~, which does not negate a Python condition", "swap where's branches")
+    __float__ = _refusal("a traced Value's data as a float", USE_FUNCTIONS)
+    __int__ = __index__ = _refusal("a traced Value as an int or an index", USE_TAKE)
+    __hash__ = _refusal("a traced Value as a key of a dict or set", USE_TAKE)
+    __round__ = __floor__ = __ceil__ = __trunc__ = __floordiv__ = __mod__ = _refusal(
+        "the rounding of a traced Value's data", "round it outside the function"
+    )
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Symbol:
+        return self
+
+    def __repr__(self) -> str:
+        return f"%{self.node}"
+
+    def __format__(self, spec: str) -> str:
+        return repr(self)
+
+
+_COMPARISONS = {
+    "less": operator.lt,
+    "less_equal": operator.le,
+    "greater": operator.gt,
+    "greater_equal": operator.ge,
+    "equal": operator.eq,
+    "not_equal": operator.ne,
+    "bitwise_and": operator.and_,
+    "bitwise_or": operator.or_,
+}
+
+# Each rewrite returns something simpler, or None. At least one argument is a Symbol.
+
+
+def _is(x: Number, constant: float) -> bool:
+    return type(x) is float and x == constant and math.copysign(1, x) == math.copysign(1, constant)
+
+
+def _add(a: Number, b: Number) -> Number:
+    return a if _is(b, -0.0) else b if _is(a, -0.0) else None
+
+
+def _mul(a: Number, b: Number) -> Number:
+    x, factor = (b, a) if type(a) is float else (a, b)
+    if type(factor) is not float:
+        return None
+    return x if factor == 1.0 else -x if factor == -1.0 else None
+
+
+def _div(a: Number, b: Number) -> Number:
+    exact_reciprocal = type(b) is float and math.frexp(b)[0] == 0.5 and 1e-300 < b < 1e300
+    return a * (1 / b) if exact_reciprocal else None
+
+
+def _neg(x: Symbol) -> Number:
+    instruction, *args = x.tape.nodes[x.node]
+    return Symbol(x.tape, args[0]) if instruction == "neg" else None
+
+
+def _pow(a: Number, b: Number) -> Number:
+    if type(b) is not float:
+        return None
+    if b == 0.5:  # sqrt differs from it only at -0.0 and -inf
+        return a.emit("select", a == -math.inf, math.inf, abs(a.emit("sqrt", a)))
+    if b not in (-2, -1, 0, 1, 2, 3, 4, 5, 6):
+        return None
+    return math.prod([a if b > 0 else 1.0 / a] * int(abs(b)), start=1.0) if b else 1.0
+
+
+def _equals(a: Number, b: Number) -> Number:
+    return a ^ True if type(b) is float and b == 0.0 and a.is_condition else None
+
+
+def _differs(a: Number, b: Number) -> Number:
+    return a if type(b) is float and b == 0.0 and a.is_condition else None
+
+
+def _and(a: Symbol, b: Number) -> Number:
+    return (a if b else False) if type(b) is float else a if a.node == b.node else None
+
+
+def _or(a: Symbol, b: Number) -> Number:
+    return (True if b else a) if type(b) is float else a if a.node == b.node else None
+
+
+def _select(condition: Symbol, a: Number, b: Number) -> Number:
+    return a if condition.tape.number(a) == condition.tape.number(b) else None
+
+
+_REWRITES: dict[str, Callable[..., Number]] = {
+    "add": _add,
+    "sub": lambda a, b: a if _is(b, 0.0) else None,
+    "mul": _mul,
+    "div": _div,
+    "neg": _neg,
+    "pow": _pow,
+    "eq": _equals,
+    "ne": _differs,
+    "and": _and,
+    "or": _or,
+    "select": _select,
+}

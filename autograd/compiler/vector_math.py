@@ -1,0 +1,164 @@
+"""exp, log, tanh, sin and their kin for a whole vector at once, to within a few ulps.
+
+Each reduces its argument to a short interval, where a Taylor series is exact to the last bit.
+None relies on fused multiply-add. A function that is not here calls the C library for each lane.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+
+from autograd.compiler.ir import DOUBLE, INT, Function, Reg, width_of
+
+# Adding this rounds to a whole number, and leaves that number in the low bits.
+_ROUNDER = 1.5 * 2**52
+
+
+def _split(exact: Fraction, parts: int) -> list[float]:
+    """Floats that sum to `exact`. All but the last have 32 bits, so small multiples are exact."""
+    pieces = []
+    for _ in range(parts - 1):
+        scale = Fraction(2) ** (32 - math.frexp(exact)[1])
+        pieces.append(float(round(exact * scale) / scale))
+        exact -= Fraction(pieces[-1])
+    return [*pieces, float(exact)]
+
+
+_LN2 = _split(Fraction("0.693147180559945309417232121458176568075500134360255254120680"), 2)
+_HALF_PI = _split(Fraction("1.570796326794896619231321691639751442098584699687552910487472"), 4)
+
+
+def _polynomial(x: Reg, coefficients: Sequence[float]) -> Reg:
+    """Even and odd terms apart, which halves the chain of dependent instructions."""
+    square = x * x
+    halves = []
+    for half in (coefficients[::2], coefficients[1::2]):
+        total = x.fn.reg(half[-1], x.type)
+        for coefficient in half[-2::-1]:
+            total = total * square + coefficient
+        halves.append(total)
+    return halves[0] + x * halves[1]
+
+
+def _reduce(x: Reg, unit: Sequence[float]) -> tuple[Reg, Reg]:
+    """`k` (as a float) and `r` with x = k * unit + r and |r| at most half the unit."""
+    k = (x * (1 / sum(unit)) + _ROUNDER) - _ROUNDER
+    for part in unit:
+        x = x - k * part
+    return k, x
+
+
+def _low_bits(whole: Reg) -> Reg:
+    return (whole + _ROUNDER).cast("bitcast", INT)
+
+
+def _power_of_two(whole: Reg) -> Reg:
+    return ((_low_bits(whole) + 1023) << 52).cast("bitcast", DOUBLE)
+
+
+def _clamp(x: Reg, low: float, high: float) -> Reg:
+    x = (x > high).select(high, x)
+    return (x < low).select(low, x)  # a nan passes
+
+
+def _exp_parts(x: Reg) -> tuple[Reg, Reg]:
+    """`k` and `p` with exp(x) = 2**k * (1 + p)."""
+    k, r = _reduce(x, _LN2)
+    return k, r + r * r * _polynomial(r, [1 / math.factorial(n) for n in range(2, 14)])
+
+
+def _halves(k: Reg) -> tuple[Reg, Reg]:
+    """Two whole numbers that sum to k, since 2**k itself may be out of range."""
+    half = (k * 0.5 + _ROUNDER) - _ROUNDER
+    return half, k - half
+
+
+def _exp(x: Reg) -> Reg:
+    k, p = _exp_parts(_clamp(x, -746.0, 710.0))
+    first, second = map(_power_of_two, _halves(k))
+    return (p * first + first) * second
+
+
+def _expm1(x: Reg) -> Reg:
+    k, p = _exp_parts(_clamp(x, -40.0, 710.0))
+    first, second = _halves(k)
+    scale = _power_of_two(first)
+    result = (p * scale + (scale - _power_of_two(-second))) * _power_of_two(second)
+    return x.equals(0.0).select(x, result)
+
+
+def _tanh(x: Reg) -> Reg:
+    size = abs(x)
+    k, p = _exp_parts((size > 20.0).select(20.0, size) * 2.0)
+    scale = _power_of_two(k)
+    expm1 = p * scale + (scale - 1.0)
+    return (expm1 / (expm1 + 2.0)).intrinsic("copysign", x)
+
+
+def _log(x: Reg) -> Reg:
+    tiny = x < 2.0**-1022
+    bits = tiny.select(x * 2.0**54, x).cast("bitcast", INT)
+    # Shifted so that the mantissa m falls between sqrt(1/2) and sqrt(2).
+    exponent = (bits + (0x3FF0000000000000 - 0x3FE6A09E667F3BCD)) >> 52
+    m = (bits - ((exponent - 1023) << 52)).cast("bitcast", DOUBLE)
+    k = (exponent | 0x4330000000000000).cast("bitcast", DOUBLE) - (2.0**52 + 1023)
+    k = tiny.select(k - 54.0, k)
+    f = m - 1.0
+    s = f / (m + 1.0)  # log(m) = 2 atanh(s), and 2s = f - s f
+    z = s * s
+    small = s * (z * _polynomial(z, [2 / n for n in range(3, 24, 2)]) - f) + k * _LN2[1]
+    result = (x < math.inf).select((f + small) + k * _LN2[0], x)
+    return (x > 0.0).select(result, x.equals(0.0).select(-math.inf, math.nan, x.type))
+
+
+def _log1p(x: Reg) -> Reg:
+    rounded = x + 1.0
+    logarithm = _log(rounded)
+    corrected = logarithm + (x - (rounded - 1.0)) / rounded
+    return x.equals(0.0).select(x, (abs(logarithm) < math.inf).select(corrected, logarithm))
+
+
+def _trigonometric(name: str) -> Callable[[Reg], Reg]:
+    def function(x: Reg) -> Reg:
+        with x.fn.when((abs(x) > 1e6).reduce("or")):  # too far out for a four-part pi / 2
+            x.fn.ret(_each_lane(name, x))
+        k, r = _reduce(x, _HALF_PI)
+        quadrant = _low_bits(k) + int(name == "cos")
+        z = r * r
+        series = [(-1) ** (n // 2) / math.factorial(n) for n in range(2, 18)]
+        sin = x.equals(0.0).select(x, r + r * z * _polynomial(z, series[1::2]))
+        cos = z * _polynomial(z, series[::2]) + 1.0
+        odd = (quadrant & 1).differs(0)
+        if name == "tan":
+            return odd.select(-cos, sin) / odd.select(sin, cos)
+        result = odd.select(cos, sin)
+        return (quadrant & 2).differs(0).select(-result, result)
+
+    return function
+
+
+def _each_lane(name: str, *args: Reg) -> Reg:
+    fn, result = args[0].fn, args[0]
+    for lane in range(width_of(result.type)):
+        result = result.with_lane(lane, fn.call(name, DOUBLE, *(arg.lane(lane) for arg in args)))
+    return result
+
+
+_VECTORISED: dict[str, Callable[..., Reg]] = {
+    "exp": _exp,
+    "expm1": _expm1,
+    "tanh": _tanh,
+    "log": _log,
+    "log1p": _log1p,
+    **{name: _trigonometric(name) for name in ("sin", "cos", "tan")},
+}
+
+
+def vector_function(name: str, type_: str, arity: int) -> Function:
+    """The C library's function of this name, for vectors."""
+    fn = Function(f"vector_{name}", [type_] * arity, type_)
+    args = fn.parameters
+    fn.ret(_VECTORISED[name](*args) if name in _VECTORISED else _each_lane(name, *args))
+    return fn

@@ -1,0 +1,59 @@
+"""The rows that training and prediction are given, checked and converted once."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from autograd.arguments import Shape, float_array
+
+
+class Table:
+    """One argument's rows, both as float64 for native code and as the user gave them."""
+
+    __slots__ = ("array", "given", "name")
+
+    def __init__(self, given: Any, name: str) -> None:
+        self.given, self.name = given, name
+        self.array = float_array(given, name)
+        if not self.array.ndim:
+            raise ValueError(f"{name} needs one entry per sample, but is a single number")
+
+    @property
+    def row_shape(self) -> Shape:
+        """The layout of one row."""
+        given = self.given
+        as_lists = isinstance(given, (list, tuple)) and not (given and hasattr(given[0], "shape"))
+        return Shape(self.array.shape[1:], as_lists)
+
+    def row(self, index: int) -> Any:
+        """One row as the user holds it, so a label that was an int can index a list."""
+        if not isinstance(self.given, (list, tuple, np.ndarray)) or type(self.given) is np.matrix:
+            self.given = np.asarray(self.given)  # pandas would index by label, not by position
+        row = self.given[index]
+        return row.item() if isinstance(row, np.generic) else row
+
+    def require_finite(self, rows: Any = slice(None)) -> None:
+        """Raise a ValueError that points at the first nan or inf in these rows."""
+        finite = np.isfinite(self.array[rows])
+        if not finite.all():
+            row, *within = np.argwhere(~finite)[0].tolist()
+            place = (int(np.arange(len(self.array))[rows][row]), *within)
+            raise ValueError(
+                f"{self.name}{list(place)} is {self.array[place]}, but training data must be finite"
+            )
+
+
+def samples(X: Any, y: Any, prefix: str = "") -> tuple[Table, Table]:
+    """Inputs and targets, checked to have the same number of rows and at least one."""
+    inputs, targets = Table(X, prefix + "X"), Table(y, prefix + "y")
+    count = len(inputs.array)
+    if count != len(targets.array):
+        raise ValueError(
+            f"{inputs.name} and {targets.name} have different lengths: "
+            f"{count} and {len(targets.array)} rows"
+        )
+    if not count:
+        raise ValueError(f"{inputs.name} is empty: a batch needs at least one row")
+    return inputs, targets

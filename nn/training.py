@@ -1,0 +1,264 @@
+"""`train_step` and `fit`."""
+
+from __future__ import annotations
+
+import operator
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from nn.cache import cached, identity
+from nn.data import Table, samples
+from nn.eager import Loss, Model, Restorer
+from nn.history import History
+from nn.optimizers import Optimizer
+from nn.prediction import evaluate
+from nn.trainer import CompiledTraining, Trainer
+
+# One native call does about this much work, some 30 ms, so that Ctrl-C and the bar keep up.
+_WORK_PER_CALL = 1_000_000_000
+
+
+class TrainStep:
+    """What `train_step` returns: call it with a batch."""
+
+    def __init__(self, model: Model, loss: Loss, optimizer: Optimizer) -> None:
+        from autograd.compiler.surroundings import Surroundings
+
+        self._trainer = Trainer(model, loss, optimizer)
+        self._dims: tuple[tuple[int, ...], ...] | None = None
+        self._watched = set(map(id, optimizer.parameters))
+        self._held = Surroundings([model, loss]).values
+        self._unchanged: Callable[[], bool] = lambda: False
+
+    def __call__(self, X: Any, y: Any) -> float:
+        """Make one update, and return the batch's mean loss from before it."""
+        data = samples(X, y)
+        dims = data[0].array.shape[1:], data[1].array.shape[1:]
+        if dims != self._dims:
+            return self._first_call(data, dims)
+        if not self._unchanged():
+            self._check_parameters()
+        count = len(data[0].array)
+        return self._trainer.train(data, None, range(0, count, count)) / count
+
+    def _first_call(self, data: Sequence[Table], dims: tuple[tuple[int, ...], ...]) -> float:
+        for table, before, now in zip(data, self._dims or dims, dims):
+            if now != before:
+                raise ValueError(
+                    f"this step takes rows of {table.name} in shape {before}, got {now}"
+                )
+        trainer, shapes = self._trainer, [table.row_shape for table in data]
+        trainer.compile(
+            lambda: CompiledTraining(trainer.model, trainer.loss, trainer.optimizer, shapes)
+        )
+        self._check_parameters()
+        if trainer.compiled is not None:
+            self._watched.update(trainer.compiled.loss.captured_inputs)
+        count = len(data[0].array)
+        loss = trainer.train(data, None, range(0, count, count)) / count
+        self._dims = dims  # only now, so that a first batch of the wrong shape does not stick
+        return loss
+
+    def _check_parameters(self) -> None:
+        from autograd.compiler.guard import Guard
+        from autograd.compiler.surroundings import Surroundings
+
+        now = Surroundings([self._trainer.model, self._trainer.loss])
+        before, after = (
+            [id(v) for v in values if id(v) in self._watched] for values in (self._held, now.values)
+        )
+        compiled = self._trainer.compiled is not None
+        if before != after if compiled else not set(before) <= set(after):
+            raise RuntimeError(
+                "a parameter of the model has been replaced since this step was made: assign to "
+                "its .data instead, or make a new optimiser and train_step"
+            )
+        self._held = now.values
+        if compiled:
+            self._unchanged = Guard(now).same_objects
+
+
+def train_step(model: Model, loss: Loss, optimizer: Optimizer) -> TrainStep:
+    """A function `step(X, y)` that makes one update from a batch, and returns its mean loss.
+
+    The mean is of `loss(model(row), target)` over the batch. The first call traces and compiles
+    them; later calls read the weights and the optimiser's settings afresh, and never touch `.grad`.
+    A model that cannot be compiled runs in Python, with one `EagerWarning` that says why.
+
+    A step raises `ValueError` for bad data and `FloatingPointError` for a loss or update that is
+    not finite. Either way, no weight has changed.
+    """
+    return TrainStep(model, loss, optimizer)
+
+
+def fit(
+    model: Model,
+    X: Any,
+    y: Any,
+    *,
+    loss: Loss,
+    optimizer: Optimizer,
+    epochs: int = 1,
+    batch_size: int | None = 32,
+    shuffle: bool = True,
+    seed: int | None = 0,
+    validation: tuple[Any, Any] | None = None,
+    callback: Callable[[int, History], Any] | None = None,
+    progress: bool = True,
+) -> History:
+    """Train `model` on the rows of `X` and `y`, in native code.
+
+    Args:
+        model: Any callable from one row to its output.
+        X: The inputs: lists, an array of any real type or layout, or a pandas object.
+        y: One target per row, likewise.
+        loss: `loss(output, target)` for one row.
+        optimizer: It holds the parameters to train.
+        epochs: How many passes to make over the data.
+        batch_size: The rows per update; the last batch may be shorter. None takes them all.
+        shuffle: Whether each epoch takes the rows in a new order.
+        seed: With the optimiser's step count, it fixes that order, so a run that is resumed from
+            a checkpoint equals an unbroken one. None gives a different order every time.
+        validation: `(X, y)` on which to measure the loss after each epoch.
+        callback: `callback(epoch, history)` runs after each epoch, counting from 1. It may change
+            the model or the optimiser's settings, and stops training by returning True.
+        progress: Whether to show a progress bar.
+
+    Raises:
+        ValueError: The data is bad. No weight has changed.
+        FloatingPointError: A loss or update was not finite. As after Ctrl-C, the model has its
+            last good weights, and the exception's `history` has the finished epochs.
+    """
+    trainer, data = Trainer(model, loss, optimizer), samples(X, y)
+    count = len(data[0].array)
+    epochs = _whole(epochs, "epochs", least=0)
+    batch_size = count if batch_size is None else min(_whole(batch_size, "batch_size", 1), count)
+    seed = None if seed is None else _whole(seed, "seed", least=0)
+    held_out = None if validation is None else _validation(validation, data)
+    shapes = [table.row_shape for table in data]
+
+    def compile_model() -> None:
+        details = identity(loss), id(optimizer), *shapes
+        trainer.compile(
+            lambda: cached(
+                model, details, lambda _: CompiledTraining(model, loss, optimizer, shapes)
+            )
+        )
+
+    def run_epoch(advance: Callable[[int], Any]) -> tuple[float, list[float]]:
+        order = None
+        if shuffle:
+            entropy = None if seed is None else [seed, optimizer.steps]
+            order = np.random.default_rng(entropy).permutation(count).astype(np.int64, copy=False)
+        total = 0.0
+        for rows in _calls(trainer, count, batch_size):
+            total += trainer.train(data, order, rows)
+            advance(len(rows))
+        if held_out is None:
+            return total / count, []
+        return total / count, [float(evaluate(model, loss, held_out, trainer.warn_once).mean())]
+
+    history = History()
+    with _reporting(history, optimizer), _bar(progress, epochs * -(-count // batch_size)) as bar:
+        for epoch in range(1, epochs + 1):
+            if epoch == 1 or (callback and trainer.compiled and not trainer.compiled.is_current()):
+                compile_model()
+            if epoch == 1:
+                with _all_or_nothing(optimizer, data):
+                    mean_loss, val_loss = run_epoch(bar.update)
+            else:
+                mean_loss, val_loss = run_epoch(bar.update)
+            history.loss.append(mean_loss)
+            history.val_loss += val_loss
+            if progress:
+                bar.set_description_str(f"epoch {epoch}/{epochs}", refresh=False)
+                validated = "".join(f", validation {x:.4g}" for x in val_loss)
+                bar.set_postfix_str(f"loss {mean_loss:.4g}{validated}", refresh=False)
+            stop = callback(epoch, history) if callback else None
+            if stop is True or stop is np.True_:
+                break
+    return history
+
+
+def _whole(number: Any, name: str, least: int) -> int:
+    if not hasattr(number, "__index__"):
+        raise TypeError(f"{name} must be a whole number, got {number!r}")
+    if number < least:
+        raise ValueError(f"{name} must be at least {least}, got {number}")
+    return operator.index(number)
+
+
+def _validation(validation: Any, data: Sequence[Table]) -> list[Table]:
+    if not isinstance(validation, (tuple, list)) or len(validation) != 2:
+        raise TypeError("validation must be a pair (X, y)")
+    held_out = list(samples(validation[0], validation[1], "validation "))
+    for table, trained in zip(held_out, data):
+        table.require_finite()
+        if table.row_shape.size != trained.row_shape.size:
+            raise ValueError(
+                f"{table.name} has rows of shape {table.row_shape.dims}, but {trained.name} has "
+                f"{trained.row_shape.dims}"
+            )
+    return held_out
+
+
+def _calls(trainer: Trainer, count: int, batch_size: int) -> Iterator[range]:
+    """An epoch as runs of batches."""
+    rows = batch_size
+    if trainer.compiled is not None:
+        work = trainer.compiled.descent(trainer.optimizer.settings()).work_per_row
+        rows *= max(1, _WORK_PER_CALL // (work * max(batch_size, 8)))
+    return (range(start, min(start + rows, count), batch_size) for start in range(0, count, rows))
+
+
+@contextmanager
+def _all_or_nothing(optimizer: Optimizer, data: Sequence[Table]) -> Iterator[None]:
+    """The first epoch meets every row, so that is where bad data shows. Undo it if so."""
+    before = Restorer(optimizer)
+    try:
+        try:
+            yield
+        except FloatingPointError:
+            for table in data:
+                table.require_finite()
+            raise
+    except Exception as error:
+        if not isinstance(error, FloatingPointError):
+            before.restore()
+        raise
+
+
+@contextmanager
+def _reporting(history: History, optimizer: Optimizer) -> Iterator[None]:
+    try:
+        yield
+    except (KeyboardInterrupt, FloatingPointError) as error:
+        error.history = history  # type: ignore[union-attr]
+        if isinstance(error, KeyboardInterrupt):
+            message = (
+                f"fit was interrupted after {len(history.loss)} whole epoch(s); the model has its "
+                f"weights from step {optimizer.steps}"
+            )
+            error.args = (message,)
+            print(message, file=sys.stderr)
+        raise
+
+
+class _NoBar:
+    def update(self, batches: int) -> None:
+        pass
+
+
+@contextmanager
+def _bar(progress: bool, batches: int) -> Iterator[Any]:
+    if not progress:
+        yield _NoBar()
+        return
+    from tqdm import tqdm
+
+    with tqdm(total=batches, unit="batch") as bar:
+        yield bar
