@@ -1,0 +1,1 @@
+"""This library timed beside its peers: `python -m benchmarks --help`."""

@@ -1,0 +1,96 @@
+"""Eager programs. They run on micrograd and on this library with only the import changed."""
+
+from __future__ import annotations
+
+import gc
+import random
+import tracemalloc
+from collections.abc import Callable
+from importlib import import_module
+from itertools import count, pairwise
+from operator import methodcaller
+from typing import Any
+
+import numpy as np
+
+from benchmarks.job import Job, training
+from benchmarks.problems import Problem
+
+
+def gradient(engine: str, problem: Problem) -> Job:
+    Value = import_module(engine).Value
+    function, start = problem.on_scalars(methodcaller("relu")), problem.start().tolist()
+
+    def run() -> tuple[float, list[float]]:
+        xs = [Value(x) for x in start]
+        y = function(xs)
+        y.backward()
+        return y.data, [x.grad for x in xs]
+
+    return Job(run, bytes_per_node=_bytes_per_node(Value, lambda: function([*map(Value, start)])))
+
+
+def _bytes_per_node(Value: type, build: Callable[[], Any]) -> float:
+    """All that a graph holds after `backward()`, its floats included, over its number of Values."""
+
+    def population() -> int:
+        gc.collect()
+        return sum(isinstance(item, Value) for item in gc.get_objects())
+
+    before = population()
+    tracemalloc.start()
+    output = build()
+    output.backward()
+    gc.collect()
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    return held / (population() - before)
+
+
+def neurons_by_hand(engine: str) -> Job:
+    """A 16-16-16-1 network on 8 rows, with every product and sum a node."""
+    Value, rng = import_module(engine).Value, random.Random(0)
+    layers = [
+        [[Value(rng.uniform(-1, 1)) for _ in range(nin + 1)] for _ in range(nout)]
+        for nin, nout in pairwise([16, 16, 16, 1])
+    ]
+    weights = [w for layer in layers for neuron in layer for w in neuron]
+    rows = [[rng.uniform(-1, 1) for _ in range(16)] for _ in range(8)]
+
+    def forward(x: list[Any]) -> Any:
+        for layer in layers:
+            totals = [sum((w * xi for w, xi in zip(ws, x)), ws[-1]) for ws in layer]
+            x = totals if layer is layers[-1] else [total.relu() for total in totals]
+        return x[0]
+
+    def run() -> tuple[float, list[float]]:
+        for w in weights:
+            w.grad = 0
+        loss = sum((forward([Value(x) for x in row]) - 1) ** 2 for row in rows)
+        loss.backward()
+        return loss.data, [w.grad for w in weights]
+
+    return Job(run)
+
+
+def two_moons(engine: str, nn: str) -> Job:
+    """A step of the demo that comes with micrograd: 2-16-16-1, hinge loss and L2, 100 points."""
+    Value, angles = import_module(engine).Value, np.linspace(0, np.pi, 50)
+    moon = np.stack([np.cos(angles), np.sin(angles)], axis=1)
+    X = np.vstack([moon, [1, 0.5] - moon]) + np.random.default_rng(0).normal(0, 0.1, (100, 2))
+    y = np.repeat([-1, 1], 50)
+    random.seed(1337)
+    model, steps = import_module(nn).MLP(2, [16, 16, 1]), count()
+
+    def step() -> float:
+        scores = list(map(model, [list(map(Value, row)) for row in X]))
+        losses = [(1 + -yi * score).relu() for yi, score in zip(y, scores)]
+        loss = sum(losses) * (1.0 / len(losses)) + 1e-4 * sum(p * p for p in model.parameters())
+        model.zero_grad()
+        loss.backward()
+        learning_rate = 1.0 - 0.9 * min(next(steps), 100) / 100
+        for p in model.parameters():
+            p.data -= learning_rate * p.grad
+        return loss.data
+
+    return training(step)
