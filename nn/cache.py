@@ -1,4 +1,4 @@
-"""Compiled code kept between calls of `fit` and `predict`, for as long as its model is unchanged."""
+"""Compiled code kept between calls of `fit` and `predict`, while its model stays the same."""
 
 from __future__ import annotations
 

@@ -80,7 +80,7 @@ class Trainer:
         self._warned = False
 
     def compile(self, build: Callable[[], CompiledTraining]) -> None:
-        """Use what `build` returns. If it raises a real fault, running in Python will raise it too."""
+        """Use what `build` returns. If that raises a real fault, running in Python will too."""
         try:
             self.compiled, self._reason = build(), None
         except Exception as error:

@@ -61,8 +61,8 @@ class Dataflow:
         """The tape's instructions, where `row_inputs` are the inputs that differ by row."""
         nodes = tape.nodes
         varying = [False] * len(nodes)
-        for node in row_inputs:
-            varying[node] = True
+        for i in row_inputs:
+            varying[i] = True
         order = [i for i, node in enumerate(nodes) if node is not INPUT and node is not CONSTANT]
         if any(varying):
             for i in order:

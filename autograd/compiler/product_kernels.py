@@ -22,7 +22,7 @@ def _tile(
     start: Sequence[Sequence[Reg]],
     operands: Callable[[Reg], tuple[Sequence[Reg], Sequence[Reg]]],
 ) -> list[Sequence[Reg]]:
-    """`start[j][n]` plus the sum over i of `scalars[j] * vectors[n]`, as `operands(i)` gives them."""
+    """`start[j][n]` plus `scalars[j] * vectors[n]` for each of the `operands(i)`."""
     across = len(start[0])
     with fn.loop(0, count, values=[total for row in start for total in row]) as loop:
         addresses, vectors = operands(loop.index)
@@ -80,7 +80,7 @@ def outer_product(
     *,
     height: int,
 ) -> None:
-    """`uniform[starts[j] + k] += lanes[homes[j]] * table[first_column + k]`, over the chunk's rows."""
+    """`uniform[starts[j] + k] += lanes[homes[j]] * table[first_column + k]`, for each row."""
     row_at, rows = row_finder(fn, table, stride), fn.frame[ROWS]
 
     def tiles(column: Reg, across: int, mask: Reg | None) -> None:

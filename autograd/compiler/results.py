@@ -1,4 +1,4 @@
-"""The structure of what a traced function returns: numbers and arrays, in tuples, lists or dicts."""
+"""The structure of what a traced function returns: numbers and arrays, in any nesting."""
 
 from __future__ import annotations
 

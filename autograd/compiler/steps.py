@@ -144,7 +144,7 @@ class Workspace:
     ) -> None:
         self.uniform = aligned_zeros(len(image))
         self.uniform[:] = image
-        self.numbers = memoryview(self.uniform)  # quicker than NumPy for one number at a time
+        self.numbers: Any = memoryview(self.uniform)  # quicker than NumPy for one number at a time
         self._lanes = aligned_zeros(lane_words * vectors)
         self._scratch = aligned_zeros(scratch)
         words = np.zeros(TABLES + 1 + tables, dtype=np.int64)

@@ -163,7 +163,7 @@ class Symbol(Symbolic):
     __pow__, __rpow__ = _operator("pow"), _operator("pow", swap=True)
     __lt__, __gt__ = _operator("lt"), _operator("lt", swap=True)
     __le__, __ge__ = _operator("le"), _operator("le", swap=True)
-    __eq__, __ne__ = _operator("eq"), _operator("ne")  # type: ignore[assignment]
+    __eq__, __ne__ = _operator("eq"), _operator("ne")
     __and__ = __rand__ = _operator("and")
     __or__ = __ror__ = _operator("or")
 

@@ -7,7 +7,7 @@ import re
 import sys
 import threading
 import traceback
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from types import FrameType
 from typing import Any, TypeVar
@@ -25,7 +25,7 @@ Result = TypeVar("Result")
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """Hold off the cycle collector, which would walk a growing graph again and again for nothing."""
+    """Hold off the cycle collector, which would walk a growing graph over and over."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -43,13 +43,14 @@ def placeholders(trace: Trace, shape: Shape) -> tuple[Any, list[int]]:
 
 def run_traced(run: Callable[[Trace], Result], surroundings: Surroundings) -> tuple[Trace, Result]:
     """Call `run` under a new trace. The surroundings are left as they were, whatever happens."""
+    alone = threading.active_count() == 1
     try:
         trace, result = _attempt(run)
     finally:
-        changed = _undo(list(surroundings.watches()))
+        changed = _undo(surroundings, generators_too=alone)
     for watch in changed:
         # Another thread may have drawn from a global generator, so it takes a repeat to tell.
-        shared = watch.is_random and threading.active_count() > 1
+        shared = watch.is_random and not alone
         blamed = [_blame(run, watch, surroundings) for _ in range(3 if shared else 1)]
         if shared and (blamed[0] is None or len(set(blamed)) > 1):
             continue
@@ -94,11 +95,11 @@ def _as_trace_error(error: Exception) -> TraceError | None:
     return None
 
 
-def _undo(watches: Sequence[Watch]) -> list[Watch]:
-    """Restore what has changed, and return it. Random generators may be other threads' business."""
-    changed = [watch for watch in watches if watch.changed()]
+def _undo(surroundings: Surroundings, generators_too: bool) -> list[Watch]:
+    """Restore what has changed, and return it."""
+    changed = [watch for watch in surroundings.watches() if watch.changed()]
     for watch in changed:
-        if not watch.is_random or threading.active_count() == 1:
+        if generators_too or not watch.is_random:
             watch.restore()
     return changed
 
@@ -135,5 +136,5 @@ def _blame(
         return lines[-1], len(lines)
     finally:
         sys.settrace(previous)
-        _undo(list(surroundings.watches()))
+        _undo(surroundings, generators_too=threading.active_count() == 1)
     return None

@@ -1,0 +1,107 @@
+"""Each pass on a small graph, before and after."""
+
+import random
+
+import numpy as np
+import pytest
+
+import autograd as ag
+from autograd.compiler.dataflow import Dataflow
+from autograd.compiler.loops import roll
+from autograd.compiler.outer_products import find_outer_products
+from autograd.compiler.products import find_products
+from autograd.compiler.symbols import Tape
+
+
+def inputs(tape, count):
+    return [tape.input() for _ in range(count)]
+
+
+def nodes(symbols):
+    return [symbol.node for symbol in symbols]
+
+
+def test_only_rewrites_that_hold_for_inf_and_nan_are_made():
+    tape = Tape()
+    x = tape.input()
+    results = [(x * 1 - 0) / 1, x * 0, x - x, x + 0.0, x * x + x**2]
+    assert str(Dataflow.from_tape(tape, outputs=nodes(results)).pruned()).splitlines() == [
+        "%2 = mul %0 0",
+        "%3 = sub %0 %0",
+        "%4 = add %0 0",
+        "%5 = mul %0 %0",
+        "%6 = add %5 %5",
+        "return %0 %2 %3 %4 %6",
+    ]
+
+
+def test_sums_over_shared_inputs_become_one_product():
+    tape = Tape()
+    x, W, b = inputs(tape, 4), [inputs(tape, 4) for _ in range(4)], inputs(tape, 4)
+    ys = [sum(v * w for w, v in zip(row, x)) + bias for row, bias in zip(W, b)]
+    graph = find_products(Dataflow.from_tape(tape, nodes(x), nodes(ys)))
+    (product,) = graph.products
+    assert product.inputs == nodes(x)
+    assert [list(row) for row in product.weights] == [nodes(row) for row in W]
+    assert [graph.nodes[i][0] for i in graph.order] == ["dot", "add"] * 4
+    assert "dot [%4 %5 %6 %7] [%0 %1 %2 %3]" in str(graph)
+
+
+def test_batch_sums_of_products_become_one_outer_product():
+    tape = Tape()
+    x, deltas = inputs(tape, 4), inputs(tape, 2)
+    gradients = [term for d in deltas for term in (*(d * v for v in x), d)]
+    graph = Dataflow.from_tape(tape, nodes(x + deltas), sums=enumerate(nodes(gradients)))
+    assert str(find_outer_products(graph).pruned()).splitlines() == [
+        "totals[0, 5] += outer [%4 %5] [%0 %1 %2 %3]",
+        "totals[4] += %4",
+        "totals[9] += %5",
+    ]
+
+
+def test_repeated_instructions_become_a_loop_that_carries_its_total():
+    tape = Tape()
+    total, scale, *xs = inputs(tape, 42)
+    for x in xs:
+        total = total + x * scale
+    graph = Dataflow.from_tape(tape, outputs=[total.node])
+    (loop,) = roll(graph, graph.order)
+    assert (loop.period, loop.repeats) == (2, 40)
+    kinds = [[operand.kind for operand in operands] for operands in loop.operands]
+    assert kinds == [["memory", "fixed"], ["carried", "body"]]
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_loops_are_right_whatever_their_arguments_point_at(seed):
+    """The instructions repeat, but each argument is near, fixed, strided or anywhere."""
+    rng = random.Random(seed)
+    functions = [ag.add, ag.sub, ag.mul, ag.maximum, lambda a, b: ag.where(a > b, ag.sin(a), b)]
+    steps, known = [], 60
+    for _ in range(3):
+        patterns = [
+            lambda now, i, back=rng.randint(1, 3): now - back,  # noqa: B008
+            lambda now, i, back=rng.randint(1, 14): now - back,  # noqa: B008
+            lambda now, i, fixed=rng.randrange(known): fixed,  # noqa: B008
+            lambda now, i, start=known - 1: start - i,
+            lambda now, i: i,
+            lambda now, i: rng.randrange(now),
+        ]
+        body = [
+            (rng.choice(functions), *rng.choices(patterns, k=2)) for _ in range(rng.randint(1, 5))
+        ]
+        for i in range(rng.randint(20, 55)):
+            for function, first, second in body:
+                steps.append((function, first(known, i), second(known, i)))
+                known += 1
+    wanted = [*rng.sample(range(known), 5), *range(known - 60, known, rng.randint(1, 4))]
+
+    def run(x):
+        numbers = list(x)
+        for function, a, b in steps:
+            numbers.append(0.6 * function(numbers[a], numbers[b]))
+        return [numbers[i] for i in wanted]
+
+    rows = np.random.default_rng(seed).uniform(-1, 1, size=(3, 60))
+    program, expected = ag.compile(run, rows[0]), [run(row) for row in rows]
+    np.testing.assert_allclose([program(row) for row in rows], expected, rtol=1e-9, atol=1e-12)
+    np.testing.assert_allclose(program.map(rows), expected, rtol=1e-9, atol=1e-12)

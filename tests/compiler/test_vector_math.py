@@ -1,0 +1,34 @@
+"""The vector functions against the C library's, over the whole range of floats."""
+
+import math
+
+import numpy as np
+import pytest
+
+import autograd as ag
+
+rng = np.random.default_rng(0)
+SIZES = np.concatenate(
+    [
+        2.0 ** rng.uniform(-1074, 1023.9, 3000),
+        2.0 ** rng.uniform(-12, 21, 6000),
+        rng.uniform(700, 750, 500),
+        1 + rng.normal(size=500) * 10.0 ** rng.uniform(-16, -1, 500),
+        rng.integers(1, 600_000, 2000) * (math.pi / 2),
+        [0.0, 5e-324, 1.0, 709.782712893384, 1.7976931348623157e308, math.inf, math.nan],
+    ]
+)
+POINTS = np.concatenate([np.sort(SIZES), -np.sort(SIZES)])
+
+
+@pytest.mark.parametrize(
+    "name", ["exp", "expm1", "log", "log1p", "tanh", "sin", "cos", "tan", "erf"]
+)
+def test_within_four_ulps_of_the_c_library(name, cpu):
+    function = getattr(ag, name)
+    expected, found = function(POINTS), ag.compile(function, 1.0).map(POINTS)
+    finite = np.isfinite(expected) & (np.abs(expected) < 1.7e308)
+    np.testing.assert_allclose(found[~finite], expected[~finite], rtol=1e-15)
+    ulps = np.abs(found[finite] - expected[finite]) / np.spacing(np.abs(expected[finite]))
+    assert ulps.max() <= 4, POINTS[finite][ulps.argmax()]
+    assert (np.signbit(found) == np.signbit(expected))[finite].all()
