@@ -25,13 +25,10 @@ _INITS: dict[str, Callable[[Any, int, int], float]] = {
 
 def generator(seed: Seed) -> Any:
     """A generator for `seed`. For None it is Python's global one, which `random.seed` fixes."""
-    if seed is None:
-        return random
-    return (
-        seed
-        if seed is random or isinstance(seed, random.Random)
-        else random.Random(operator.index(seed))
-    )
+    given: Any = random if seed is None else seed
+    if given is random or isinstance(given, random.Random):
+        return given
+    return random.Random(operator.index(given))
 
 
 def initial_weight(init: str, rng: Any, nin: int, nout: int) -> float:
@@ -53,7 +50,7 @@ def _as_inputs(x: Any) -> Inputs:
     if type(x) is Inputs:
         return x
     # A one-neuron layer hands on a bare Value.
-    return Inputs(x if isinstance(x, Iterable) and getattr(x, "ndim", 1) else [x])
+    return Inputs(x if isinstance(x, Iterable) and getattr(x, "ndim", 1) != 0 else [x])
 
 
 class Neuron(Module):
@@ -176,7 +173,7 @@ class MLP(Module):
             each.append(output)
         if len(each) != count:
             raise ValueError(
-                f"the MLP has {count - 1} hidden layer(s), but {len(each) - 1} activation(s) for them"
+                f"the MLP has {count - 1} hidden layer(s), but got {len(each) - 1} activation(s)"
             )
         self.layers = [
             Layer(sizes[i], sizes[i + 1], activation=each[i], init=init, seed=rng)

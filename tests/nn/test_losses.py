@@ -1,0 +1,124 @@
+"""Each loss and its gradient against its definition, worked out to 100 digits."""
+
+import math
+
+import mpmath as mp
+import numpy as np
+import pytest
+
+import autograd as ag
+import nn
+from autograd import Value
+
+
+def mean(terms):
+    terms = list(terms)
+    return sum(terms) / len(terms)
+
+
+def bce(ps, ts):
+    return mean(-t * mp.log(p) - (1 - t) * mp.log(1 - p) for p, t in zip(ps, ts))
+
+
+def cross_entropy(zs, target):
+    ts = target if isinstance(target, list) else [i == target for i in range(len(zs))]
+    return -sum(t * mp.log(mp.exp(z) / sum(map(mp.exp, zs))) for z, t in zip(zs, ts))
+
+
+def bce_of_sigmoid(zs, ts):
+    return nn.binary_cross_entropy([ag.sigmoid(z) for z in zs], ts)
+
+
+DEFINITIONS = {
+    nn.sse: lambda os, ts: sum((o - t) ** 2 for o, t in zip(os, ts)) / 2,
+    nn.mse: lambda os, ts: mean((o - t) ** 2 for o, t in zip(os, ts)),
+    nn.hinge: lambda os, ts: mean(max(0, 1 - t * o) for o, t in zip(os, ts)),
+    nn.binary_cross_entropy: bce,
+    nn.binary_cross_entropy_with_logits: lambda zs, ts: bce(map(mp.sigmoid, zs), ts),
+    bce_of_sigmoid: lambda zs, ts: bce(map(mp.sigmoid, zs), ts),
+    nn.cross_entropy: cross_entropy,
+}
+CASES = [
+    (nn.sse, [0.3, -2.0, 5.0], [1, 0, 5]),
+    (nn.mse, [0.3, -2.0, 5.0], [1, 0, 5]),
+    (nn.hinge, [0.3, -2.0, 5.0], [1, -1, -1]),
+    (nn.binary_cross_entropy, [0.3, 0.999, 1e-12], [1, 0.25, 0]),
+    (nn.binary_cross_entropy_with_logits, [0.0, -2.0, 3.0], [1, 0.25, 0]),
+    (nn.binary_cross_entropy_with_logits, [50.0], [1]),
+    (nn.binary_cross_entropy_with_logits, [-120.0, 120.0], [1, 0]),
+    (bce_of_sigmoid, [50.0, -0.5], [0, 1]),
+    (nn.cross_entropy, [0.3, -2.0, 1.0], 1),
+    (nn.cross_entropy, [2.0, 2.0, 2.0], 2),
+    (nn.cross_entropy, [50.0, 0.0, -3.0], 0),
+    (nn.cross_entropy, [1e4, 1e4 + 1, 1e4 - 30], 2),
+    (nn.cross_entropy, [0.3, -2.0, 1.0], [0.25, 0.25, 0.5]),
+    (nn.cross_entropy, [1e4, 1e4 + 1], [1, 0]),
+]
+
+
+@pytest.mark.parametrize("compiled", [False, True], ids=["eager", "compiled"])
+@pytest.mark.parametrize(("loss", "outputs", "target"), CASES)
+def test_value_and_gradient(loss, outputs, target, compiled):
+    function = ag.value_and_grad(loss)
+    if compiled:
+        function = ag.compile(function, outputs, target)
+    value, gradient = function(outputs, target)
+
+    def exact(*os):
+        return DEFINITIONS[loss](os, target)
+
+    with mp.workdps(100):
+        point = [mp.mpf(o) for o in outputs]
+        slopes = [
+            float(mp.diff(exact, point, order)) for order in np.eye(len(point), dtype=int).tolist()
+        ]
+        assert value == pytest.approx(float(exact(*point)), rel=1e-12, abs=0)
+    assert gradient.tolist() == pytest.approx(slopes, rel=1e-12, abs=1e-60)
+
+
+def test_the_hessian_of_cross_entropy():
+    z = np.array([0.3, -2.0, 1.0])
+    p = np.exp(z) / np.exp(z).sum()
+    for target in 1, [0, 1, 0]:
+        assert ag.hessian(nn.cross_entropy)(z, target) == pytest.approx(np.diag(p) - np.outer(p, p))
+
+
+def test_a_masked_class_costs_nothing():
+    value, gradient = ag.value_and_grad(nn.cross_entropy)([0.0, -math.inf, 0.0], 0)
+    assert (value, gradient.tolist()) == (math.log(2), [-0.5, 0, 0.5])
+
+
+def test_certain_probabilities_stay_finite():
+    for p, t, expected in (0, 0, 0), (1, 1, 0), (0, 1, 100), (1, 0, 100):
+        value, slope = ag.value_and_grad(nn.binary_cross_entropy)(p, t)
+        assert value == expected and math.isfinite(slope)
+
+
+def test_a_single_output_or_target_may_be_bare():
+    assert nn.sse(Value(3), [1]).data == nn.sse([Value(3)], np.float32(1)).data == nn.sse(3, 1) == 2
+
+
+@pytest.mark.parametrize(
+    ("loss", "output", "target", "message"),
+    [
+        (nn.mse, [1, 2], [1], r"2 output\(s\) but 1 target"),
+        (nn.sse, [], [], "0 output"),
+        (nn.hinge, 0.5, 0, "-1 and 1.*got 0"),
+        (nn.binary_cross_entropy, 1.5, 1, "needs probabilities.*1.5"),
+        (nn.binary_cross_entropy, 0.5, -1, "targets from 0 to 1"),
+        (nn.binary_cross_entropy_with_logits, 0.5, 2, "targets from 0 to 1"),
+        (nn.binary_cross_entropy_with_logits, Value(1).sigmoid(), 1, "sigmoid itself"),
+        (nn.cross_entropy, [1, 2], 2, "label from 0 to 1"),
+        (nn.cross_entropy, [1, 2], -1, "label from 0 to 1"),
+        (nn.cross_entropy, [1, 2], 0.5, "label from 0 to 1"),
+        (nn.cross_entropy, [1, 2], math.nan, "label from 0 to 1"),
+        (nn.cross_entropy, [1, 2], [2, 0], "probabilities from 0 to 1"),
+        (nn.cross_entropy, [1], 0, "binary_cross_entropy_with_logits"),
+        (nn.cross_entropy, [[1, 2], [3, 4]], [[1, 0], [0, 1]], "one sample's logits"),
+        (nn.cross_entropy, nn.softmax([Value(1), Value(2)]), 0, "output of a softmax"),
+        (nn.cross_entropy, [Value(1).sigmoid(), Value(2).sigmoid()], 0, "output of a sigmoid"),
+    ],
+)
+def test_mistakes_are_named(loss, output, target, message):
+    with pytest.raises(ValueError, match=message):
+        loss(output, target)
