@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import matplotlib
+import numpy as np
 import pytest
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -48,7 +49,7 @@ def run(examples, monkeypatch, capsys):
 
     def run_lesson(script, *arguments):
         monkeypatch.setattr(sys, "argv", [script, *map(str, arguments)])
-        with matplotlib.rc_context():
+        with matplotlib.rc_context(), np.printoptions():  # lessons change both
             variables = runpy.run_path(str(examples / script), run_name="__main__")
         return Run(capsys.readouterr().out, variables)
 
