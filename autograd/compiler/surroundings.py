@@ -154,7 +154,8 @@ class Surroundings:
         return package in sys.stdlib_module_names or package in _OURS or "-packages" in file
 
     def _reference(self, owner: Any, name: str) -> Any:
-        reader: Any = owner.get if isinstance(owner, dict) else partial(getattr, owner)
+        scope = vars(owner) if isinstance(owner, type) else owner  # getattr would bind methods
+        reader: Any = scope.get if isinstance(owner, (dict, type)) else partial(getattr, owner)
         read = partial(reader, name, _MISSING)
         self.references.append(Watch(read, read(), partial(_assign, owner, name)))
         return read()

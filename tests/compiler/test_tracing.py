@@ -1,10 +1,13 @@
 """What cannot be traced is refused, with its line, and never frozen in."""
 
+import dataclasses
+import enum
 import inspect
 import itertools
 import math
 import random
 import threading
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -112,6 +115,27 @@ def test_state_is_put_back_when_the_function_raises():
     with pytest.raises(KeyError, match="mine"):
         ag.compile(function, 1.0)
     assert last is None
+
+
+def test_classes_of_every_kind_can_be_reached_without_a_false_alarm():
+    class Spring(NamedTuple):
+        stiffness: float
+
+        @classmethod
+        def stiff(cls):
+            return cls(3.0)
+
+    @dataclasses.dataclass(slots=True)
+    class System:
+        mass: float
+        kind: enum.Enum
+
+        @property
+        def spring(self):
+            return Spring.stiff()
+
+    system = System(2.0, enum.Enum("Kind", "free").free)
+    assert ag.compile(lambda x: x * system.spring.stiffness / system.mass, 1.0)(4.0) == 6.0
 
 
 def test_value_is_its_old_self_after_a_trace():
