@@ -33,7 +33,7 @@ _COMPARISONS: dict[type, Callable[[float, float], bool]] = {
     ast.Eq: operator.eq,
     ast.NotEq: operator.ne,
 }
-_CONSTANTS = {"pi": math.pi, "e": math.e}
+_CONSTANTS = {"pi": math.pi}  # not e, which a, b, c, d, e would silently reach
 
 # Each function, with what it takes in turn: a number (x), a list of them (L) or a condition (?).
 FUNCTIONS: dict[str, tuple[Callable[..., Number], tuple[str, ...]]] = {
@@ -134,7 +134,7 @@ class _Scope:
             case ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]):
                 return self._call(name, arguments)
         raise ExpressionError(
-            f"{_quote(node)} is not allowed: use numbers, names, + - * / ** and functions like tanh(x)"
+            f"{_quote(node)} is not allowed: use numbers, names, + - * / ** and the functions"
         )
 
     def _call(self, name: str, arguments: list[ast.expr]) -> Number:

@@ -130,7 +130,7 @@ def draw(
         firings = find_firings(order, outputs)
         # A formula may hold a stray weighted sum, and still be no network.
         if firings and (detail or 8 * sum(len(f.weights) for f in firings) >= len(computed)):
-            network = GraphNetwork(order, outputs, firings).network(sample, with_grads)
+            network = GraphNetwork(order, outputs, firings, with_grads).network(sample)
             return _draw_network(network, detail, title)
     part = narrow(order, wrt, depth)
     source = op_picture(
@@ -153,10 +153,10 @@ def _draw_parts(model: Any, title: str) -> Drawing:
 
 
 def _run(model: Any, network: Network | None) -> Any:
-    """A model has ops only once it is called: on its latest inputs if it knows them, else on 0."""
+    """A model has ops only once it is called: on its latest inputs if it knows them, else on 1."""
     if network is None or not callable(model):
         raise ValueError(
             f"the ops of a {type(model).__name__} depend on its input: draw(model(x)) shows them"
         )
     inputs = [unit for unit in network.units if unit.kind == "input"]
-    return model([Value(unit.output or 0.0, label=unit.name) for unit in inputs])
+    return model([Value(1.0 if x.output is None else x.output, label=x.name) for x in inputs])

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 
 from autograd.engine import Value
 from autograd.operation import data_of
-from autograd.view.network import Connection, Network, Unit, layer_path
+from autograd.view.network import Connection, Network, Unit
 from autograd.view.snapshot import label_of, path_of
 from autograd.view.text import count, printable
 from autograd.view.weighted_sums import Firing
 
+_STEMS = {"input": "x", "neuron": "n", "computed": "v"}
 _SEVERAL = -1  # in place of an id: the Value depends on more than one neuron
 
 
@@ -24,9 +26,16 @@ class GraphNetwork:
     """
 
     def __init__(
-        self, order: Sequence[Value], outputs: Sequence[Value], firings: Sequence[Firing]
+        self,
+        order: Sequence[Value],
+        outputs: Sequence[Value],
+        firings: Sequence[Firing],
+        with_grads: bool,
     ) -> None:
         self.order, self.outputs = order, set(map(id, outputs))
+        self.with_grads = with_grads
+        self.units: dict[Hashable, Unit] = {}
+        self.numbered: Counter[Hashable] = Counter()
         self.firing_of = {id(firing.output): firing for firing in firings}
         self.origin: dict[int, int] = {}  # the id of the neuron's output that a Value depends on
         self.column: dict[int, int] = {}
@@ -49,11 +58,8 @@ class GraphNetwork:
                     origin, column = key, column + 1
                 self.origin[key], self.column[key] = origin, column
 
-    def network(self, sample: int, with_grads: bool) -> Network:
+    def network(self, sample: int) -> Network:
         """The units of one sample, if the graph is a batch; else of every firing."""
-        self.with_grads = with_grads
-        self.units: dict[Hashable, Unit] = {}
-        self.widths: Counter[int] = Counter()
         shown, samples = self._one_sample(sample)
         for value in self.order:
             if id(value) in shown:
@@ -64,17 +70,20 @@ class GraphNetwork:
         if samples > 1:
             notes.append(
                 f"{samples:,} samples share these weights. Neurons show sample={sample}"
-                + ("; the weights' gradients are those of the whole batch." if with_grads else ".")
+                + (
+                    "; the weights' gradients are those of the whole batch."
+                    if self.with_grads
+                    else "."
+                )
             )
         return Network(self.units.values(), notes)
 
     def _one_sample(self, sample: int) -> tuple[set[int], int]:
         uses: defaultdict[Hashable, list[int]] = defaultdict(list)
         for key, firing in self.firing_of.items():
-            uses[self.column[key], id(firing.bias), *map(id, firing.weights)].append(key)
-        counts = {len(keys) for keys in uses.values()}
-        # Weights that are shared unevenly, as in a convolution, are no batch.
-        samples = counts.pop() if len(counts) == 1 else 1
+            neuron = self.column[key], id(firing.bias), *map(id, firing.weights)
+            uses[neuron].append(key)
+        samples = self._batch_size(list(uses.values()))
         if sample >= samples:
             raise ValueError(
                 f"sample must be from 0 to {samples - 1}, since the graph has "
@@ -84,12 +93,24 @@ class GraphNetwork:
             return set(self.firing_of), 1
         return {keys[sample] for keys in uses.values()}, samples
 
+    def _batch_size(self, uses: Sequence[Sequence[int]]) -> int:
+        """How many separate copies of one network the firings form; 1 for a convolution."""
+        sample_of = {key: i for keys in uses for i, key in enumerate(keys)}
+        for key, firing in self.firing_of.items():
+            origins = self.origin.keys() & map(id, firing.inputs)
+            if any(
+                sample_of.get(self.origin[x], sample_of[key]) != sample_of[key] for x in origins
+            ):
+                return 1
+        return len(uses[0]) if len(set(map(len, uses))) == 1 else 1
+
     def _grad(self, value: Value | float | None) -> float | None:
         return float(value.grad) if self.with_grads and isinstance(value, Value) else None
 
-    def _add(self, key: Hashable, value: Value | float, kind: str, column: int, stem: str) -> Unit:
-        name = label_of(value) or f"{stem}{self.widths[column]}"
-        self.widths[column] += 1
+    def _add(self, key: Hashable, value: Value | float, kind: str, column: int) -> Unit:
+        series = column if kind == "neuron" else kind  # neurons are counted within their layer
+        name = label_of(value) or f"{_STEMS[kind]}{self.numbered[series]}"
+        self.numbered[series] += 1
         self.units[key] = Unit(name, kind, column, data_of(value), self._grad(value))
         return self.units[key]
 
@@ -101,10 +122,11 @@ class GraphNetwork:
             for position, (weight, x) in enumerate(zip(firing.weights, firing.inputs))
             if (source := self._source(x, (column, position)))
         ]
-        unit = self._add(key, output, "neuron", column, "n")
+        unit = self._add(key, output, "neuron", column)
         unit.incoming, unit.delta = incoming, self._grad(firing.total)
         unit.operation = "linear" if output is firing.total else _symbol(output)
-        unit.layer = layer_path([path_of(firing.weights[0]), path_of(firing.weights[-1])])
+        if place := re.fullmatch(r"(.*)\.neurons\[(\d+)\]\..*", path_of(firing.weights[0])):
+            unit.layer, unit.name = place[1], label_of(output) or f"n{place[2]}"
         if firing.bias is not None:
             unit.bias, unit.bias_grad = data_of(firing.bias), self._grad(firing.bias)
 
@@ -113,7 +135,7 @@ class GraphNetwork:
         if id(x) not in self.origin:
             # A layer's neurons share their constant inputs, which have no identity but their place.
             key = id(x) if isinstance(x, Value) else (*slot, repr(x))
-            return self.units.get(key) or self._add(key, x, "input", slot[0] - 1, "x")
+            return self.units.get(key) or self._add(key, x, "input", slot[0] - 1)
         unit = self.units.get(self.origin[id(x)])
         if unit and unit.kind == "neuron" and id(x) != self.origin[id(x)]:
             unit.output, unit.operation = data_of(x), "custom"
@@ -135,7 +157,7 @@ class GraphNetwork:
         if not sources:
             return
         key = id(junction)
-        unit = self._add(key, junction, "computed", self.column[key], "v")
+        unit = self._add(key, junction, "computed", self.column[key])
         if not label_of(junction) and self.outputs == {key}:
             unit.name = "out"
         unit.operation = _symbol(junction) if op_count == 1 else count(op_count, "op")

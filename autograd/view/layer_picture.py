@@ -14,14 +14,16 @@ from autograd.view.network import Connection, Network, Unit, ends, heading
 from autograd.view.sheet import cell, figure, span
 from autograd.view.text import count, number, printable
 
-_MOST_CARDS = 13
+_MOST_CARDS = 9
+_MOST_GROUPS = 16
+_GROUPS_IN_A_ROW = 4
 _MOST_CELLS = 64
 _CELLS_IN_A_ROW = 8
 
 
 def layer_picture(network: Network, title: str) -> str:
     """DOT with a card for each column of a network. Of a very deep one, the middle is left out."""
-    picture = sheet.new_sheet(pinned=False)
+    picture = sheet.new_sheet({"layout": "dot", "rankdir": "LR", "ranksep": "0.45"})
     shown = ends(len(network.columns), _MOST_CARDS)
     scale = palette.Scale(unit.gradient for unit in network.units if unit.kind == "neuron")
     card_of = dict.fromkeys(network.units, "gap")
@@ -41,7 +43,9 @@ def layer_picture(network: Network, title: str) -> str:
         if source == target:
             continue
         if weights and "gap" not in (source, target):
-            label = sheet.lines(span(f"{weights:,}", 13), span(" weights ", 11, palette.MUTED))
+            label = sheet.lines(
+                span(f"{weights:,}", 15), span("weights", 12, palette.MUTED), span("", 4)
+            )
             picture.edge(source, target, label=label, color=palette.MUTED, penwidth="2")
         else:
             picture.edge(source, target, color=palette.LINE, style="dashed")
@@ -56,25 +60,26 @@ def parameter_picture(named: Sequence[tuple[str, Value]], title: str) -> str:
         # The attribute; and its item, if that has attributes of its own, as blocks[2] does.
         group = re.match(r"[^.\[]*(\[[^]]*\](?=\.))?", path)
         groups[printable(group[0] if group else path)].append(parameter)
-    picture = sheet.new_sheet(pinned=False)
-    picture.attr(rankdir="TB")  # which puts cards without edges side by side
+    picture = sheet.new_sheet({"layout": "dot"})
     scale = palette.Scale(parameter.grad for _, parameter in named)
-    for i, (name, parameters) in enumerate(list(groups.items())[:_MOST_CARDS]):
+    for i, (name, parameters) in enumerate(list(groups.items())[:_MOST_GROUPS]):
         rows = _spread("data", [parameter.data for parameter in parameters])
         if scale.largest:
             gradients = [parameter.grad for parameter in parameters]
             rows += [_norm(gradients), _squares(gradients, scale)]
         _card(picture, f"c{i}", "parameter", name, count(len(parameters), "parameter"), rows)
+        if i >= _GROUPS_IN_A_ROW:
+            picture.edge(f"c{i - _GROUPS_IN_A_ROW}", f"c{i}", style="invis")  # starts a new row
     notes = ["Only the model's code knows how these are joined: draw(model(x)) shows it."]
-    if len(groups) > _MOST_CARDS:
-        notes.append(f"Left out: {len(groups) - _MOST_CARDS:,} of {len(groups):,} groups.")
+    if len(groups) > _MOST_GROUPS:
+        notes.append(f"Left out: {len(groups) - _MOST_GROUPS:,} of {len(groups):,} groups.")
     return sheet.finish(picture, title, notes, scale)
 
 
 def _layer_card(picture: Any, column: Sequence[Unit], position: int, scale: palette.Scale) -> None:
     name, operation = heading(column, position)
     neurons = [unit for unit in column if unit.kind == "neuron"]
-    outputs = [unit.output for unit in column if unit.output is not None]
+    outputs = [unit.output for unit in neurons or column if unit.output is not None]
     rows = _spread("output" if neurons else "data", outputs)
     if not neurons:
         if len(column) == 1 and not name:
@@ -86,9 +91,9 @@ def _layer_card(picture: Any, column: Sequence[Unit], position: int, scale: pale
         return
     gradients = [edge.gradient for unit in neurons for edge in unit.incoming]
     gradients += [unit.bias_grad for unit in neurons if unit.bias is not None]
-    rows.insert(0, figure("parameters ", f"{len(gradients):,}"))
+    rows.insert(0, figure("parameters", f"{len(gradients):,}"))
     if operation == "ReLU" and outputs:
-        rows.append(figure("closed ", f"{outputs.count(0):,} of {len(outputs):,}"))
+        rows.append(figure("closed", f"{outputs.count(0):,} of {len(outputs):,}"))
     if known := [gradient for gradient in gradients if gradient is not None]:
         rows += [_norm(known), _squares((unit.gradient for unit in neurons), scale)]
     subtitle = ", ".join(filter(None, (count(len(neurons), "neuron"), operation)))
@@ -99,12 +104,12 @@ def _spread(name: str, numbers: Sequence[float]) -> list[str]:
     if not numbers:
         return []
     if len(numbers) == 1 or any(map(math.isnan, numbers)):
-        return [figure(f"{name} ", number(sum(numbers)))]
-    return [figure(f"{name} ", f"{number(min(numbers), 3)} to {number(max(numbers), 3)}")]
+        return [figure(f"{name}", number(sum(numbers)))]
+    return [figure(f"{name}", f"{number(min(numbers), 3)} to {number(max(numbers), 3)}")]
 
 
 def _norm(gradients: Sequence[float]) -> str:
-    return figure("gradient norm ", number(math.hypot(*gradients), 3))
+    return figure("gradient norm", number(math.hypot(*gradients), 3))
 
 
 def _squares(gradients: Iterable[float | None], scale: palette.Scale) -> str:
@@ -129,5 +134,4 @@ def _card(picture: Any, key: str, role: str, name: str, subtitle: str, rows: lis
         style="rounded",
         color=palette.BORDERS[role],
         penwidth="3" if role == "output" else "1.8",
-        tooltip=" ",
     )

@@ -1,14 +1,14 @@
 """Placing the nodes of a graph from left to right, in bounded time.
 
-Graphviz's `dot` makes the best pictures, but its time grows faster than the square of the graph
-and it cannot be interrupted. So it gets small graphs only, and `tree_layout` takes the rest.
+Graphviz's `dot` makes the best pictures, but its time grows with the square of the graph or worse,
+and it cannot be interrupted. So it gets modest graphs only, and `tree_layout` takes the rest.
 Nodes are numbered in topological order. Lengths are in points, and y grows downwards.
 """
 
 from __future__ import annotations
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
@@ -23,11 +23,11 @@ Link = tuple[int, int]  # from a parent to the node that uses it
 
 POINTS_PER_INCH = 72
 ARROW_LENGTH = 8
-DOT_SETTINGS = {"layout": "dot", "rankdir": "LR", "nodesep": "0.25", "ranksep": "0.3"}
+CONSTANT_HEIGHT = 28
 
 # dot puts a hidden node wherever an edge crosses a column, and those decide its time.
-_MOST_CROSSED_COLUMNS = 400
-_COLUMN_GAP = 96
+_MOST_CROSSED_COLUMNS = 1_800
+_COLUMN_GAP = 110
 _ROW_GAP = 16
 
 
@@ -52,9 +52,36 @@ def arrange(sizes: Sequence[Size], links: Sequence[Link]) -> Layout:
 
 def suits_dot(node_count: int, links: Sequence[Link]) -> bool:
     """Whether `dot` is sure to be quick."""
-    column = _columns(node_count, links)
-    crossed = sum(column[parent] - column[node] for parent, node in links)
-    return max(crossed, node_count) <= _MOST_CROSSED_COLUMNS
+    if max(node_count, len(links)) > _MOST_CROSSED_COLUMNS:
+        return False
+    # dot finds the columns with the fewest crossed, so any choice of ours is an upper bound.
+    choices = _columns(node_count, links), _early_columns(node_count, links)
+    crossed = min(
+        sum(column[parent] - column[node] for parent, node in links) for column in choices
+    )
+    return crossed <= _MOST_CROSSED_COLUMNS
+
+
+def dot_settings(node_count: int, links: Sequence[Link]) -> dict[str, str]:
+    """The graph attributes for `dot`, with its columns further apart the taller they are."""
+    tallest = max(Counter(_early_columns(node_count, links)).values(), default=0)
+    gap = min(24 + 5 * max(tallest - 8, 0), 300)
+    settings = {"layout": "dot", "rankdir": "LR", "nodesep": "0.22", "ranksep": inches(gap)}
+    if len({parent for parent, _ in links}) == len(links):
+        settings["ordering"] = "in"  # in a tree, arguments can keep their order without crossing
+    return settings
+
+
+def _early_columns(node_count: int, links: Sequence[Link]) -> list[int]:
+    """Each op as far left as it can be, which lines up the samples of a batch."""
+    column = [0] * node_count
+    for parent, node in sorted(links):
+        column[node] = min(column[node], column[parent] - 1)
+    first_use: dict[int, int] = {}
+    for parent, node in links:
+        if column[parent] == 0:
+            first_use[parent] = max(first_use.get(parent, column[node]), column[node])
+    return [first_use[node] + 1 if node in first_use else c for node, c in enumerate(column)]
 
 
 def _columns(node_count: int, links: Sequence[Link]) -> list[int]:
@@ -66,13 +93,13 @@ def _columns(node_count: int, links: Sequence[Link]) -> list[int]:
 
 
 def _dot_layout(sizes: Sequence[Size], links: Sequence[Link]) -> Layout:
-    graph = graphviz.Digraph("layout", graph_attr=DOT_SETTINGS)
+    graph = graphviz.Digraph("layout", graph_attr=dot_settings(len(sizes), links))
     graph.attr("node", shape="box", fixedsize="true", label="")
-    graph.attr("edge", label="0.00000", fontsize="14", arrowsize=str(ARROW_LENGTH / 10))
+    graph.attr("edge", label="× 0.00000", fontsize="14", arrowsize=str(ARROW_LENGTH / 10))
     for i, (width, height) in enumerate(sizes):
         graph.node(str(i), width=inches(width), height=inches(height))
     for i, (parent, node) in enumerate(links):
-        graph.edge(str(parent), str(node), id=str(i))
+        graph.edge(str(parent), str(node), id=str(i), weight=straightness(sizes[parent]))
     placed = json.loads(render(graph.source, "json0"))
     edges = sorted(placed.get("edges", ()), key=lambda edge: int(edge["id"]))
     return Layout(
@@ -80,6 +107,11 @@ def _dot_layout(sizes: Sequence[Size], links: Sequence[Link]) -> Layout:
         # The first entry of an edge's pos is the tip of its arrowhead.
         [Route([*map(_point, edge["pos"].split()[1:])], _point(edge["lp"])) for edge in edges],
     )
+
+
+def straightness(parent: Size) -> str:
+    """An edge's `weight`. The main path stays level, and a small constant joins from the side."""
+    return "1" if parent[1] <= CONSTANT_HEIGHT else "3"
 
 
 def inches(points: float) -> str:
@@ -109,9 +141,15 @@ def tree_layout(sizes: Sequence[Size], links: Sequence[Link]) -> Layout:
     widths = [0.0] * (max(column) + 1)
     for node, (width, _) in enumerate(sizes):
         widths[column[node]] = max(widths[column[node]], width)
-    right_edges = [0.0, *accumulate(-width - _COLUMN_GAP for width in widths)]
     ys = _stack(branches, [height + _ROW_GAP for _, height in sizes])
-    centres = [(right_edges[c] - widths[c] / 2, y) for c, y in zip(column, ys)]
+    # Where edges climb far, the columns move apart, so that they do not merge into one band.
+    climbs = [0.0] * len(widths)
+    for parent, node in links:
+        if column[parent] == column[node] + 1:
+            climbs[column[node]] = max(climbs[column[node]], abs(ys[parent] - ys[node]))
+    gaps = [min(max(_COLUMN_GAP, climb / 8), 5 * _COLUMN_GAP) for climb in climbs]
+    right_edges = [0.0, *accumulate(-width - gap for width, gap in zip(widths, gaps))]
+    centres = [(right_edges[c] - size[0] / 2, y) for c, size, y in zip(column, sizes, ys)]
 
     repeats: defaultdict[Link, int] = defaultdict(int)
     routes = []
@@ -163,8 +201,8 @@ def _curve(start: Point, end: Point, bow: float) -> Route:
     (x0, y0), (x1, y1) = start, end
     reach = min((x1 - x0) / 2, _COLUMN_GAP)
     points = [start, (x0 + reach, y0 + bow), (x1 - reach, y1 + bow), end]
-    x, y = point_on(points, 0.5 if bow else 0.3)
-    return Route(points, (x, y - 10))
+    x, y = point_on(points, 0.5)
+    return Route(points, (x, y - 12))
 
 
 def point_on(curve: Sequence[Point], t: float) -> Point:

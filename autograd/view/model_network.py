@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
@@ -67,7 +67,7 @@ def model_network(model: Any) -> Network | None:
     return Network(units)
 
 
-def _layers(model: Any) -> list[tuple[str, Any, Sequence[Any]]]:
+def _layers(model: Any) -> list[tuple[str, Any, list[Any]]]:
     """Each layer's path, itself and its neurons; nothing unless all of them are plain neurons."""
     if isinstance(getattr(model, "layers", None), (list, tuple)):
         named = [(f"layers[{i}]", layer) for i, layer in enumerate(model.layers)]

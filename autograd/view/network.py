@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
-from os.path import commonprefix
 
 
 @dataclass(eq=False, slots=True)
@@ -59,20 +58,18 @@ class Network:
 
 def heading(column: Sequence[Unit], position: int) -> tuple[str, str]:
     """A column's name, and the activation or op that its units share."""
-    operations = {unit.operation for unit in column}
-    operation = operations.pop() if len(operations) == 1 else ""
-    if all(unit.kind == "input" for unit in column):
-        return "inputs" if len(column) > 1 else "input", ""
-    if all(unit.kind == "computed" for unit in column):
-        return "", operation
-    layers = {unit.layer for unit in column}
-    return (layers.pop() if len(layers) == 1 else "") or f"layer {position}", operation
+    neurons = [unit for unit in column if unit.kind == "neuron"]
+    if not neurons:
+        if all(unit.kind == "input" for unit in column):
+            return "inputs" if len(column) > 1 else "input", ""
+        return "", _shared(unit.operation for unit in column)
+    layer = _shared(unit.layer for unit in neurons) or f"layer {position}"
+    return layer, _shared(unit.operation for unit in neurons)
 
 
-def layer_path(paths: Sequence[str]) -> str:
-    """`layers[0]`, from the paths of a neuron's parameters; empty if they name no layer."""
-    shared = commonprefix(list(paths))
-    return shared.partition(".neurons[")[0] if ".neurons[" in shared else ""
+def _shared(words: Iterable[str]) -> str:
+    distinct = set(words)
+    return distinct.pop() if len(distinct) == 1 else ""
 
 
 def ends(n: int, most: int) -> list[int | None]:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from autograd.view import palette, sheet
@@ -17,8 +18,10 @@ MOST_COLUMNS = 8
 _ROWS_OF_A_LONG_COLUMN = 9
 _MOST_LABELLED_WEIGHTS = 48
 _MOST_LABELLED_GRADIENTS = 20
-_RADIUS = 40
-_ROW_PITCH = 122
+_MOST_LABELLED_FAN_IN = 6
+_LABEL_HEIGHT = 19.0
+_RADIUS = 43
+_ROW_PITCH = 134
 
 Box = tuple[float, float, float, float]  # centre x, centre y, width, height
 
@@ -31,8 +34,9 @@ class _Line(NamedTuple):
 
 def neuron_picture(network: Network, title: str) -> str:
     """DOT for a network. Of a very wide or deep one, the middle rows or columns are left out."""
-    picture = sheet.new_sheet(pinned=True)
-    places = _place_units(network, picture)
+    picture = sheet.new_sheet(sheet.PINNED)
+    label_rows, pitch = _room_for_labels(network)
+    places = _place_units(network, picture, pitch)
     lines = [
         _Line(connection, unit, _route(places[connection.source], places[unit], places))
         for unit in places
@@ -62,11 +66,9 @@ def neuron_picture(network: Network, title: str) -> str:
             arrowsize="0.55",
             tooltip=sheet.tooltip(*_facts(weight=weight, grad=gradient)),
         )
-    with_gradients = has_gradients and len(weighted) <= _MOST_LABELLED_GRADIENTS
-    labelled = weighted if len(weighted) <= _MOST_LABELLED_WEIGHTS else []
-    _write_numbers(picture, places, labelled, with_gradients)
+    _write_numbers(picture, places, weighted if label_rows else [], label_rows == 2)
 
-    notes = [_key(places, bool(labelled), with_gradients, has_gradients), *network.notes]
+    notes = [*_key(places, label_rows == 2, has_gradients), *network.notes]
     if left_out := len(network.units) - len(places):
         notes.append(f"Left out: {left_out:,} of {count(len(network.units), 'unit')}.")
     if has_gradients:
@@ -74,26 +76,34 @@ def neuron_picture(network: Network, title: str) -> str:
     return sheet.finish(picture, title, notes, weights, "weight")
 
 
+def _room_for_labels(network: Network) -> tuple[int, float]:
+    """How many numbers fit on each line (the weight, then its gradient), and the rows' distance."""
+    edges = [edge for unit in network.units for edge in unit.incoming if edge.weight is not None]
+    wide = (unit for column in network.columns if len(column) > 1 for unit in column)
+    fan_in = max((len(unit.incoming) for unit in wide if unit.kind == "neuron"), default=0)
+    if len(edges) > _MOST_LABELLED_WEIGHTS or fan_in > _MOST_LABELLED_FAN_IN:
+        return 0, _ROW_PITCH
+    has_gradients = any(edge.gradient is not None for edge in edges)
+    rows = 2 if has_gradients and len(edges) <= _MOST_LABELLED_GRADIENTS else 1
+    return rows, max(_ROW_PITCH, (fan_in + 1) * (rows * _LABEL_HEIGHT + 4))
+
+
 def _facts(**numbers: float | None) -> Iterator[str]:
     return (f"{name} {x!r}" for name, x in numbers.items() if x is not None)
 
 
-def _key(units: Any, labelled: bool, with_gradients: bool, has_gradients: bool) -> str:
-    key = "Lines: thickness is the size of the weight"
-    if has_gradients:
-        key += ", colour its gradient" + " G" * with_gradients
-    elif labelled:
-        key += ", colour its sign"
+def _key(units: Iterable[Unit], with_gradients: bool, has_gradients: bool) -> Iterator[str]:
     if any(unit.kind == "neuron" and unit.delta is not None for unit in units):
-        return f"Circles: output, and δ, the gradient of the weighted sum. {key}."
-    return f"{key}."
+        yield "A circle shows its output and δ, the gradient of its weighted sum."
+    colour = "gradient" + " G" * with_gradients if has_gradients else "sign"
+    yield f"A line is a weight: thickness shows its size, and colour its {colour}."
 
 
 def _text(picture: Any, name: str, place: Point, *spans: str, **style: str) -> None:
     picture.node(name, label=sheet.lines(*spans), pos=sheet.position(place), **style)
 
 
-def _place_units(network: Network, picture: Any) -> dict[Unit, Point]:
+def _place_units(network: Network, picture: Any, pitch: float) -> dict[Unit, Point]:
     """Choose the centre of each unit that is shown, and write the headings and the ellipses."""
     columns = ends(len(network.columns), MOST_COLUMNS)
     rows = {}
@@ -102,7 +112,8 @@ def _place_units(network: Network, picture: Any) -> dict[Unit, Point]:
             n = len(network.columns[c])
             rows[c] = ends(n, MOST_ROWS if n <= MOST_ROWS else _ROWS_OF_A_LONG_COLUMN)
     tallest = max(map(len, rows.values()))
-    top = -(tallest - 1) / 2 * _ROW_PITCH - _RADIUS - 34
+    skips = any(e.source.column < unit.column - 1 for unit in network.units for e in unit.incoming)
+    top = -(tallest - 1) / 2 * pitch - _RADIUS - 34 - 30 * skips  # room for an arc
     places: dict[Unit, Point] = {}
     x = 0.0
     for c in columns:
@@ -112,20 +123,29 @@ def _place_units(network: Network, picture: Any) -> dict[Unit, Point]:
             _text(picture, "gap", (x, 0), span("⋯", 28), span(more, 14, palette.MUTED))
             continue
         column = network.columns[c]
-        fan_in = max(sum(e.weight is not None for e in unit.incoming) for unit in column)
-        x += 170 if fan_in == 0 else max(130 + 55 * min(fan_in, 4), 50 * tallest)
+        x += _gap_before(column, tallest)
         name, operation = heading(column, c)
         if name:
             subtitle = span(operation, 14, palette.MUTED)
             _text(picture, f"heading{c}", (x, top), span(name, 16, bold=True), subtitle)
         for row, i in enumerate(rows[c]):
-            place = x, (row - (len(rows[c]) - 1) / 2) * _ROW_PITCH
+            place = x, (row - (len(rows[c]) - 1) / 2) * pitch
             if i is None:
                 more = f"{len(column) - len(rows[c]) + 1:,} more"
                 _text(picture, f"gap{c}", place, span("⋮", 28), span(more, 16, palette.MUTED))
             else:
                 places[column[i]] = place
     return places
+
+
+def _gap_before(column: Sequence[Unit], tallest: int) -> float:
+    """Wide enough that the labels of the column's weights clear its circles."""
+    fan_in = max(sum(edge.weight is not None for edge in unit.incoming) for unit in column)
+    if fan_in == 0:
+        return 130 + 15 * tallest
+    if len(column) == 1:
+        return 240 + 15 * tallest
+    return max(min(90 * (fan_in + 1), 630), 45 * tallest, 260)
 
 
 def _circle(unit: Unit, scale: palette.Scale) -> dict[str, str]:
@@ -181,38 +201,37 @@ def _write_numbers(
     picture: Any, places: dict[Unit, Point], lines: Sequence[_Line], with_gradients: bool
 ) -> None:
     """Each bias under its circle, and each weight on its line where it covers nothing else."""
-    taken: list[Box] = [(x, y + 8, 2 * _RADIUS, 2 * _RADIUS + 16) for x, y in places.values()]
+    taken: list[Box] = [(x, y + 8, 2 * _RADIUS + 30, 2 * _RADIUS + 16) for x, y in places.values()]
     for i, (unit, (x, y)) in enumerate(places.items()):
         if unit.bias is not None:
-            bias = span(f"b {number(unit.bias, 3)}", 13)
+            bias = span(f"bias {number(unit.bias, 3)}", 13)
             _text(picture, f"b{i}", (x, y + _RADIUS + 11), bias)
-    samples = [[point_on(line.curve, t / 60) for t in range(61)] for line in lines]
+    readers = Counter(line.connection.source for line in lines)
     for i, line in enumerate(lines):
         weight, gradient = line.connection.weight or 0.0, line.connection.gradient
-        texts = [number(weight, 3)]
+        texts = [number(weight, 3 if len(lines) <= _MOST_LABELLED_GRADIENTS else 2)]
         if with_gradients and gradient is not None:
             texts = [f"w {texts[0]}", f"G {number(gradient, 3)}"]
-        size = max(width(text, 13) for text in texts), 16.0 * len(texts)
-        others = [points for points in samples if points is not samples[i]]
-        place = _clearest(samples[i], size, taken, others)
+        size = max(width(text, 15) for text in texts), _LABEL_HEIGHT * len(texts)
+        # Between full layers, n lines into each circle are evenly spaced n / (n + 1) of the way.
+        n = len(line.target.incoming) if readers[line.connection.source] > 1 else 1
+        start, end = line.curve[0][0], places[line.target][0]
+        place = _free_place(line.curve, start + (end - start) * n / (n + 1), size, taken)
         taken.append((*place, *size))
-        spans = [span(text, 13) for text in texts]
+        spans = [span(texts[0], 15), *(span(text, 13, palette.MUTED) for text in texts[1:])]
         _text(picture, f"w{i}", place, *spans, style="filled", fillcolor=palette.PAPER)
 
 
-def _clearest(
-    points: Sequence[Point], size: Point, taken: Sequence[Box], others: Sequence[Sequence[Point]]
-) -> Point:
-    """The point of a line where a label of this size overlaps the fewest labels and lines."""
-    left, right = points[0][0], points[-1][0]
-    nearby = [line for line in others if line[0][0] < right and line[-1][0] > left]
+def _free_place(curve: Sequence[Point], best_x: float, size: Point, taken: Sequence[Box]) -> Point:
+    """The point of a line nearest to `best_x` where a label of this size covers nothing."""
+    points = sorted(
+        (point_on(curve, t / 200) for t in range(201)), key=lambda p: abs(p[0] - best_x)
+    )
 
-    def clutter(i: int) -> float:
-        def covers(x: float, y: float, wide: float = 0, high: float = 0) -> bool:
-            dx, dy = abs(x - points[i][0]), abs(y - points[i][1])
-            return 2 * dx < size[0] + wide and 2 * dy < size[1] + high
+    def is_free(point: Point) -> bool:
+        return all(
+            2 * abs(x - point[0]) >= size[0] + wide or 2 * abs(y - point[1]) >= size[1] + high
+            for x, y, wide, high in taken
+        )
 
-        crossed = sum(any(covers(*point) for point in line) for line in nearby)
-        return 100 * sum(covers(*box) for box in taken) + crossed + abs(i - 42) / 60
-
-    return points[min(range(12, 57, 2), key=clutter)]
+    return next(filter(is_free, points), points[0])

@@ -4,18 +4,26 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from autograd import ops
 from autograd.engine import Value
 from autograd.view import notation, palette, sheet
-from autograd.view.layout import inches, suits_dot, tree_layout
+from autograd.view.layout import (
+    CONSTANT_HEIGHT,
+    dot_settings,
+    inches,
+    straightness,
+    suits_dot,
+    tree_layout,
+)
 from autograd.view.scope import distances
 from autograd.view.sheet import cell, span
 from autograd.view.snapshot import Node, path_of, snapshot
-from autograd.view.text import clip, count, number, printable, width
+from autograd.view.text import count, number, printable, width
 
+_BARE = ("constant", "left out")  # drawn as text, without a card
+_LONGEST_CAPTION = 26
 _CARDS_IN_A_SUMMARY = 40
 _MOST_PARENTS_IN_A_SUMMARY = 12
 
@@ -50,15 +58,19 @@ def op_picture(
     if len(part) < len(order):
         notes.append(_left_out(order, part))
     if needed > max_nodes:
-        notes.append(f"Choose a part with wrt= or depth=, or draw it all with max_nodes={needed}.")
-    nodes, edges = _cards_and_edges(snapshot(part, outputs), summary=needed > max_nodes)
+        notes.append(
+            f"It needs about {needed:,} cards: choose a part with wrt or depth, or raise max_nodes."
+        )
+    nodes, edges = _cards_and_edges(
+        snapshot(part, outputs, unique=False), summary=needed > max_nodes
+    )
 
     scale = palette.Scale(node.grad for node in nodes if with_grads)
     index = {node: i for i, node in enumerate(nodes)}
     links = [(index[edge.parent], index[edge.node]) for edge in edges]
     sizes = [_size(node, with_grads) for node in nodes]
     layout = None if suits_dot(len(nodes), links) else tree_layout(sizes, links)
-    picture = sheet.new_sheet(pinned=layout is not None)
+    picture = sheet.new_sheet(sheet.PINNED if layout else dot_settings(len(nodes), links))
     for i, node in enumerate(nodes):
         style = _card(node, scale if with_grads else None)
         if layout:
@@ -70,13 +82,13 @@ def op_picture(
         if layout:
             style["pos"] = sheet.spline(layout.routes[i])
             style["lp"] = sheet.position(layout.routes[i].label)
-        picture.edge(f"n{link[0]}", f"n{link[1]}", **style)
+        picture.edge(f"n{link[0]}", f"n{link[1]}", weight=straightness(sizes[link[0]]), **style)
     return sheet.finish(picture, title, notes, scale)
 
 
 def _nearest(order: list[Value], room: int) -> list[Value]:
     distance = distances(order)
-    kept = set()
+    kept: set[int] = set()
     for value in sorted(order, key=lambda value: distance[id(value)]):
         room -= card_count(value) if len(value.parents) <= _MOST_PARENTS_IN_A_SUMMARY else 2
         if room < 0 and kept:
@@ -109,7 +121,8 @@ def _cards_and_edges(shown: list[Node], summary: bool) -> tuple[list[Node], list
                 continue
             edges.append(_Edge(parent, node, local))
         if hidden:
-            name = hidden[0].short if len(hidden) == 1 else f"{len(hidden):,} more"
+            name = hidden[0].short if len(hidden) == 1 else ""
+            name = name or f"{len(hidden):,} more"
             nodes.append(Node("left out", 0.0, short=f"… {name}"))
             edges.append(_Edge(nodes[-1], node, None))
         nodes.append(node)
@@ -118,69 +131,71 @@ def _cards_and_edges(shown: list[Node], summary: bool) -> tuple[list[Node], list
     for node in shown:
         crowded = summary and len(node.parents) > _MOST_PARENTS_IN_A_SUMMARY
         if node.op is ops.sum_of_products and not crowded:
-            for product in _unfuse(node, is_shown):
-                add(product)
+            products = _unfuse(node)
+            # A product is left out along with its factors.
+            for product in products:
+                if any(p in is_shown for p in product.parents) or not any(
+                    p.value is not None for p in product.parents
+                ):
+                    add(product)
         add(node, crowded)
     return nodes, edges
 
 
-def _unfuse(dot: Node, shown: set[Node]) -> list[Node]:
-    """Turn a dot into a sum, and return those of the products that it adds that are in view."""
+def _unfuse(dot: Node) -> Sequence[Node]:
+    """Turn a dot into a sum, and return the products that it adds."""
     n = len(dot.parents) // 2
-    blank = Node("computed", 0.0, grad=dot.grad, op=ops.mul)
     products = []
-    for w, x, dw, dx in zip(
-        dot.parents, dot.parents[n : 2 * n], dot.local_grads, dot.local_grads[n:]
-    ):
+    for i in range(n):
+        factors, (dw, dx) = dot.parents[i : 2 * n : n], dot.local_grads[i : 2 * n : n]
         # Each factor is the other's local derivative, as it was in the forward pass.
-        data = (dw or 0.0) * (dx or 0.0)
-        products.append(replace(blank, data=data, parents=(w, x), local_grads=(dw, dx)))
+        product = Node("computed", (dw or 0.0) * (dx or 0.0), grad=dot.grad, op=ops.mul)
+        product.parents, product.local_grads = factors, (dw, dx)
+        products.append(product)
     dot.op, dot.parents = ops.add, [*products, *dot.parents[2 * n :]]
     dot.local_grads = [1.0] * len(dot.parents)
-    in_view = []
-    for product in products:
-        if any(p in shown for p in product.parents) or {p.role for p in product.parents} == {
-            "constant"
-        }:
-            in_view.append(product)
-    return in_view
+    return products
 
 
 def _caption(node: Node) -> str:
     if node.op is None:
         return node.role
     if any(not parent.short for parent in node.parents):
-        return count(len(node.parents), "term")
-    return clip(notation.expression(node, notation.by_short_name), 30)
+        return f"sum of {len(node.parents)}"
+    formula = notation.expression(node, notation.by_short_name)
+    if len(formula) <= _LONGEST_CAPTION:
+        return formula
+    return (
+        f"{node.op.name} of {len(node.parents):,}" if _sign(node) else f"{notation.symbol(node)}(…)"
+    )
 
 
-def _symbol_size(symbol: str) -> int:
-    return 26 if len(symbol) == 1 else 15
+def _sign(node: Node) -> str:
+    """The large sign beside the numbers. An op that is a word has its caption instead."""
+    return symbol if len(symbol := notation.symbol(node)) == 1 else ""
 
 
 def _size(node: Node, with_grads: bool) -> tuple[float, float]:
-    if node.role in ("constant", "left out"):
-        return width(node.short, 14) + 12, 26
-    symbol = notation.symbol(node)
-    figures = 30 + max(width(number(x), 14) for x in (node.data, node.grad * with_grads))
-    text = max(width(node.short, 15), width(_caption(node), 11), figures)
-    return text + width(symbol, _symbol_size(symbol)) + 26, 64 + 18 * with_grads
+    if node.role in _BARE:
+        return width(node.short, 16) + 12, CONSTANT_HEIGHT
+    figures = 34 + max(width(number(x), 15) for x in (node.data, node.grad if with_grads else 0))
+    text = max(width(node.short, 17), width(_caption(node), 14), figures)
+    return text + 28 * bool(_sign(node)) + 18, 66 + 18 * with_grads
 
 
 def _card(node: Node, scale: palette.Scale | None) -> dict[str, str]:
-    if node.role in ("constant", "left out"):
-        label = sheet.lines(span(node.short, 14, palette.MUTED))
+    if node.role in _BARE:
+        label = sheet.lines(span(node.short, 16, palette.MUTED))
         box = {"shape": "box", "width": "0.3", "height": "0.3", "margin": "0.06,0.02"}
         return {"label": label, "color": "transparent", "class": node.role.replace(" ", "-"), **box}
     border = palette.BORDERS[node.role]
-    rows = [cell(span(node.short, 15, bold=True), colspan=2)] if node.short else []
-    rows.append(cell(span(_caption(node), 11, palette.INK if node.op else border), colspan=2))
-    rows.append(sheet.figure("data ", number(node.data)))
+    rows = [cell(span(node.short, 17, bold=True), colspan=2)] if node.short else []
+    caption = span(_caption(node), 14) if node.op else span(node.role, 12, border)
+    rows += [cell(caption, colspan=2), sheet.figure("data", number(node.data))]
     if scale:
-        rows.append(sheet.figure("grad ", number(node.grad)))
-    if symbol := notation.symbol(node):
-        sign = span(symbol, _symbol_size(symbol), bold=True)
-        rows[0] = cell(sign, rowspan=len(rows), cellpadding=4) + rows[0]
+        rows.append(sheet.figure("grad", number(node.grad)))
+    if _sign(node):
+        rows[0] = cell(span(_sign(node), 26, bold=True), rowspan=len(rows), cellpadding=5) + rows[0]
     return {
         "label": f"<{sheet.table(rows, padding=0)}>",
         "class": node.role,
@@ -198,7 +213,7 @@ def _card(node: Node, scale: palette.Scale | None) -> dict[str, str]:
 
 
 def _arrow(edge: _Edge, scale: palette.Scale | None) -> dict[str, str]:
-    if edge.parent.role in ("constant", "left out"):
+    if edge.parent.role in _BARE:
         return {
             "color": palette.LINE,
             "style": "solid" if edge.parent.role == "constant" else "dotted",

@@ -13,7 +13,7 @@ from string import Template
 from typing import Any
 
 from autograd.view import notation
-from autograd.view.layout import Route, Size, arrange
+from autograd.view.layout import CONSTANT_HEIGHT, Route, Size, arrange
 from autograd.view.palette import Scale
 from autograd.view.passes import Passes
 from autograd.view.snapshot import Node
@@ -110,9 +110,9 @@ def _gradient(total: float, scale: Scale) -> dict[str, Any]:
 
 def _size(node: Node) -> Size:
     if node.role == "constant":
-        return round(width(node.short, 15)) + 16, 28
-    heading = width(node.short, 16) + width(_tag(node), 20 if len(_tag(node)) == 1 else 12)
-    return max(round(heading) + 34, 128), 76
+        return round(width(node.short, 17)) + 16, CONSTANT_HEIGHT
+    heading = width(node.short, 17) + width(_tag(node), 13 if node.op else 11)
+    return max(round(heading) + 32, 136), 76
 
 
 def _tag(node: Node) -> str:

@@ -23,7 +23,7 @@ class Passes:
     """
 
     def __init__(self, order: Sequence[Value], seed: float) -> None:
-        self.nodes, self.seed = snapshot(order, order[-1:]), seed
+        self.nodes, self.seed = snapshot(order, order[-1:], unique=True), seed
         self.flows: list[Flow] = []
         node_of = {id(node.value): node for node in self.nodes}
         totals = {id(order[-1]): seed}

@@ -14,6 +14,7 @@ from autograd.view.text import number
 
 _TINY = 1e-4
 _SATURATED = 0.02  # a slope this flat: a sigmoid beyond ±3.9, a tanh beyond ±2.6
+_REPEATABLE = {*BUILT_IN.values(), ops.pow_by_constant, ops.sum_of_products}
 _FLATTENING = {"sigmoid", "tanh", "erf", "atan", "softplus"}
 _LOSES = {
     "maximum": "the larger",
@@ -87,45 +88,48 @@ def forward_note(node: Node, faults: dict[Node, str]) -> str:
     """A remark on one step of the forward pass, if it needs one."""
     if node in faults:
         return faults[node] + "."
-    if node.op and node.parents and (node.op is ops.sum_of_products or node.op.name in BUILT_IN):
-        is_ours = node.op in (ops.sum_of_products, ops.pow_by_constant, BUILT_IN.get(node.op.name))
-        if is_ours and not math.isclose(
-            node.op.forward(*(parent.data for parent in node.parents)), node.data
-        ):
+    # Only the library's own formulas are run again: a user's may be slow, or count its calls.
+    if node.op and node.op in _REPEATABLE:
+        again = node.op.forward(*(parent.data for parent in node.parents))
+        if not math.isclose(again, node.data):
             return "Some .data was changed after this was computed; backward uses the old numbers."
     return ""
 
 
 def backward_notes(flows: Sequence[Flow], faults: dict[Node, str]) -> Iterator[str]:
     """A remark on each edge; empty where all is well."""
-    causes: dict[Node, str] = {}  # what is behind a node's zero, tiny or non-finite gradient
+    causes: dict[Node, str] = {}  # what is behind a node's zero, small or non-finite gradient
     for flow in flows:
-        cause = _own_cause(flow, faults)
-        inherited = causes.get(flow.node, "")
-        if flow.upstream is None:
-            cause, note = inherited, f"Nothing reached {flow.node.name}, because {inherited}."
-        elif not math.isfinite(flow.upstream) and flow.local is not None:
-            cause = inherited or f"backward began with {number(flow.upstream)}"
-            note = f"The upstream gradient is already {number(flow.upstream)}, because {cause}."
-        elif cause:
-            note = f"{_verdict(flow)}, because {cause}."
-        elif abs(flow.sent) < _TINY:
-            cause = inherited or _small_factor(flow)
-            note = f"{_verdict(flow)}, because {cause}."
-        else:
-            note = ""
+        cause, note = _cause_and_note(flow, causes.get(flow.node, ""), faults)
         if flow.before and flow.total == 0:
             cause = f"the paths into {flow.parent.name} cancel"
             note = f"The total is zero, because {cause}."
-        if not _is_remarkable(flow.total):
+        if flow.total is not None and _SATURATED <= abs(flow.total) < math.inf:
             causes.pop(flow.parent, None)
-        elif cause and (flow.parent not in causes or flow.total != flow.before and flow.sent):
+        elif flow.before is None or _outweighs(flow.sent, flow.before):
             causes[flow.parent] = cause
         yield note
 
 
-def _is_remarkable(gradient: float | None) -> bool:
-    return gradient is None or not _SATURATED <= abs(gradient) < math.inf
+def _outweighs(sent: float, before: float) -> bool:
+    return not math.isnan(before) and sent != 0 and not abs(sent) < abs(before)
+
+
+def _cause_and_note(flow: Flow, inherited: str, faults: dict[Node, str]) -> tuple[str, str]:
+    node = flow.node
+    if flow.upstream is None:
+        return inherited, f"Nothing reached {node.name}, because {inherited}."
+    if not math.isfinite(flow.upstream) and flow.local is not None:
+        cause = inherited or f"{node.name}.grad is {number(flow.upstream)}"
+        return cause, f"The upstream gradient is already {number(flow.upstream)}, because {cause}."
+    cause = _own_cause(flow, faults)
+    if not cause and abs(flow.sent) < _TINY:
+        cause = inherited or _small_factor(flow)
+    if cause:
+        return cause, f"{_verdict(flow)}, because {cause}."
+    if faults.get(node, "").startswith(f"{node.name} is nan"):  # the nan began here
+        return inherited, f"The formula gives a number, but it means nothing, as {faults[node]}."
+    return inherited, ""
 
 
 def _verdict(flow: Flow) -> str:
@@ -133,8 +137,6 @@ def _verdict(flow: Flow) -> str:
         return "Nothing passes"
     if not math.isfinite(flow.sent):
         return f"The gradient is {number(flow.sent)}"
-    if math.isnan(flow.node.data):
-        return "This gradient means nothing"
     if flow.sent == 0:
         return "The gradient is zero"
     return "The gradient is tiny" if abs(flow.sent) < _TINY else "Little gradient passes"
@@ -150,10 +152,7 @@ def _own_cause(flow: Flow, faults: dict[Node, str]) -> str:
             return f"the ReLU at {node.name} is closed ({at} is not above 0)"
         return f"{parent.name} is not {_LOSES.get(op, 'a differentiable')} argument of {node.name}"
     if not math.isfinite(local):
-        fault = faults.get(node)
-        return fault or f"{notation.symbol(node)} has no finite slope at {at}"
-    if math.isnan(flow.sent) or math.isnan(node.data):
-        return faults.get(node, "")
+        return faults.get(node) or f"{notation.symbol(node)} has no finite slope at {at}"
     if math.isinf(flow.sent):
         return f"the product of the local derivatives overflows at {node.name}"
     if op in _FLATTENING and abs(local) < _SATURATED:

@@ -4,28 +4,28 @@ from __future__ import annotations
 
 import html
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import graphviz
 
 from autograd.view import palette
-from autograd.view.layout import ARROW_LENGTH, DOT_SETTINGS, Point, Route
+from autograd.view.layout import ARROW_LENGTH, Point, Route
 from autograd.view.text import number
 
 FONT = "Arial, Helvetica, sans-serif"
+# The caller places everything, and Graphviz only draws: edges first, so they run behind nodes.
+PINNED = {"layout": "nop2", "outputorder": "edgesfirst"}
 
 
-def new_sheet(pinned: bool) -> Any:
-    """An empty picture. If it is `pinned`, the caller places everything and Graphviz only draws."""
-    # Edges go first, so that one that passes a node runs behind it.
-    settings = {"layout": "nop2", "outputorder": "edgesfirst"} if pinned else DOT_SETTINGS
+def new_sheet(settings: Mapping[str, str]) -> Any:
+    """An empty picture with these layout settings."""
     common = {"fontname": FONT, "fontcolor": palette.INK}
     return graphviz.Digraph(
         "autograd",
         graph_attr={**settings, **common, "bgcolor": palette.PAPER, "pad": "0.25"},
         node_attr={**common, "shape": "plain", "fontsize": "14"},
-        edge_attr={**common, "fontsize": "13", "arrowsize": str(ARROW_LENGTH / 10)},
+        edge_attr={**common, "fontsize": "15", "arrowsize": str(ARROW_LENGTH / 10)},
     )
 
 
@@ -56,7 +56,7 @@ def lines(*spans: str) -> str:
 
 def figure(name: str, shown: str) -> str:
     """Two cells: what a number is, and the number."""
-    return cell(span(name, 11, palette.INK), align="left") + cell(span(shown), align="right")
+    return cell(span(f"{name}  ", 12), align="left") + cell(span(shown, 15), align="right")
 
 
 def tooltip(*parts: str) -> str:
@@ -86,16 +86,13 @@ def finish(
         rows.append(cell(span(title, 18, bold=True)))
     if scale.largest:
         rows.append(cell(_colour_key(scale, of)))
-    rows += [cell(span(note, 12, palette.MUTED)) for note in notes]
+    rows += [cell(span(note, 13, palette.MUTED)) for note in notes]
     sheet.attr(label=f"<{table(rows, padding=2)}>", labelloc="b")
     return sheet.source
 
 
 def _colour_key(scale: palette.Scale, of: str) -> str:
-    swatches = "".join(
-        cell("", bgcolor=scale.fill(share * scale.largest), width=18)
-        for share in (-1, -0.4, -0.1, -0.01, 0, 0.01, 0.1, 0.4, 1)
-    )
-    low = cell(span(f"{of}  {number(-scale.largest, 3)} ", 12, palette.MUTED))
-    high = cell(span(f" +{number(scale.largest, 3)}", 12, palette.MUTED))
-    return table([cell("") + low + swatches + high + cell("")], padding=0)
+    shares = (-1, -0.3, -0.03, 0.03, 0.3, 1)
+    swatches = "".join(span("██", 13, scale.fill(share * scale.largest)) for share in shares)
+    low, high = f"{of}  −{number(scale.largest, 3)} ", f" +{number(scale.largest, 3)}"
+    return span(low, 13, palette.MUTED) + swatches + span(high, 13, palette.MUTED)

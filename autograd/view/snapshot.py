@@ -22,7 +22,7 @@ class Node:
 
     Attributes:
         role: "input", "parameter", "constant", "computed" or "output".
-        name: Unique in its graph, so that a formula is never ambiguous.
+        name: Its label, its path if it is a parameter, or else a made-up name such as `v3`.
         short: The name, with a parameter's path shortened to fit on a card.
         local_grads: One for each parent; None where the edge is cut.
     """
@@ -38,10 +38,11 @@ class Node:
     local_grads: Sequence[float | None] = ()
 
 
-def snapshot(order: Sequence[Value], outputs: Sequence[Value]) -> list[Node]:
+def snapshot(order: Sequence[Value], outputs: Sequence[Value], unique: bool) -> list[Node]:
     """A Node for each Value of a topological order, or of a part of one.
 
     A parent that the order leaves out has a Node too, but no parents and no place in the result.
+    Names that are to be `unique`, as formulas need, turn a second `x` into `x#2`.
     """
     nodes: dict[int, Node] = {}
 
@@ -60,7 +61,7 @@ def snapshot(order: Sequence[Value], outputs: Sequence[Value]) -> list[Node]:
     for value in outputs:
         if value.operation is not None and id(value) in nodes:
             nodes[id(value)].role = "output"
-    _name(list(nodes.values()))
+    _name(list(nodes.values()), unique)
     return [nodes[id(value)] for value in order]
 
 
@@ -90,7 +91,7 @@ def _role(value: Value) -> str:
     return "parameter" if isinstance(value, Parameter) else "input"
 
 
-def _name(nodes: Sequence[Node]) -> None:
+def _name(nodes: Sequence[Node], unique: bool) -> None:
     given = [label_of(node.value) or path_of(node.value) for node in nodes]
     taken = set(given)
     stems = {"input": "x", "parameter": "p", "computed": "v", "output": "out"}
@@ -102,7 +103,7 @@ def _name(nodes: Sequence[Node]) -> None:
             is_out = node.role == "output" and only_output and "out" not in taken
             name = "out" if is_out else next(fresh[node.role])
         uses[name] += 1
-        node.name = name if uses[name] == 1 else f"{name}#{uses[name]}"
+        node.name = f"{name}#{uses[name]}" if unique and uses[name] > 1 else name
         is_path = name == path_of(node.value)
         node.short = shorten(node.name) if is_path else node.name
 

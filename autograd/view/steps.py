@@ -67,11 +67,12 @@ def forward_step(node: Node, note: str, spell: Spelling) -> Step:
     if not node.parents:
         role = "" if node.op else node.role
         return Step("forward", node.value, spell(node), result=node.data, rule=role, note=note)
+    working = notation.expression(node, by_number)
     return Step(
         "forward",
         node.value,
         f"{spell(node)} = {notation.expression(node, spell)}",
-        working=notation.expression(node, by_number),
+        working="" if working == number(node.data) else working,  # −3 = −3 says nothing
         result=node.data,
         note=note,
     )
@@ -107,7 +108,9 @@ def backward_step(flow: Flow, note: str, spell: Spelling) -> Step:
     if flow.before is not None:
         addition = f"{number(flow.before)} + {operand(flow.sent)}"
         join = f"Paths join: {parent}.grad = {addition} = {number(total)}."
-    is_cut = flow.upstream is None or flow.local is None
+    working = f"{operand(upstream)} × {operand(local)}"
+    if flow.sent == 0 and upstream * local != 0:
+        working = ""  # a cut edge multiplies nothing, and inf × 0 would read as nan
     return Step(
         "backward",
         flow.node.value,
@@ -118,10 +121,7 @@ def backward_step(flow: Flow, note: str, spell: Spelling) -> Step:
         total=total,
         result=flow.sent,
         rule=notation.rule(flow.node, flow.position),
-        # A cut edge multiplies nothing: inf × 0 would read as nan.
-        working=""
-        if is_cut and upstream * local != 0
-        else f"{operand(upstream)} × {operand(local)}",
+        working=working,
         formula=" = ".join(sides),
         join=join,
         note=note,

@@ -69,7 +69,7 @@ class Walkthrough(Sequence[Step]):
             source = html.escape(self.html)
         except (TooLargeError, ImportError) as error:
             return f"<p>{html.escape(f'{self!r}: {error}')}</p>"
-        # A frame keeps the player's keys, ids and styles apart from the notebook's and each other's.
+        # A frame keeps the player's keys, ids and styles apart from the rest of the notebook.
         return (
             f'<iframe srcdoc="{source}" title="Backpropagation walkthrough" allow="fullscreen" '
             'style="width: 100%; height: 620px; border: 1px solid #8886; border-radius: 8px">'

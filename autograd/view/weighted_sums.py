@@ -13,7 +13,7 @@ from autograd.parameter import Parameter
 
 
 class Firing(NamedTuple):
-    """One use of a neuron: `output = activation(total)`, where `total = weights · inputs + bias`."""
+    """One use of a neuron: `total` is weights · inputs + bias, and `output` its activation."""
 
     weights: Sequence[Value]
     inputs: Sequence[Value | float]

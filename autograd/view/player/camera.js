@@ -2,12 +2,14 @@
 
 class Camera {
   static READABLE = 0.8; // the scale at which the numbers on a card are easy to read
+  static LEGIBLE = 0.55; // and the smallest at which they can be read at all
   static TEXT_VANISHES = 0.22;
   static LARGEST_FIT = 2;
-  static MARGIN = 28;
+  static MARGIN = 24;
 
   constructor(svg, graph, onTap) {
     this.svg = svg;
+    this.graph = graph;
     this.whole = Camera.around([
       ...graph.nodes.map((node) => node.box),
       ...graph.edges.map(({ label }) => [label.x, label.y, 0, 20]),
@@ -54,7 +56,7 @@ class Camera {
     this.measure();
     this.fit();
     this.automatic = true;
-    if (this.scale < 0.55) this.move(...this.centre, Camera.READABLE);
+    if (this.scale < Camera.LEGIBLE) this.move(...this.centre, Camera.READABLE);
   }
 
   resize() {
@@ -74,15 +76,21 @@ class Camera {
     const [left, top] = [this.screen[0] / 2 - x * scale, this.screen[1] / 2 - y * scale];
     byId("world").setAttribute("transform", `translate(${left} ${top}) scale(${scale})`);
     this.svg.classList.toggle("distant", scale < Camera.TEXT_VANISHES);
+    this.graph.frame(this.view);
+  }
+
+  /** The part of the graph that is on the screen, as a box. */
+  get view() {
+    return [...this.centre, this.screen[0] / this.scale, this.screen[1] / this.scale];
   }
 
   /** Bring the nodes into view, or at least the first, if they are not there already. */
   follow(nodes) {
     let box = Camera.around(nodes.map((node) => node.box));
     let scale = this.scale;
-    if (this.automatic && this.scaleToFit(this.whole) < 0.55) {
+    if (this.automatic && this.scaleToFit(this.whole) < Camera.LEGIBLE) {
       const fitting = this.scaleToFit(box);
-      scale = fitting < 0.45 ? Camera.READABLE : Math.min(fitting, Camera.READABLE);
+      scale = fitting < Camera.LEGIBLE ? Camera.READABLE : Math.min(fitting, Camera.READABLE);
     }
     if (this.scaleToFit(box) < Math.min(scale, Camera.LARGEST_FIT)) box = nodes[0].box;
     const centre = this.centre.map((now, axis) => {

@@ -12,10 +12,14 @@ function addShape(parent, tag, attributes, text = "") {
 class Graph {
   // With more edges than this, only the current one shows its local derivative.
   static MOST_LABELS = 150;
+  // With more than this, a node keeps only its shortest edge until a step involves it.
+  static MOST_EDGES = 3000;
+  // With more cards than this, the browser is spared those that are out of view.
+  static MOST_CARDS = 500;
 
   constructor({ nodes, edges, steps }) {
     this.steps = steps;
-    this.nodes = nodes.map((node) => ({ ...node, incoming: [], gradientSteps: [] }));
+    this.nodes = nodes.map((node) => ({ ...node, incoming: [], outgoing: [], gradientSteps: [] }));
     this.edges = edges.map(([parent, node, x, y, ...points]) => ({
       parent: this.nodes[parent],
       node: this.nodes[node],
@@ -29,12 +33,19 @@ class Graph {
     });
     this.orderStep = steps.findIndex((step) => step.phase === "order");
     this.dense = this.edges.length > Graph.MOST_LABELS;
+    this.crowded = this.edges.length > Graph.MOST_EDGES;
     byId("edges").classList.toggle("dense", this.dense);
-    this.nodes.forEach((node, index) => this.addCard(node, index));
+    byId("thinned").hidden = !this.crowded;
     for (const edge of this.edges) {
       edge.node.incoming.push(edge);
-      edge.shape = addShape(byId("edges"), "path", { d: Graph.path(edge.points) });
+      edge.parent.outgoing.push(edge);
     }
+    this.nodes.forEach((node, index) => {
+      this.addCard(node, index);
+      for (const edge of this.crowded ? Graph.shortest(node.outgoing) : node.outgoing) {
+        edge.shape = addShape(byId("edges"), "path", { d: Graph.path(edge.points) });
+      }
+    });
     this.current = [];
   }
 
@@ -42,9 +53,19 @@ class Graph {
     return `M${x} ${y}C${rest.join(" ")}`;
   }
 
+  static shortest(edges) {
+    const length = ({ parent, node }) => Math.hypot(parent.box[0] - node.box[0], parent.box[1] - node.box[1]);
+    return edges.toSorted((a, b) => length(a) - length(b)).slice(0, 1);
+  }
+
   /** The node whose number a step works out. */
   subject(step) {
     return step.phase === "backward" ? this.edges[step.edge].parent : this.nodes[step.node];
+  }
+
+  /** The forward step of the node that a backward step leaves. */
+  origin(step) {
+    return this.steps[this.edges[step.edge].node.dataStep];
   }
 
   /** The nodes that a step involves, its subject first. */
@@ -69,7 +90,7 @@ class Graph {
     write(node.tag.length === 1 ? "tag sign" : "tag", right, 23, node.tag);
     write("caption", 10, 46, "data");
     write("caption", 10, 66, "grad");
-    write("rank", 2, -7, node.dataStep + 1);
+    write("rank", -6, 14, node.dataStep + 1);
     node.dataText = write("data", right, 46);
     node.gradText = write("grad", right, 66);
   }
@@ -81,7 +102,7 @@ class Graph {
     for (const node of this.nodes) {
       if (node.role !== "constant") this.fillCard(node, known, asking && node === this.subject(step));
     }
-    byId("graph").dataset.phase = step.phase;
+    byId("graph").classList.toggle("numbered", step.phase === "order");
     this.light(step);
     this.labelEdges(index, known);
   }
@@ -110,26 +131,76 @@ class Graph {
     this.current = backward ? this.involved(step) : [this.subject(step)];
     for (const node of this.current) node.card.classList.add("current");
     byId("lit").replaceChildren();
+    if (this.crowded) {
+      const edges = this.current.flatMap((node) => [...node.incoming, ...node.outgoing]);
+      byId("nearby").setAttribute("d", edges.map((edge) => Graph.path(edge.points)).join(""));
+    }
     if (step.phase === "order") return;
     for (const edge of backward ? [this.edges[step.edge]] : this.subject(step).incoming) {
-      const points = [...edge.points];
-      if (backward) {
-        // The arrowhead changes ends, and so does the room for it.
-        points[0] += 10;
-        points[points.length - 2] += 8;
-      }
+      const points = backward ? Graph.turnedRound(edge.points) : edge.points;
       addShape(byId("lit"), "path", { class: step.phase, d: Graph.path(points) });
     }
+  }
+
+  /** The same curve, with the room for an arrowhead moved from its end to its start. */
+  static turnedRound(points) {
+    const moved = [...points];
+    const push = (at, from, to, length) => {
+      const [dx, dy] = [points[to] - points[from], points[to + 1] - points[from + 1]];
+      const share = length / (Math.hypot(dx, dy) || 1);
+      moved[at] += dx * share;
+      moved[at + 1] += dy * share;
+    };
+    const end = points.length - 2;
+    push(0, 0, 2, 10);
+    push(end, end - 2, end, 8);
+    return moved;
+  }
+
+  /** Adapt to the part of the graph that is on the screen. */
+  frame(view) {
+    this.showSender(view);
+    if (this.nodes.length <= Graph.MOST_CARDS) return;
+    for (const node of this.nodes) {
+      const away = [0, 1].some((axis) => 2 * Math.abs(node.box[axis] - view[axis]) > node.box[axis + 2] + view[axis + 2]);
+      if (away !== node.away) node.away = node.card.classList.toggle("away", away);
+    }
+  }
+
+  /** If the gradient comes from a card outside the view, stand a copy of it at the view's edge. */
+  showSender([x, y, width, height]) {
+    byId("sender").replaceChildren();
+    const [receiver, sender] = this.current;
+    const within = ([cx, cy]) => Math.abs(cx - x) < width / 2 && Math.abs(cy - y) < height / 2;
+    if (!sender || within(sender.box) || !within(receiver.box)) return;
+    const [, , cardWidth, cardHeight] = sender.box;
+    const fits = ({ x: cx, y: cy }) =>
+      Math.abs(cx - x) < (width - cardWidth) / 2 - 8 && Math.abs(cy - y) < (height - cardHeight) / 2 - 8;
+    const path = byId("lit").firstChild;
+    let [inside, outside] = [0, path.getTotalLength()];
+    while (outside - inside > 4) {
+      const middle = (inside + outside) / 2;
+      if (fits(path.getPointAtLength(middle))) inside = middle;
+      else outside = middle;
+    }
+    const place = path.getPointAtLength(inside);
+    const clear = (gap, axis) => Math.abs(gap) > (receiver.box[axis + 2] + sender.box[axis + 2]) / 2;
+    if (!clear(place.x - receiver.box[0], 0) && !clear(place.y - receiver.box[1], 1)) return;
+    const copy = byId("sender").appendChild(sender.card.cloneNode(true));
+    copy.classList.remove("away");
+    copy.setAttribute("transform", `translate(${place.x - cardWidth / 2} ${place.y - cardHeight / 2})`);
   }
 
   labelEdges(index, known) {
     byId("locals").replaceChildren();
     for (const edge of this.edges) {
       const local = edge.step <= known ? this.steps[edge.step].local : "";
-      if ((local === "cut") !== Boolean(edge.isCut)) edge.isCut = edge.shape.classList.toggle("cut");
+      const isCut = local === "cut";
+      if (isCut !== Boolean(edge.isCut)) edge.shape?.classList.toggle("cut", isCut);
+      edge.isCut = isCut;
       if (local && (!this.dense || edge.step === index)) {
         const kind = edge.step === index ? "current" : "";
-        addShape(byId("locals"), "text", { ...edge.label, class: kind }, `× ${local}`.replace("× cut", "cut"));
+        addShape(byId("locals"), "text", { ...edge.label, class: kind }, edge.isCut ? local : `× ${local}`);
       }
     }
   }

@@ -2,14 +2,28 @@
 
 const PHASE_HEADINGS = { forward: "Forward pass", order: "Sort the graph" };
 
-function showStep(step, asking, verdict) {
+function captioned(text, caption) {
+  const factor = Object.assign(document.createElement("span"), { textContent: text });
+  factor.dataset.caption = caption;
+  return factor;
+}
+
+function showStep(graph, step, asking, verdict) {
   const write = (id, text) => (byId(id).textContent = text ?? "");
-  const rule = step.rule ?? PHASE_HEADINGS[step.phase];
-  write("rule", rule);
+  write("rule", step.rule ?? PHASE_HEADINGS[step.phase]);
   write("symbols", step.symbols);
   for (const part of ["formula", "result", "join", "note"]) write(part, asking ? "" : step[part]);
-  // Going backward, finding the two factors is the exercise.
-  write("working", asking && step.phase === "backward" ? "" : step.working);
+  // Going backward, finding the two factors is the exercise, from what the node computed.
+  if (asking && step.phase === "backward") {
+    const { symbols, working, result } = graph.origin(step);
+    write("formula", [symbols, working, result].filter(Boolean).join(" = "));
+  }
+  write("working", step.phase === "backward" ? "" : step.working);
+  if (step.phase === "backward" && step.working && !asking) {
+    const [upstream, local] = step.working.split(" × ");
+    byId("working").append(captioned(upstream, "upstream"), " × ", captioned(local, "local"));
+  }
+  byId("outcome").hidden = !byId("result").textContent;
   write("verdict", verdict);
   byId("equation").classList.toggle("long", (step.symbols + (step.working ?? "")).length > 70);
   byId("question").hidden = !asking;

@@ -42,8 +42,9 @@ class Player {
   render(verdict = "") {
     const { index, step, asking } = this;
     this.graph.show(index, asking);
+    this.graph.showSender(this.camera.view);
     this.inspector.show(index, this.quiz);
-    showStep(step, asking, verdict);
+    showStep(this.graph, step, asking, verdict);
     byId("scrubber").value = index;
     byId("counter").value = `${index + 1} / ${this.steps.length}`;
     byId("back").disabled = index === 0;

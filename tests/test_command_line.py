@@ -1,0 +1,122 @@
+"""`python -m autograd`."""
+
+import io
+import math
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import autograd as ag
+from autograd.__main__ import main
+from autograd.operation import BUILT_IN
+
+
+@pytest.fixture
+def run(capsys):
+    def run(*arguments):
+        main([str(argument) for argument in arguments])
+        lines = capsys.readouterr().out.splitlines()
+        return {name: float(number) for name, number in (line.split(" = ") for line in lines)}
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        ("h = a*b; h*h + h|a=2|b=3", [42, 39, 26]),
+        ("h = a\n  h *= a\n  y = h + 1|a=3", [10, 6]),
+        ("-h**2|h=-3", [-9, 6]),
+        ("2**x - 1/x|x=1", [1, 2 * math.log(2) + 1]),
+        ("sin(x)|x=pi/2|unused=1", [1, 0, 0]),
+        ("where(x > 0, x, log(x - 5))|x=2", [2, 1]),
+        ("dot([a, b], [2, 3], 1) + max(a, b)|a=1|b=2", [11, 2, 4]),
+        ("logsumexp([x, x])|x=0", [math.log(2), 1]),
+        ("µ * 값|µ=2|값=3", [6, 3, 2]),
+        ("1/0 + 9**9**9**9", [math.inf]),
+        ("+".join("x" * 1500) + "|x=1", [1500, 1500]),
+    ],
+    ids=lambda case: str(case)[:30],
+)
+def test_value_and_gradients(run, command, expected):
+    assert list(run(*command.split("|")).values()) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("op", BUILT_IN.values(), ids=BUILT_IN)
+def test_every_op_is_available(run, op):
+    printed = run(f"{op.name}({', '.join('x' * op.arity)})", "x=0.5")
+    value, gradient = ag.value_and_grad(lambda x: op(*[x] * op.arity))(0.5)
+    assert printed == {"value": value, "x.grad": gradient}
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("w*x|w=1", "x has no value"),
+        ("d*e|d=1", "e has no value"),
+        ("y + x^2|x=1", "write x**2"),
+        ("sigmiod(x)|x=1", "did you mean sigmoid?"),
+        ("exec('1')", "unknown function exec"),
+        ("__import__('os').getcwd()", "not allowed"),
+        ("x.data|x=1", "not allowed"),
+        ("[x for x in y]", "not allowed"),
+        ("'a\\nb' * 2", "not allowed"),
+        ("x % 2|x=1", "not allowed"),
+        ("True + 1j", "not allowed"),
+        ("if 1:pass", "neither arithmetic"),
+        ("x; x|x=1", "never used"),
+        ("2x|x=1", "write 2*x"),
+        ("(x|x=1", "cannot read"),
+        (" ", "empty"),
+        ("tanh(1, 2)", "takes 1 argument"),
+        ("dot([1], [1, 2])", "one length"),
+        ("dot(1, 2)", "expected a list"),
+        ("where(1, 2, 3)", "expected one comparison"),
+        ("-" + " -" * 5000 + "1", "nested too deeply"),
+        ("x|x=two", "x must be a number"),
+        ("x|x=1|x=2", "given twice"),
+        ("x|+|1", "put the expression in quotes"),
+        ("1|--sgv|a", "unknown option '--sgv'"),
+        ("1|--svg", "expected one argument"),
+        ("1|--svg|no/such/folder.svg", "cannot write"),
+        ("--step", "give an expression"),
+    ],
+    ids=lambda case: case[:30],
+)
+def test_a_mistake_gets_one_line_and_status_2(command, message, capsys):
+    with pytest.raises(SystemExit) as stop:
+        main(command.split("|"))
+    out, err = capsys.readouterr()
+    assert (stop.value.code, out, err.count("\n")) == (2, "", 1)
+    assert message in err
+
+
+def test_files_with_options_anywhere(run, tmp_path):
+    svg, html = tmp_path / "picture", tmp_path / "walk.html"
+    run("--svg", svg, "shared = a*b; shared*shared", "a=2", "--html", html, "b=3")
+    assert svg.read_text(encoding="utf-8").count(">shared</text>") == 1
+    assert "<title>shared = a*b; shared*shared</title>" in html.read_text(encoding="utf-8")
+
+
+def test_step(monkeypatch, capsys):
+    monkeypatch.setattr("sys.stdin", io.StringIO("\nq\n"))
+    main(["a*a", "a=3", "--step"])
+    printed = capsys.readouterr().out
+    assert "2/5  out = a × a" in printed and "3/5" not in printed
+    assert printed.endswith("a.grad = 6.0\n")
+
+
+def test_as_a_program_even_on_a_terminal_without_unicode():
+    done = subprocess.run(
+        [sys.executable, "-m", "autograd", "sigmoid(w*x + b)", "w=2", "x=-1", "b=0.5", "--step"],
+        cwd=Path(ag.__file__).parent.parent,
+        env={**os.environ, "PYTHONIOENCODING": "ascii"},
+        input="",
+        capture_output=True,
+        text=True,
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "swap multiplier" in done.stdout and "value = 0.182425523806" in done.stdout

@@ -1,0 +1,169 @@
+"""Pictures by neuron and by layer, of graphs and of models."""
+
+import random
+import re
+from types import SimpleNamespace
+
+import pytest
+from micrograd import nn as micrograd_nn
+
+import autograd as ag
+import nn
+from autograd import Value
+from autograd.view.text import number
+
+
+def weights_and_gradients(drawing):
+    """What the lines say on hover."""
+    found = re.findall(r'tooltip="weight (\S+)  grad (\S+)"', drawing.dot)
+    return sorted((float(weight), float(grad)) for weight, grad in found)
+
+
+def test_a_batch_folds_onto_one_network_that_fits_a_slide(batch, texts):
+    model, loss = batch
+    drawing = ag.draw(loss)
+    assert drawing.detail == "neuron"
+    assert [len(texts(drawing, kind)) for kind in ("input", "neuron", "computed")] == [3, 9, 1]
+    weights = [w for layer in model.layers for neuron in layer.neurons for w in neuron.w]
+    assert weights_and_gradients(drawing) == sorted((w.data, w.grad) for w in weights)
+    width, height = map(int, re.findall(r'"(\d+)pt"', drawing.svg))
+    assert width < 1500 and height < 800
+
+
+def test_sample_chooses_whose_numbers_are_shown(batch, texts):
+    model, loss = batch
+    drawing = ag.draw(loss, sample=1)
+    assert [card[1] for card in texts(drawing, "input")] == ["3", "−1", "0.5"]
+    output = model([3, -1, 0.5]).data
+    assert texts(drawing, "neuron")[-1][1:] == [
+        number(output, 3),
+        f"δ {number(2 * (output + 1), 3)}",
+    ]
+    with pytest.raises(ValueError, match="from 0 to 3"):
+        ag.draw(loss, sample=4)
+
+
+def test_the_digits_network_at_each_level(texts):
+    model, rng = nn.MLP(784, [16, 16, 10], seed=0), random.Random(0)
+    loss = nn.cross_entropy(model([rng.random() for _ in range(784)]), 3)
+    loss.backward()
+    for subject in (loss, model):
+        assert ag.draw(subject).detail == "layer"
+        assert {"784 values", "16 neurons, ReLU", "12,560", "170"} <= set(texts(ag.draw(subject)))
+        assert "776 more" in texts(ag.draw(subject, "neuron"))
+        assert any(text.startswith("Left out") for text in texts(ag.draw(subject, "op")))
+
+
+@pytest.mark.parametrize("product", [lambda w, x: w * x, lambda w, x: x * w])
+@pytest.mark.parametrize("leaf", [Value, ag.Parameter])
+def test_neurons_written_by_hand_are_found(product, leaf, texts):
+    rng = random.Random(0)
+    layers = [[[leaf(rng.random()) for _ in range(4)] for _ in range(n)] for n in (3, 2)]
+
+    def model(xs):
+        for layer in layers:
+            xs = [(sum(map(product, ws, xs)) + b).tanh() for *ws, b in layer]
+        return xs
+
+    loss = sum(nn.sse(model([Value(i), Value(1), Value(2)]), [0, 1]) for i in range(3))
+    loss += sum(w * w for w in layers[0][0])
+    loss.backward()
+    weights = [w for layer in layers for *ws, _ in layer for w in ws]
+    drawing = ag.draw(loss)
+    assert weights_and_gradients(drawing) == sorted((w.data, w.grad) for w in weights)
+    assert len(texts(drawing, "neuron")) == 5
+
+
+def test_micrograds_own_nn_draws(monkeypatch, texts):
+    monkeypatch.setattr(micrograd_nn, "Value", Value)
+    model = micrograd_nn.MLP(3, [4, 4, 1])
+    for subject in (model, model([1, 2, 3])):
+        assert len(texts(ag.draw(subject), "neuron")) == 9
+
+
+def test_a_custom_activation_belongs_to_its_neuron(texts):
+    model = nn.MLP(1, [1, 1], activation=lambda z: z * z.sigmoid(), seed=0)
+    drawing = ag.draw(model([2]), "neuron")
+    assert texts(drawing, "neuron")[0] == ["n0", number(model.layers[0]([2]).data, 3)]
+    assert "custom" in texts(drawing)
+
+
+def test_a_softmax_between_layers_gets_units_of_its_own(texts):
+    drawing = ag.draw(nn.MLP(2, [3, 1], activation="softmax")([1, 2]), "neuron")
+    assert [len(texts(drawing, kind)) for kind in ("neuron", "computed")] == [4, 3]
+
+
+def test_a_recurrent_network_unrolls_and_a_long_one_is_abridged(texts):
+    cell, h = nn.Layer(3, 2, activation="tanh", seed=0), [0, 0]
+    for x in range(30):
+        h = cell([x, *h])
+    assert "23 more layers" in texts(ag.draw(h))
+    assert "24 more layers" in texts(ag.draw(h, "neuron"))
+
+
+def test_a_convolution_is_not_taken_for_a_batch(texts):
+    kernel, head = nn.Neuron(2, seed=0), nn.Neuron(3, seed=1)
+    xs = [Value(i) for i in range(4)]
+    drawing = ag.draw(head([kernel(xs[i : i + 2]) for i in range(3)]), "neuron")
+    assert len(texts(drawing, "neuron")) == 4
+    assert "samples" not in drawing.dot
+
+
+def test_a_graph_without_neurons_stays_at_op_level():
+    assert ag.draw(Value(1).exp() + 1, "neuron").detail == "op"
+
+
+def test_a_model_is_read_as_it_is_now(texts):
+    model = nn.MLP(2, [2, 1], seed=0)
+    model.layers[0].neurons[1].w = [Value(7), 8.0]
+    model.layers[1].neurons[0].b = Value(9)
+    assert {"7", "8", "bias 9", "ReLU", "linear"} <= set(texts(ag.draw(model)))
+
+
+def test_a_model_whose_wiring_is_unknown_shows_its_parts(texts):
+    class Gated(nn.Module):
+        def __init__(self):
+            self.layers, self.gain = [nn.Layer(2, 3), nn.Layer(3, 1)], ag.Parameter(2)
+
+    cards = [card[:2] for card in texts(ag.draw(Gated()), "node")]
+    assert cards == [
+        ["layers[0]", "9 parameters"],
+        ["layers[1]", "4 parameters"],
+        ["gain", "1 parameter"],
+    ]
+    with pytest.raises(ValueError, match=r"draw\(model\(x\)\)"):
+        ag.draw(Gated(), "op")
+    with pytest.raises(ValueError, match="no parameters"):
+        ag.draw(nn.Module())
+
+
+def test_a_perceptron_network_shows_outputs_weights_and_deltas(labels, texts):
+    x, h, o = labels[:3]
+    net = nn.Network(inputs=[x], outputs=[o], edges=[(x, h), (h, o), (x, o)])
+    assert texts(ag.draw(net), "neuron") == [[h], [o]]
+    result = net.backpropagate([1], [1], alpha=0.5)
+    drawing = ag.draw(net)
+    assert texts(drawing, "neuron") == [
+        [name, number(net[name].output, 3), f"δ {number(result.delta[name], 3)}"] for name in (h, o)
+    ]
+    assert f"w {number(net.w[x, o], 3)}" in texts(drawing)
+    assert f"G {number(result.gradient[x, o], 3)}" in texts(drawing)
+    assert ag.draw(net, "layer").svg != ag.draw(net, "op").svg
+
+
+def test_a_diagram_with_a_cycle_is_refused():
+    diagram = {
+        "nodes": [{"name": "h", "kind": "hidden", "output": None, "bias": 0.0, "delta": None}],
+        "edges": [{"source": "h", "target": "h", "weight": 1.0, "gradient": None}],
+    }
+    with pytest.raises(ValueError, match="cycle: h -> h"):
+        ag.draw(SimpleNamespace(diagram=lambda: diagram))
+
+
+@pytest.mark.parametrize("detail", ["op", "neuron", "layer"])
+def test_a_diverged_model_still_draws(detail, texts):
+    model = nn.MLP(2, [2, 1], activation="tanh", seed=0)
+    model.parameters()[0].data, model.parameters()[3].data = float("nan"), float("inf")
+    y = model([1, 2])
+    y.backward()
+    assert "nan" in texts(ag.draw(y, detail))
