@@ -10,6 +10,7 @@ from __future__ import annotations
 import math
 import sys
 from collections.abc import Callable, Iterator
+from itertools import takewhile
 from typing import NamedTuple
 
 _RATIO = 10.7  # not a round number, whose steps could all round alike or fit a function's period
@@ -52,8 +53,8 @@ def compare(
                 refuted = None
             best = found if uncertainty < best.uncertainty else best
         # A difference is the slope somewhere within the step, so it is no evidence against a
-        # derivative that changes by as much over that step, as at a kink.
-        elif gap > uncertainty + _SAFETY * abs(derivative(x + step) - derivative(x - step)):
+        # derivative that varies by as much in there, as at a kink.
+        elif gap > uncertainty + _SAFETY * _variation(derivative, x, step):
             if refuted is None or uncertainty < refuted.uncertainty:
                 refuted = found._replace(verdict="wrong")
             if uncertainty < 0.01 * abs(numeric):
@@ -62,6 +63,13 @@ def compare(
         return best._replace(verdict="not finite")
     agrees = best.uncertainty <= 1e-3 * abs(analytic) or abs(best.numeric) <= abs(analytic) == 0.0
     return refuted or best._replace(verdict="ok" if agrees else "unresolved")
+
+
+def _variation(derivative: Callable[[float], float], x: float, reach: float) -> float:
+    """The derivative's range within `reach` of `x`, but not at `x`, where alone it may be wrong."""
+    steps = takewhile(lambda step: step <= reach, _steps(x))
+    slopes = [derivative(x + side * step) for step in steps for side in (1, -1)]
+    return max(slopes) - min(slopes) if all(map(math.isfinite, slopes)) else math.inf
 
 
 def _refined(

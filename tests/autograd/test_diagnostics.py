@@ -103,6 +103,18 @@ def test_a_term_lost_in_rounding_is_checked_where_it_is_made():
     assert [(entry.name, entry.note[:7]) for entry in report.failures] == [("x[1]", "at sine")]
 
 
+@pytest.mark.parametrize(
+    ("function", "x"),
+    [
+        (lambda x: ag.sin(x) + 0.25 * x, 1e29),
+        (lambda x: ag.exp(ag.where(x > 0, ag.sqrt(x), 0)) + 1e6, 1e-20),
+    ],
+    ids=["a period shorter than the gap between floats", "a spike too narrow to show"],
+)
+def test_what_no_step_can_resolve_does_not_fail(function, x):
+    assert ag.gradcheck(function, x)
+
+
 def test_a_gradient_that_is_wrong_only_at_the_point():
     assert not ag.gradcheck(lambda x: ag.relu(x) - ag.relu(-x), 0.0)
 

@@ -290,3 +290,13 @@ def test_a_closure_that_raises_adds_nothing():
     with pytest.raises(ZeroDivisionError):
         (broken * x).backward()
     assert x.grad == 0
+
+
+def test_a_closure_is_not_compiled_but_still_trains():
+    with pytest.raises(ag.TraceError):
+        ag.compile(tanh, 0.5)
+    w = Value(0.5)
+    step = nn.train_step(lambda x: tanh(w * x[0]), nn.sse, nn.SGD([w], lr=1))
+    with pytest.warns(nn.EagerWarning):
+        step([[1.0]], [0.0])
+    assert w.data == pytest.approx(0.5 - math.tanh(0.5) / math.cosh(0.5) ** 2)

@@ -3,6 +3,7 @@
 import copy
 import random
 from math import inf, nan
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -172,3 +173,12 @@ def test_traces_are_not_shared(run):
     for seed in (0, 1):
         model = nn.MLP(1, [1], seed=seed)
         assert run(ag.grad(model), [[1.0]])[0, 0] == model.parameters()[0].data
+
+
+def test_a_class_within_reach_is_left_alone(run):
+    class Settings(NamedTuple):  # like any class with a classmethod
+        rate: float
+
+    settings, before = Settings(3.0), dict(vars(Settings))
+    assert list(run(ag.grad(lambda x: settings.rate * x), [1.0])) == [3]
+    assert vars(Settings) == before
