@@ -89,10 +89,10 @@ def fit() -> Iterator[Case]:
 
 
 def hand() -> Iterator[Case]:
-    for name, workload, *args in [
-        ("`train_step` 784-16-16-10, batch 32", "train_step", DIGITS, 32),
-        ("`fit` epoch, 784-16-16-10", "epoch", DIGITS, ROWS, 32),
-        ("`fit` epoch, 2-16-16-1", "epoch", SMALL, ROWS, 32),
+    for name, workload, args in [
+        ("`train_step` 784-16-16-10, batch 32", "train_step", (DIGITS, 32)),
+        ("`fit` epoch, 784-16-16-10", "epoch", (DIGITS, ROWS, 32)),
+        ("`fit` epoch, 2-16-16-1", "epoch", (SMALL, ROWS, 32)),
     ]:
         mlp = _ours(workload, *args)._replace(label="`nn.MLP`")
         yield Case(f"By hand: {name}", _ours(workload, *args, True), [mlp], 1 / 1.3)
@@ -114,9 +114,9 @@ def scalar() -> Iterator[Case]:
 def first() -> Iterator[Case]:
     wider = Net((784, 160, 16, 10))
     for name, peer, workload, small, large in [
-        ("Rosenbrock", CASADI, "first_gradient", [ROSENBROCK], [Problem("rosenbrock", 10_000)]),
-        ("Lotka-Volterra", CASADI, "first_gradient", [ODE], [Problem("lotka_volterra", 20_000)]),
-        ("`train_step` 784-16-16-10", JAX, "first_step", [DIGITS, 32], [wider, 32]),
+        ("Rosenbrock", CASADI, "first_gradient", (ROSENBROCK,), (Problem("rosenbrock", 10_000),)),
+        ("Lotka-Volterra", CASADI, "first_gradient", (ODE,), (Problem("lotka_volterra", 20_000),)),
+        ("`train_step` 784-16-16-10", JAX, "first_step", (DIGITS, 32), (wider, 32)),
     ]:
         case = _versus(f"First result: {name}", [peer], 1 / 3, workload, *small)
         yield case._replace(cold=True)

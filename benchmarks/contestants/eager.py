@@ -66,7 +66,7 @@ def neurons_by_hand(engine: str) -> Job:
     def run() -> tuple[float, list[float]]:
         for w in weights:
             w.grad = 0
-        loss = sum((forward([Value(x) for x in row]) - 1) ** 2 for row in rows)
+        loss: Any = sum((forward([Value(x) for x in row]) - 1) ** 2 for row in rows)
         loss.backward()
         return loss.data, [w.grad for w in weights]
 
@@ -85,7 +85,8 @@ def two_moons(engine: str, nn: str) -> Job:
     def step() -> float:
         scores = list(map(model, [list(map(Value, row)) for row in X]))
         losses = [(1 + -yi * score).relu() for yi, score in zip(y, scores)]
-        loss = sum(losses) * (1.0 / len(losses)) + 1e-4 * sum(p * p for p in model.parameters())
+        data_loss: Any = sum(losses) * (1.0 / len(losses))
+        loss = data_loss + 1e-4 * sum(p * p for p in model.parameters())
         model.zero_grad()
         loss.backward()
         learning_rate = 1.0 - 0.9 * min(next(steps), 100) / 100

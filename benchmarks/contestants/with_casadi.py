@@ -25,9 +25,9 @@ def _function(transform: str, problem: Problem) -> Any:
 def _buffered(function: Any, x: Array) -> Job:
     buffer, evaluate = function.buffer()
     outputs = [np.empty(function.nnz_out(i)) for i in range(function.n_out())]
-    buffer.set_arg(0, memoryview(x.reshape(-1)))
+    buffer.set_arg(0, x.reshape(-1).data)
     for i, output in enumerate(outputs):
-        buffer.set_res(i, memoryview(output))
+        buffer.set_res(i, output.data)
 
     def run(alive: Any = (function, buffer, x)) -> Any:  # `evaluate` holds only their addresses
         evaluate()

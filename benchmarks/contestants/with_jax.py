@@ -15,13 +15,13 @@ from benchmarks.networks import DESIGNS, Net, Rule
 from benchmarks.problems import DURATION, Problem, euler_step
 
 # Every call is waited for, so handing it to another thread would only add to its time.
-jax.config.update("jax_cpu_enable_async_dispatch", False)
+jax.config.update("jax_cpu_enable_async_dispatch", False)  # type: ignore[no-untyped-call]
 
 
 def _function(problem: Problem, unroll: int = 1) -> Callable[[Any], Any]:
     def lotka_volterra(x: Any) -> Any:
         def step(state: Any, _: None) -> Any:
-            return euler_step(rates, *state, DURATION / problem.size), None
+            return euler_step(rates, state[0], state[1], DURATION / problem.size), None
 
         rates = tuple(x[:4])
         return sum(jax.lax.scan(step, (x[4], x[5]), length=problem.size, unroll=unroll)[0])
