@@ -29,6 +29,7 @@ CONSTANT_HEIGHT = 28
 _MOST_CROSSED_COLUMNS = 1_800
 _COLUMN_GAP = 110
 _ROW_GAP = 16
+_BOW = 75
 
 
 class Route(NamedTuple):
@@ -95,7 +96,7 @@ def _columns(node_count: int, links: Sequence[Link]) -> list[int]:
 def _dot_layout(sizes: Sequence[Size], links: Sequence[Link]) -> Layout:
     graph = graphviz.Digraph("layout", graph_attr=dot_settings(len(sizes), links))
     graph.attr("node", shape="box", fixedsize="true", label="")
-    graph.attr("edge", label="× 0.00000", fontsize="14", arrowsize=str(ARROW_LENGTH / 10))
+    graph.attr("edge", label="× 0.00000", fontsize="16", arrowsize=str(ARROW_LENGTH / 10))
     for i, (width, height) in enumerate(sizes):
         graph.node(str(i), width=inches(width), height=inches(height))
     for i, (parent, node) in enumerate(links):
@@ -157,7 +158,8 @@ def tree_layout(sizes: Sequence[Size], links: Sequence[Link]) -> Layout:
         start = centres[parent][0] + sizes[parent][0] / 2, centres[parent][1]
         end = centres[node][0] - sizes[node][0] / 2 - ARROW_LENGTH, centres[node][1]
         # An edge bows to clear its twin (as in a * a), or the nodes of the columns that it skips.
-        bow = 30 * repeats[parent, node] - 75 * (column[parent] - column[node] > 1)
+        passes_nodes = column[parent] - column[node] > 1 and abs(end[1] - start[1]) < _BOW
+        bow = 30 * repeats[parent, node] - _BOW * passes_nodes
         repeats[parent, node] += 1
         routes.append(_curve(start, end, bow))
     return Layout(centres, routes)

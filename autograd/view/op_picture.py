@@ -131,12 +131,9 @@ def _cards_and_edges(shown: list[Node], summary: bool) -> tuple[list[Node], list
     for node in shown:
         crowded = summary and len(node.parents) > _MOST_PARENTS_IN_A_SUMMARY
         if node.op is ops.sum_of_products and not crowded:
-            products = _unfuse(node)
-            # A product is left out along with its factors.
-            for product in products:
-                if any(p in is_shown for p in product.parents) or not any(
-                    p.value is not None for p in product.parents
-                ):
+            for product in _unfuse(node):
+                factors = [factor for factor in product.parents if factor.role != "constant"]
+                if not factors or not is_shown.isdisjoint(factors):  # else left out, as they are
                     add(product)
         add(node, crowded)
     return nodes, edges

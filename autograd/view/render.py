@@ -20,7 +20,7 @@ def render(source: str, file_format: str, **graph_attributes: str) -> bytes:
         graph = pygraphviz.AGraph(string=source)
         graph.graph_attr.update(graph_attributes)
         graph.has_layout = True  # or pygraphviz asks for an engine, and prints that it may be slow
-        with _without_c_warnings():
+        with _without_c_warnings(), _fixed_date():
             picture: bytes = graph.draw(format=file_format)
         graph.close()
     return _without_date(picture) if file_format == "pdf" else picture
@@ -59,6 +59,19 @@ def _without_c_warnings() -> Iterator[None]:
         os.close(stderr)
 
 
+@contextmanager
+def _fixed_date() -> Iterator[None]:
+    """With Cairo 1.16 or later, Graphviz dates a PDF by this variable."""
+    if "SOURCE_DATE_EPOCH" in os.environ:
+        yield
+        return
+    os.environ["SOURCE_DATE_EPOCH"] = "0"
+    try:
+        yield
+    finally:
+        del os.environ["SOURCE_DATE_EPOCH"]
+
+
 def _without_date(pdf: bytes) -> bytes:
-    # Blanked, not cut, because a PDF's index holds byte offsets.
+    # An older Cairo writes today's date. It is blanked, not cut: a PDF's index holds byte offsets.
     return re.sub(rb"/CreationDate \([^)]*\)", lambda date: b" " * len(date[0]), pdf)

@@ -94,5 +94,5 @@ def finish(
 def _colour_key(scale: palette.Scale, of: str) -> str:
     shares = (-1, -0.3, -0.03, 0.03, 0.3, 1)
     swatches = "".join(span("██", 13, scale.fill(share * scale.largest)) for share in shares)
-    low, high = f"{of}  −{number(scale.largest, 3)} ", f" +{number(scale.largest, 3)}"
+    low, high = f"{of}  −{number(scale.largest, 3)}   ", f"  +{number(scale.largest, 3)}"
     return span(low, 13, palette.MUTED) + swatches + span(high, 13, palette.MUTED)

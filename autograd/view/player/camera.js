@@ -10,7 +10,7 @@ class Camera {
   constructor(svg, graph, onTap) {
     this.svg = svg;
     this.graph = graph;
-    this.whole = Camera.around([
+    this.whole = boxAround([
       ...graph.nodes.map((node) => node.box),
       ...graph.edges.map(({ label }) => [label.x, label.y, 0, 20]),
     ]);
@@ -27,18 +27,6 @@ class Camera {
       if (this.pointers.delete(event.pointerId) && this.press.travel < 6) onTap(this.press.target);
     });
     svg.addEventListener("wheel", (event) => this.scroll(event), { passive: false });
-  }
-
-  /** The box, as [centre x, centre y, width, height], that holds all the boxes. */
-  static around(boxes) {
-    let [left, top, right, bottom] = [Infinity, Infinity, -Infinity, -Infinity];
-    for (const [x, y, width, height] of boxes) {
-      left = Math.min(left, x - width / 2);
-      right = Math.max(right, x + width / 2);
-      top = Math.min(top, y - height / 2);
-      bottom = Math.max(bottom, y + height / 2);
-    }
-    return [(left + right) / 2, (top + bottom) / 2, right - left, bottom - top];
   }
 
   measure() {
@@ -86,9 +74,10 @@ class Camera {
 
   /** Bring the nodes into view, or at least the first, if they are not there already. */
   follow(nodes) {
-    let box = Camera.around(nodes.map((node) => node.box));
+    let box = boxAround(nodes.map((node) => node.box));
     let scale = this.scale;
-    if (this.automatic && this.scaleToFit(this.whole) < Camera.LEGIBLE) {
+    // A change of scale is slow in a large graph, so there the camera only pans.
+    if (this.automatic && !this.graph.large && this.scaleToFit(this.whole) < Camera.LEGIBLE) {
       const fitting = this.scaleToFit(box);
       scale = fitting < Camera.LEGIBLE ? Camera.READABLE : Math.min(fitting, Camera.READABLE);
     }

@@ -9,12 +9,24 @@ function addShape(parent, tag, attributes, text = "") {
   return parent.appendChild(shape);
 }
 
+/** The box, as [centre x, centre y, width, height], that holds all the boxes. */
+function boxAround(boxes) {
+  let [left, top, right, bottom] = [Infinity, Infinity, -Infinity, -Infinity];
+  for (const [x, y, width, height] of boxes) {
+    left = Math.min(left, x - width / 2);
+    right = Math.max(right, x + width / 2);
+    top = Math.min(top, y - height / 2);
+    bottom = Math.max(bottom, y + height / 2);
+  }
+  return [(left + right) / 2, (top + bottom) / 2, right - left, bottom - top];
+}
+
 class Graph {
   // With more edges than this, only the current one shows its local derivative.
   static MOST_LABELS = 150;
   // With more than this, a node keeps only its shortest edge until a step involves it.
-  static MOST_EDGES = 3000;
-  // With more cards than this, the browser is spared those that are out of view.
+  static MOST_EDGES = 1000;
+  // With more cards than this, the browser is spared whatever is out of view.
   static MOST_CARDS = 500;
 
   constructor({ nodes, edges, steps }) {
@@ -33,17 +45,22 @@ class Graph {
     });
     this.orderStep = steps.findIndex((step) => step.phase === "order");
     this.dense = this.edges.length > Graph.MOST_LABELS;
-    this.crowded = this.edges.length > Graph.MOST_EDGES;
+    this.large = this.nodes.length > Graph.MOST_CARDS;
+    this.crowded = this.edges.length > Math.max(Graph.MOST_EDGES, this.nodes.length);
     byId("edges").classList.toggle("dense", this.dense);
     byId("thinned").hidden = !this.crowded;
     for (const edge of this.edges) {
       edge.node.incoming.push(edge);
       edge.parent.outgoing.push(edge);
     }
+    this.parts = []; // each drawn card and edge, with its box
     this.nodes.forEach((node, index) => {
       this.addCard(node, index);
+      this.parts.push({ shape: node.card, box: node.box });
       for (const edge of this.crowded ? Graph.shortest(node.outgoing) : node.outgoing) {
         edge.shape = addShape(byId("edges"), "path", { d: Graph.path(edge.points) });
+        const corners = edge.points.flatMap((x, i) => (i % 2 ? [] : [[x, edge.points[i + 1], 20, 20]]));
+        this.parts.push({ shape: edge.shape, box: boxAround(corners) });
       }
     });
     this.current = [];
@@ -160,10 +177,11 @@ class Graph {
   /** Adapt to the part of the graph that is on the screen. */
   frame(view) {
     this.showSender(view);
-    if (this.nodes.length <= Graph.MOST_CARDS) return;
-    for (const node of this.nodes) {
-      const away = [0, 1].some((axis) => 2 * Math.abs(node.box[axis] - view[axis]) > node.box[axis + 2] + view[axis + 2]);
-      if (away !== node.away) node.away = node.card.classList.toggle("away", away);
+    if (!this.large) return;
+    for (const part of this.parts) {
+      const apart = (axis) => 2 * Math.abs(part.box[axis] - view[axis]) > part.box[axis + 2] + view[axis + 2];
+      const away = apart(0) || apart(1);
+      if (away !== part.away) part.away = part.shape.classList.toggle("away", away);
     }
   }
 
@@ -200,7 +218,7 @@ class Graph {
       edge.isCut = isCut;
       if (local && (!this.dense || edge.step === index)) {
         const kind = edge.step === index ? "current" : "";
-        addShape(byId("locals"), "text", { ...edge.label, class: kind }, edge.isCut ? local : `× ${local}`);
+        addShape(byId("locals"), "text", { ...edge.label, dy: kind ? -9 : -2, class: kind }, edge.isCut ? local : `× ${local}`);
       }
     }
   }
