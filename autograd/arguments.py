@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from autograd.engine import Value
 from autograd.ieee import Number, real
 
+_FLOAT64 = np.dtype(np.float64)
+
 
 class Shape(NamedTuple):
     """How an argument was laid out: its dimensions, and whether it came as lists or an array."""
@@ -48,14 +50,14 @@ def flatten(arg: Any, what: str) -> tuple[Shape, list[Number]]:
 
 def float_array(arg: Any, what: str) -> NDArray[np.float64]:
     """A table of real numbers as a C-ordered, aligned float64 array; copied only if need be."""
-    array = _as_array(arg, None, what)
+    array = arg if type(arg) is np.ndarray else _as_array(arg, None, what)
+    if array.dtype is _FLOAT64 and array.flags.carray:
+        return array
     if array.dtype.kind not in "fiub":
         shape, scalars = flatten(arg, what)
         array = np.array([x.data if isinstance(x, Value) else x for x in scalars])
         array = array.reshape(shape.dims)
-    if array.dtype == np.float64 and array.flags.c_contiguous and array.flags.aligned:
-        return array
-    return np.array(array, np.float64, order="C")
+    return array.astype(_FLOAT64, order="C", copy=not array.flags.aligned)
 
 
 def _as_array(arg: Any, dtype: Any, what: str) -> NDArray[Any]:

@@ -119,10 +119,11 @@ class Trainer:
         optimizer = self.optimizer
         settings = optimizer.settings()
         descent = compiled.descent(settings)
-        tables = data[0].array, data[1].array
         descent.failed = True
         try:
-            loss = descent.run(tables, order, rows, optimizer.steps, settings.values())
+            loss = descent.run(
+                data[0].array, data[1].array, order, rows, optimizer.steps, settings.values()
+            )
         finally:
             if not descent.failed:
                 optimizer.steps += descent.batches_done

@@ -18,7 +18,7 @@ from nn.optimizers import Optimizer
 from nn.prediction import evaluate
 from nn.trainer import CompiledTraining, Trainer
 
-# One native call does about this much work, some 30 ms, so that Ctrl-C and the bar keep up.
+# One native call does about this much work, some 20 ms, so that Ctrl-C and the bar keep up.
 _WORK_PER_CALL = 1_000_000_000
 
 

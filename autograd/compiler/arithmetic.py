@@ -10,12 +10,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from autograd.compiler.dataflow import Dataflow
+from autograd.compiler.frames import VECTORS
 from autograd.compiler.ir import DOUBLE, Reg
 from autograd.compiler.jit import Code
 from autograd.compiler.loops import MAX_STRAIGHT, Block, Operand
 from autograd.compiler.lowering import lower, number
 from autograd.compiler.memory import Memory
-from autograd.compiler.steps import VECTORS, Step, StepFunction, Steps
+from autograd.compiler.steps import Step, StepFunction, Steps
 
 # Optimised code takes several times longer to compile, and gains little outside loops.
 _MAX_OPTIMISED = 3000

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from autograd.compiler.frames import FAILED, Workspace
 from autograd.compiler.interception import Trace
+from autograd.compiler.ir import POINTER, Reg
 from autograd.compiler.memory import Memory
-from autograd.compiler.steps import Step, Steps, Workspace
-from autograd.compiler.transfer_kernels import copy_runs
+from autograd.compiler.steps import Ints, Step, StepFunction, Steps
 from autograd.engine import Value
 from autograd.parameter import Parameter, ValueVector
 
@@ -29,15 +30,11 @@ class Captured:
         self.loose = [(self.first + position, value) for position, value in self.vector.loose]
         self.runs = [(self.first + at, address, n) for at, address, n in self.vector.addresses()]
 
-    def read(self) -> list[float]:
-        """The data of the Values that native code cannot reach."""
-        return [value.data for _, value in self.loose]
-
-    def load(self, workspace: Workspace, data: Sequence[float]) -> None:
-        """Copy in what `read` gave."""
+    def load(self, workspace: Workspace) -> None:
+        """Copy in the Values that native code cannot reach."""
         numbers = workspace.numbers
-        for (home, _), number in zip(self.loose, data):
-            numbers[home] = number
+        for home, value in self.loose:
+            numbers[home] = value.data
 
     def store(self, workspace: Workspace) -> None:
         """Copy them back."""
@@ -45,9 +42,20 @@ class Captured:
             value.data = workspace.numbers[home]
 
 
+def _copy_runs(fn: StepFunction, count: Reg, runs: Ints, inward: Reg) -> None:
+    is_inward = inward.differs(0)
+    with fn.when(is_inward | fn.call_block[FAILED].equals(0)), fn.loop(0, count * 3, 3) as run:
+        inside, outside = fn.uniform + runs[run.index], runs.pointer(run.index + 1)
+        ends = is_inward.select(inside, outside), is_inward.select(outside, inside)
+        fn.call("memcpy", POINTER, *ends, runs[run.index + 2] * 8)
+
+
 def copy_steps(steps: Steps, runs: Sequence[tuple[int, int, int]], inward: bool) -> list[Step]:
-    """The step, if one is needed, that copies `(home, address, length)` runs."""
-    return [steps.kernel(copy_runs, len(runs), runs, inward=inward)] if runs else []
+    """The step, if one is needed, that copies `(home, address, length)` runs.
+
+    Nothing is copied out of a call that failed.
+    """
+    return [steps.kernel(_copy_runs, len(runs), runs, inward)] if runs else []
 
 
 def captured_inputs(trace: Trace) -> tuple[list[Value], dict[int, int]]:

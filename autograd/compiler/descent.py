@@ -13,29 +13,29 @@ from typing import Any
 
 from autograd.arguments import Shape
 from autograd.compiler.captured import Captured, captured_inputs, copy_steps
+from autograd.compiler.crew import crew, in_parts
 from autograd.compiler.dataflow import Dataflow
-from autograd.compiler.interception import Trace
-from autograd.compiler.ir import DOUBLE, Reg
-from autograd.compiler.jit import current_target
-from autograd.compiler.memory import Memory
-from autograd.compiler.outer_products import find_outer_products
-from autograd.compiler.plan import Plan
-from autograd.compiler.products import find_products
-from autograd.compiler.steps import (
+from autograd.compiler.frames import (
     BATCH_SIZE,
     BATCHES_DONE,
     FAILED,
     FIRST,
     LAST,
     ORDER,
+    PARTS,
     START,
     STOP,
     TABLES,
-    Ints,
-    StepFunction,
-    Steps,
     address_of,
 )
+from autograd.compiler.interception import Trace
+from autograd.compiler.ir import DOUBLE, INT, Reg
+from autograd.compiler.jit import current_target
+from autograd.compiler.memory import Memory
+from autograd.compiler.outer_products import find_outer_products
+from autograd.compiler.plan import Plan
+from autograd.compiler.products import find_products
+from autograd.compiler.steps import Ints, StepFunction, Steps
 from autograd.compiler.surroundings import Surroundings
 from autograd.compiler.tracing import collector_paused, placeholders, run_traced
 from autograd.compiler.update import Rule, Update
@@ -43,6 +43,11 @@ from autograd.engine import Value
 from autograd.ieee import select
 from autograd.operation import data_of
 from autograd.transforms import differentiating, gradients
+
+# A batch is cut in two, or four, when each part would have this many rows and instructions.
+_MOST_PARTS = 4
+_PART_ROWS = 32
+_PART_WORK = 700_000
 
 
 class TracedLoss:
@@ -60,18 +65,17 @@ class TracedLoss:
         surroundings: Surroundings,
     ) -> None:
         def run(trace: Trace) -> tuple[list[list[int]], int, list[int]]:
-            made = [placeholders(trace, shape) for shape in shapes]
+            args, inputs = placeholders(trace, shapes)
             with differentiating():
-                result = loss(*(arg for arg, _ in made))
+                result = loss(*args)
             checked = data_of(result)
             for check in trace.tape.checks.values():
                 checked = select(check.condition, checked, math.nan)
             end_of_forward = len(trace.tape.nodes) - 1
             sums = [*gradients([result], parameters)[0], checked]
-            return [nodes for _, nodes in made], end_of_forward, list(map(trace.tape.number, sums))
+            return inputs, end_of_forward, list(map(trace.tape.number, sums))
 
-        with collector_paused():
-            trace, (self.inputs, self.end_of_forward, self.sums) = run_traced(run, surroundings)
+        trace, (self.inputs, self.end_of_forward, self.sums) = run_traced(run, surroundings)
         self.tape, self.parameters = trace.tape, parameters
         self.captured, self.captured_inputs = captured_inputs(trace)
 
@@ -84,19 +88,30 @@ class TracedLoss:
         return find_products(graph, self.end_of_forward if move_gates else None)
 
 
-def _each_batch(fn: StepFunction, steps: Ints, scalars: Reg) -> None:
-    frame, last, size = fn.frame, fn.frame[LAST], fn.frame[BATCH_SIZE]
-    count, step = fn.uniform + scalars, fn.uniform + scalars + 1
-    frame[FAILED] = frame[BATCHES_DONE] = 0
-    with fn.loop(frame[FIRST], last, size) as batch:
-        stop = (batch.index + size).intrinsic("smin", last)
-        frame[START], frame[STOP] = batch.index, stop
-        count.store((stop - batch.index).cast("sitofp", DOUBLE))
+def _each_batch(
+    fn: StepFunction, steps: Ints, scalars: Reg, loss: Reg, part_stride: Reg, part_rows: Reg
+) -> None:
+    call = fn.call_block
+    last, size = call[LAST], call[BATCH_SIZE]
+    count, step, summed_loss = (fn.uniform + scalars + i for i in (0, 1, -1))
+    call[FAILED] = call[BATCHES_DONE] = 0
+    summed_loss.store(fn.reg(0.0, DOUBLE))
+    with fn.loop(call[FIRST], last, size) as batch:
+        rows = (last - batch.index).intrinsic("smin", size)
+        parts = (rows >= part_rows * 2).select(2, 1, INT)
+        parts = (rows >= part_rows * _MOST_PARTS * 4).select(_MOST_PARTS, parts)
+        call[START], call[STOP], call[PARTS] = batch.index, batch.index + rows, parts
+        count.store(rows.cast("sitofp", DOUBLE))
         step.store(step.load() + 1.0)
         fn.run(steps)
-        with fn.when(frame[FAILED].differs(0)):
+        with fn.loop(0, parts) as part:
+            part_loss = fn.uniform + loss + part.index * part_stride
+            summed_loss.store(summed_loss.load() + part_loss.load())
+            part_loss.store(fn.reg(0.0, DOUBLE))
+        with fn.when(call[FAILED].differs(0) | (summed_loss.load() * 0.0).differs(0.0)):
+            call[FAILED] = 1
             fn.ret()
-        frame[BATCHES_DONE] = frame[BATCHES_DONE] + 1
+        call[BATCHES_DONE] = call[BATCHES_DONE] + 1
 
 
 class Descent:
@@ -127,36 +142,45 @@ class Descent:
         self._weights = Captured(loss.parameters, loss.captured_inputs, memory)
         others = [value for value in loss.captured if id(value) not in trained]
         self._others = Captured(others, loss.captured_inputs, memory)
-        totals = memory.reserve_vectors(size)
-        self._loss = memory.reserve(1).start
+        # Each part sums its gradients and then its loss, and has as much room again for padding.
+        loss_position = size + -size % 8
+        stride = 2 * (loss_position + 8)
+        first = memory.reserve_vectors(stride * _MOST_PARTS)
+        totals = range(first, first + stride * _MOST_PARTS, stride)
         state_runs = [
             (memory.reserve_vectors(size), _checked_address(name, state[name], size), size)
             for name in update.state_names
         ]
-        self._scalars = memory.reserve(2 + len(setting_names)).start
+        self._loss, scalars, self._step, *self._settings = memory.reserve(3 + len(setting_names))
 
         with collector_paused():
             graph = loss.graph(move_gates)
-            graph.sums = [(p if p < size else self._loss - totals, n) for p, n in graph.sums]
-            _sum_uniform_terms(graph, memory, totals, self._scalars, self._loss)
+            graph.sums = [(p if p < size else loss_position, node) for p, node in graph.sums]
+            _sum_uniform_terms(graph, memory, first, scalars, loss_position)
             self._plan = plan = Plan(graph, memory, steps, loss.inputs, (), totals, True)
-        arrays = [self._weights.first, totals, *(home for home, _, _ in state_runs)]
-        batch = [*plan.steps, update.step(steps, size, arrays, self._scalars, self._loss)]
+        self.work_per_row = plan.work
+        self._part_rows = max(_PART_ROWS, _PART_WORK // max(plan.work, 1))
+        arrays = [self._weights.first, *(home for home, _, _ in state_runs)]
+        updating = update.step(steps, size, arrays, totals, scalars)
+        batch = steps.pack([*plan.steps, steps.kernel(in_parts, steps.pack([updating]))])
         runs = self._weights.runs + state_runs
         self._function, self._arguments = steps.entry(
             [
                 *copy_steps(steps, runs + self._others.runs, inward=True),
-                steps.kernel(_each_batch, steps.pack(batch), self._scalars),
+                steps.kernel(
+                    _each_batch, batch, scalars, first + loss_position, stride, self._part_rows
+                ),
                 *copy_steps(steps, runs, inward=False),
             ]
         )
         self._workspace = plan.workspace()
-        self.work_per_row = 3 * plan.work
+        self._has_loose = bool(self._weights.loose or self._others.loose)
         self.failed, self.batches_done = False, 0
 
     def run(
         self,
-        tables: Sequence[Any],
+        inputs: Any,
+        targets: Any,
         order: Any,
         rows: range,
         steps_taken: int,
@@ -168,29 +192,32 @@ class Descent:
         how many came out finite.
 
         Args:
-            tables: A C-ordered float64 array for each argument of the loss, in the traced shape.
+            inputs, targets: C-ordered float64 arrays of as many rows, in the traced shapes.
             order: A permutation of their rows as int64, or None.
             rows: The first row, the end, and the batch size as its step.
             steps_taken: How many updates the optimiser has made before.
             settings: The value of each setting.
         """
         workspace = self._workspace
-        frame, numbers = workspace.frame, workspace.numbers
-        frame[FIRST], frame[LAST], frame[BATCH_SIZE] = rows.start, rows.stop, rows.step
-        frame[ORDER] = 0 if order is None else address_of(order)
-        for word, table in enumerate(tables, TABLES + 1):
-            frame[word] = address_of(table)
-        numbers[self._loss], numbers[self._scalars + 1] = 0.0, steps_taken
-        for home, setting in enumerate(settings, self._scalars + 2):
+        call, numbers = workspace.call, workspace.numbers
+        call[FIRST], call[LAST], call[BATCH_SIZE] = rows.start, rows.stop, rows.step
+        call[ORDER] = 0 if order is None else address_of(order)
+        call[TABLES], call[TABLES + 1] = address_of(inputs), address_of(targets)
+        numbers[self._step] = steps_taken
+        for home, setting in zip(self._settings, settings):
             numbers[home] = setting
-        if self._weights.loose or self._others.loose:
-            self._weights.load(workspace, self._weights.read())
-            self._others.load(workspace, self._others.read())
+        if self._has_loose:
+            self._weights.load(workspace)
+            self._others.load(workspace)
+        call[FAILED] = 1
         try:
-            self._function(workspace.address, self._arguments)
+            if rows.step < 2 * self._part_rows:
+                self._function(workspace.address, self._arguments)
+            else:
+                crew.run(self._function, workspace, self._arguments)
         finally:  # a Ctrl-C during the call is raised after it, when the work has been done
-            self.failed, self.batches_done = bool(frame[FAILED]), frame[BATCHES_DONE]
-            if self._weights.loose and not self.failed:
+            self.failed, self.batches_done = call[FAILED], call[BATCHES_DONE]
+            if self._has_loose and not self.failed:
                 self._weights.store(workspace)
         return None if self.failed else numbers[self._loss]
 
@@ -215,7 +242,7 @@ def _sum_uniform_terms(graph: Dataflow, memory: Memory, totals: int, count: int,
     for position, node in graph.sums:
         if graph.varying[node]:
             sums.append((position, node))
-        elif totals + position == loss:  # it adds up over batches, so it cannot be overwritten
+        elif position == loss:
             sums.append((position, add("copy", node, varying=True)))
         else:
             uniform.setdefault(position, []).append(node)

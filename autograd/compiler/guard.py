@@ -6,9 +6,10 @@ train them, so a kernel compares the lists' arrays of pointers instead.
 
 from __future__ import annotations
 
+from autograd.compiler.frames import FAILED, Workspace
 from autograd.compiler.ir import Reg
 from autograd.compiler.jit import current_target
-from autograd.compiler.steps import FAILED, Ints, StepFunction, Steps, Workspace
+from autograd.compiler.steps import Ints, StepFunction, Steps
 from autograd.compiler.surroundings import Surroundings
 
 # CPython's PyListObject ends with these three words: length, items, capacity.
@@ -17,7 +18,7 @@ _ITEMS = _LENGTH + 1
 
 
 def _compare_lists(fn: StepFunction, count: Reg, lists: Ints, copies: Ints) -> None:
-    fn.frame[FAILED] = 1
+    fn.call_block[FAILED] = 1
     with fn.loop(0, count) as i:
         now, then = lists.pointer(i.index), copies.pointer(i.index)
         with fn.when(now[_LENGTH].differs(then[_LENGTH])):
@@ -27,7 +28,7 @@ def _compare_lists(fn: StepFunction, count: Reg, lists: Ints, copies: Ints) -> N
         )
         with fn.when(difference.differs(0)):
             fn.ret()
-    fn.frame[FAILED] = 0
+    fn.call_block[FAILED] = 0
 
 
 class Guard:
@@ -41,12 +42,12 @@ class Guard:
         )
         step = steps.kernel(_compare_lists, len(lists), lists, copies)
         self._compare, self._arguments = steps.entry([step], hold_gil=True)
-        self._workspace = Workspace([], 0, 0, 0, 0)
+        self._workspace = Workspace()
 
     def same_objects(self) -> bool:
         """Whether every attribute, variable and container still holds what it held."""
         self._compare(self._workspace.address, self._arguments)
-        if self._workspace.frame[FAILED]:
+        if self._workspace.call[FAILED]:
             return False
         surroundings = self.surroundings
         try:

@@ -107,14 +107,13 @@ class Reg:
 
     def shuffle(self, other: Reg, lanes: Sequence[int]) -> Reg:
         """Pick lanes from this vector followed by `other`."""
-        picks = ", ".join(f"i32 {lane}" for lane in lanes)
-        return self.fn.emit(
-            self.type, f"shufflevector {self}, {other}, {vector(len(lanes), 'i32')} <{picks}>"
-        )
+        picks = f"{vector(len(lanes), 'i32')} <{', '.join(f'i32 {lane}' for lane in lanes)}>"
+        type_ = vector(len(lanes), _element(self.type))
+        return self.fn.emit(type_, f"shufflevector {self}, {other}, {picks}")
 
     def lane(self, index: int) -> Reg:
         """One lane, as a scalar."""
-        return self.fn.emit(self.type.split()[-1][:-1], f"extractelement {self}, i32 {index}")
+        return self.fn.emit(_element(self.type), f"extractelement {self}, i32 {index}")
 
     def with_lane(self, index: int, scalar: Reg) -> Reg:
         """This vector with one lane replaced."""
@@ -138,6 +137,23 @@ class Reg:
             name = f"llvm.masked.store.{_mangled(value.type)}.p0"
             self.fn.call(name, "void", value, self, self.fn.reg(8, "i32"), mask)
 
+    def atomic_load(self) -> Reg:
+        """Read a word, and with it all that its writer had written before."""
+        return self.fn.emit(INT, f"load atomic i64, {self} acquire, align 8")
+
+    def atomic_store(self, word: Reg) -> None:
+        """Write a word, after all earlier writes."""
+        self.fn.lines.append(f"store atomic {word}, {self} release, align 8")
+
+    def atomic_add(self, amount: int) -> Reg:
+        """Add to a word in one step, and return what it was."""
+        return self.fn.emit(INT, f"atomicrmw add {self}, i64 {amount} acq_rel")
+
+    def prefetch(self) -> None:
+        """Start bringing this address into the second-level cache. Any address is safe."""
+        read, second_level, data = (self.fn.reg(n, "i32") for n in (0, 2, 1))
+        self.fn.call("llvm.prefetch.p0", "void", self, read, second_level, data)
+
     def __getitem__(self, index: Any) -> Reg:
         return (self + index).load(INT)
 
@@ -149,19 +165,23 @@ class Reg:
         return (self + index).load(POINTER)
 
 
+def _element(type_: str) -> str:
+    return type_.split()[-1].rstrip(">")
+
+
 def _mangled(type_: str) -> str:
-    element = "f64" if DOUBLE in type_ else type_.split()[-1].rstrip(">")
+    element = "f64" if DOUBLE in type_ else _element(type_)
     return f"v{width_of(type_)}{element}" if type_[0] == "<" else element
 
 
 class Loop:
     """A loop's counter, and the values that each pass hands to the next.
 
-    Assign to `values` in the body. After the loop, they are those of the last pass.
+    Assign to `values` or `step` in the body. After the loop, `values` are those of the last pass.
     """
 
-    def __init__(self, index: Reg, values: list[Reg]) -> None:
-        self.index, self.values = index, values
+    def __init__(self, index: Reg, step: Any, values: list[Reg]) -> None:
+        self.index, self.step, self.values = index, step, values
 
 
 class Function:
@@ -195,7 +215,7 @@ class Function:
             return Reg(self, type_, "<" + ", ".join(f"i64 {i}" for i in x) + ">")
         text = "0x" + struct.pack(">d", x).hex() if DOUBLE in type_ else str(int(x))
         if type_[0] == "<":
-            text = f"splat ({type_.split()[-1][:-1]} {text})"
+            text = f"splat ({_element(type_)} {text})"
         return Reg(self, type_, text)
 
     def call(self, target: str | int | Reg, returns: str, *args: Reg, flags: str = "") -> Reg:
@@ -238,6 +258,22 @@ class Function:
         self._start(f"{label}.end")
 
     @contextmanager
+    def while_true(self) -> Iterator[Callable[[Reg], None]]:
+        """Repeat the body. It is given a function that leaves the loop unless a condition holds."""
+        label = f"while{len(self.lines)}"
+
+        def leave_unless(condition: Reg) -> None:
+            onward = f"{label}.{len(self.lines)}"
+            self.lines.append(f"br {condition}, label %{onward}, label %{label}.end")
+            self._start(onward)
+
+        self.lines.append(f"br label %{label}")
+        self._start(label)
+        yield leave_unless
+        self.lines.append(f"br label %{label}")
+        self._start(f"{label}.end")
+
+    @contextmanager
     def loop(
         self, start: Any, stop: Any, step: Any = 1, values: Sequence[Reg] = ()
     ) -> Iterator[Loop]:
@@ -250,9 +286,9 @@ class Function:
         phis = [self.emit(reg.type, f"phi {reg.type} [{reg.name}, %{entry}]") for reg in initial]
         self.lines.append(f"br {phis[0] < stop}, label %{label}.body, label %{label}.end")
         self._start(f"{label}.body")
-        loop = Loop(phis[0], phis[1:])
+        loop = Loop(phis[0], step, phis[1:])
         yield loop
-        for line, reg in enumerate([phis[0] + step, *loop.values], first_phi):
+        for line, reg in enumerate([phis[0] + loop.step, *loop.values], first_phi):
             self.lines[line] += f", [{reg.name}, %{self._block}]"
         self.lines.append(f"br label %{label}")
         self._start(f"{label}.end")

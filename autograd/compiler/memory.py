@@ -12,11 +12,13 @@ class Memory:
 
     Attributes:
         homes: Each stored node's offset, in words, in the memory of its kind.
+        constants: What uniform memory starts with, by offset.
     """
 
     def __init__(self, width: int) -> None:
         self.width = width
         self.homes: dict[int, int] = {}
+        self.constants: dict[int, float] = {}
         self.uniform_words = 0
         self.lane_words = 0
 
@@ -44,6 +46,14 @@ class Memory:
         missing = [node for node in dict.fromkeys(nodes) if node not in self.homes]
         if missing:
             self.place(missing, graph.varying[missing[0]])
+            constants = filter(graph.constants.__contains__, missing)
+            self.constants |= {self.homes[node]: graph.constants[node] for node in constants}
+
+    def place_constants(self, numbers: Sequence[float]) -> range:
+        """The offsets of a copy of these numbers side by side."""
+        offsets = self.reserve(len(numbers))
+        self.constants.update(zip(offsets, numbers))
+        return offsets
 
     def of(self, nodes: Iterable[int]) -> list[int]:
         """The homes of these nodes."""

@@ -12,15 +12,19 @@ from collections.abc import Sequence
 import numpy as np
 
 from autograd.compiler import product_kernels as products
-from autograd.compiler import transfer_kernels as transfers
+from autograd.compiler import row_kernels as rows
 from autograd.compiler.arithmetic import compile_stages
+from autograd.compiler.crew import WORKERS, in_parts
 from autograd.compiler.dataflow import DOT, Dataflow, OuterProduct, Product
+from autograd.compiler.frames import MAX_CHUNK, SCRATCH_TABLE, Workspace
 from autograd.compiler.loops import roll
 from autograd.compiler.memory import Memory
-from autograd.compiler.steps import MAX_CHUNK, SCRATCH, Step, Steps, Workspace, each_chunk
+from autograd.compiler.steps import Step, Steps
 
 # Lane memory for one chunk should stay in the second-level cache.
-_CHUNK_BYTES = 256 * 1024
+_CHUNK_BYTES = 300 * 1024
+# Narrower rows are left to the processor's own prefetching.
+_PREFETCH_COLUMNS = 64
 
 
 class Plan:
@@ -32,7 +36,8 @@ class Plan:
         steps: Where the code and tables are kept.
         inputs: For each table of rows that a call supplies, the input node of each column.
         outputs: For each table of rows that a call fills, the node of each column.
-        totals: The home of the first of the graph's sums.
+        totals: For each part of a batch, the home of the first of the graph's sums. Each has
+            room after the last sum for as many again.
         check_inputs: Whether a nan or inf in the rows fails the call.
 
     Attributes:
@@ -47,7 +52,7 @@ class Plan:
         steps: Steps,
         inputs: Sequence[Sequence[int]] = (),
         outputs: Sequence[Sequence[int]] = (),
-        totals: int = 0,
+        totals: range = range(0),
         check_inputs: bool = False,
     ) -> None:
         self._graph, self._memory, self._maker = graph, memory, steps
@@ -57,58 +62,73 @@ class Plan:
         self._packed: dict[bytes, int] = {}
         self._gathers: list[Step] = []
 
-        chunk = [
-            steps.kernel(
-                transfers.load_rows,
-                table,
-                len(columns),
-                memory.place(columns, varying=True),
-                tail=len(columns) % self._width,
-                check=check_inputs,
-            )
-            for table, columns in enumerate(inputs, 1)
-        ]
+        chunk = [self._load_rows(table, check_inputs) for table in range(len(inputs))]
         uniform, stages, stage_products = _stages(graph)
         for product in graph.products:
             memory.place(product.outputs, varying=True)
             memory.reserve(self._padding(len(product.outputs)), varying=True)
         blocks = [roll(graph, order) for order in (uniform, *stages)]
         once, *arithmetic = compile_stages(graph, blocks, memory, steps)
+
+        # An odd number of cache lines keeps the vectors of one node from sharing a cache set.
+        self._lane_words = (-(-memory.lane_words // 8) | 1) * 8
+        fitting = max(_CHUNK_BYTES // (8 * self._lane_words), 2 if graph.products else 1)
+        self._chunk = min(self._width << fitting.bit_length() - 1, MAX_CHUNK)
+        self._prefetcher = None
+        if graph.products and len(inputs[0]) >= _PREFETCH_COLUMNS:
+            self._prefetcher = max(graph.products, key=_size)
+
         for stage, code in enumerate(arithmetic):
             chunk += [*map(self._product, stage_products[stage]), *code]
         for outer in graph.outer_products:
             chunk += self._outer_product(outer)
         if graph.sums:
             homes = memory.of(node for _, node in graph.sums)
-            places = [totals + position for position, _ in graph.sums]
-            chunk.append(steps.kernel(products.lane_sums, len(homes), homes, places))
-        for table, columns in enumerate(outputs, len(inputs) + 1):
-            chunk.append(self._store_rows(table, len(columns), columns))
+            places = [totals[0] + position for position, _ in graph.sums]
+            chunk.append(steps.kernel(products.lane_sums, len(homes), homes, places, totals.step))
+        chunk += [self._store_rows(*table) for table in enumerate(outputs, len(inputs))]
 
-        # An odd number of cache lines keeps the vectors of one node from sharing a cache set.
-        self._lane_words = (-(-memory.lane_words // 8) | 1) * 8
-        fitting = _CHUNK_BYTES // (8 * self._lane_words) // 2 * 2
-        self._vectors = min(max(fitting, 2 if graph.products else 1), MAX_CHUNK // self._width)
         self.steps = once + self._gathers
         if chunk:
-            self.steps.append(
-                steps.kernel(each_chunk, steps.pack(chunk), self._vectors * self._width)
+            look_ahead = self._prefetcher is not None
+            part = steps.kernel(
+                rows.each_chunk, steps.pack(chunk), self._chunk, look_ahead=look_ahead
             )
-        self.work = sum(map(len, (*stages, *inputs, *outputs))) * 4 + sum(
-            len(product.outputs) * len(product.inputs) for product in graph.products
+            self.steps.append(steps.kernel(in_parts, steps.pack([part])))
+        self.work = (
+            4 * sum(map(len, (*stages, *inputs, *outputs)))
+            + sum(map(_size, graph.products))
+            + sum(len(outer.left) * len(outer.right) for outer in graph.outer_products)
         )
-        constants = {memory.homes[n]: x for n, x in graph.constants.items() if n in memory.homes}
-        self.image = np.zeros(memory.uniform_words)
-        self.image[list(constants)] = list(constants.values())
-        del self._graph, self._memory, self._inputs, self._packed  # only the steps need to stay
+        self._size, self._constants = (
+            memory.uniform_words,
+            (np.array(list(memory.constants), int), np.array(list(memory.constants.values()))),
+        )
+        # Only the steps need to stay.
+        del self._graph, self._memory, self._inputs, self._packed, self._prefetcher
 
     def workspace(self) -> Workspace:
         """New memory for a call."""
-        scratch = self._scratch_stride * self._vectors * self._width
-        return Workspace(self.image, self._lane_words, self._vectors, scratch, self._table_count)
+        workspace = Workspace(
+            self._size,
+            self._table_count,
+            WORKERS if self._table_count else 1,
+            self._lane_words,
+            self._chunk // self._width,
+            self._chunk * self._scratch_stride,
+        )
+        homes, numbers = self._constants
+        workspace.uniform[homes] = numbers
+        return workspace
 
-    def _padding(self, rows: int) -> int:
-        return -rows % products.tile_height(self._maker.target, rows)
+    def _load_rows(self, table: int, check: bool) -> Step:
+        count = len(self._inputs[table])
+        first = self._memory.place(self._inputs[table], varying=True)
+        variant = rows.table_variant(self._width, count)
+        return self._maker.kernel(rows.load_rows, table, count, first, check=check, **variant)
+
+    def _padding(self, count: int) -> int:
+        return -count % products.tile_height(self._maker.target, count)
 
     def _product(self, product: Product) -> Step:
         memory, count = self._memory, len(product.outputs)
@@ -125,7 +145,10 @@ class Plan:
             memory.of(product.inputs),
             [*homes[:, 0], *[homes[0, 0]] * self._padding(count)],
             homes[0] - homes[0, 0],
+            len(self._inputs[0]),
+            self._chunk.bit_length() - 1,
             height=products.tile_height(self._maker.target, count),
+            prefetch=product is self._prefetcher,
         )
 
     def _gathered(self, homes: np.ndarray) -> np.ndarray:
@@ -133,43 +156,43 @@ class Plan:
         key = homes.tobytes()
         if key not in self._packed:
             first = self._packed[key] = self._memory.reserve_vectors(homes.size)
-            self._gathers.append(self._maker.kernel(transfers.gather, homes.size, homes, first))
+            self._gathers.append(self._maker.kernel(products.gather, homes.size, homes, first))
         return self._packed[key] + np.arange(homes.size).reshape(homes.shape)
 
     def _outer_product(self, outer: OuterProduct) -> list[Step]:
         """The right factors are needed by row: where the caller has them, or else in scratch."""
         right, steps = list(outer.right), []
-        for table, columns in enumerate(self._inputs, 1):
+        for table, columns in enumerate(self._inputs):
             first = right[0] - columns[0] if columns else -1
             if first >= 0 and columns[first : first + len(right)] == right:
                 source = table, len(columns), first
                 break
         else:
-            source = SCRATCH, len(right) + -len(right) % 8, 0
-            self._scratch_stride = max(self._scratch_stride, source[1])
-            steps.append(
-                self._store_rows(
-                    SCRATCH, source[1], right + right[-1:] * (-len(right) % self._width)
-                )
-            )
+            padded = right + right[-1:] * (-len(right) % self._width)
+            source = SCRATCH_TABLE, len(padded), 0
+            self._scratch_stride = max(self._scratch_stride, len(padded))
+            steps.append(self._store_rows(SCRATCH_TABLE, padded))
         padding = self._padding(len(outer.left))
-        waste = self._memory.reserve(len(right) if padding else 0).start
+        starts = outer.starts + [self._totals.step // 2] * padding  # past the last sum
         step = self._maker.kernel(
             products.outer_product,
             len(outer.left) + padding,
             self._memory.of(outer.left + outer.left[:1] * padding),
-            [self._totals + start for start in outer.starts] + [waste] * padding,
+            [self._totals[0] + start for start in starts],
+            self._totals.step,
             *source,
             len(right),
             height=products.tile_height(self._maker.target, len(outer.left)),
         )
         return [*steps, step]
 
-    def _store_rows(self, table: int, stride: int, columns: Sequence[int]) -> Step:
-        homes, tail = self._memory.of(columns), len(columns) % self._width
-        return self._maker.kernel(
-            transfers.store_rows, table, stride, len(columns), homes, tail=tail
-        )
+    def _store_rows(self, table: int, columns: Sequence[int]) -> Step:
+        homes, variant = self._memory.of(columns), rows.table_variant(self._width, len(columns))
+        return self._maker.kernel(rows.store_rows, table, len(columns), homes, **variant)
+
+
+def _size(product: Product) -> int:
+    return len(product.outputs) * len(product.inputs)
 
 
 def _stages(graph: Dataflow) -> tuple[list[int], list[list[int]], dict[int, list[Product]]]:

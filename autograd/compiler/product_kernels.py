@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from autograd.compiler.frames import NEXT_ROW_NUMBERS, PART, ROWS, TABLES, VECTORS
 from autograd.compiler.ir import Reg
 from autograd.compiler.jit import Target
-from autograd.compiler.steps import ROWS, VECTORS, Ints, StepFunction
-from autograd.compiler.transfer_kernels import row_finder
+from autograd.compiler.row_kernels import row_finder
+from autograd.compiler.steps import Ints, StepFunction
 
 
 def tile_height(target: Target, rows: int) -> int:
@@ -42,17 +43,30 @@ def product(
     homes: Ints,
     rows: Ints,
     columns: Ints,
+    stride: Reg,
+    chunk_bits: Reg,
     *,
     height: int,
+    prefetch: bool,
 ) -> None:
-    """Output j is the sum over k of `uniform[rows[j] + columns[k]] * lanes[homes[k]]`."""
+    """Output j is the sum over k of `uniform[rows[j] + columns[k]] * lanes[homes[k]]`.
+
+    With `prefetch`, each turn of the inner loop also asks for one cache line of the next chunk of
+    the first table, whose rows are `stride` long. Memory is then read while the arithmetic runs.
+    """
+    table, last_row = fn.call_block.pointer(TABLES), (fn.reg(1, "i64") << chunk_bits) - 1
 
     def tiles(group: Reg, across: int) -> None:
         bases = [fn.lanes_of(group + n) for n in range(across)]
         with fn.loop(0, outputs, height) as j:
             weights = [fn.uniform + rows[j.index + i] for i in range(height)]
+            turns_before = ((group >> 1) * outputs + j.index) // height * inputs
 
             def operands(k: Reg) -> tuple[list[Reg], list[Reg]]:
+                if prefetch:
+                    turn = turns_before + k
+                    row = table + fn.frame[(turn & last_row) + NEXT_ROW_NUMBERS] * stride
+                    (row + ((turn >> chunk_bits) * 8).intrinsic("smin", stride)).prefetch()
                 column, home = columns[k], homes[k]
                 return [w + column for w in weights], [(b + home).load(fn.vector) for b in bases]
 
@@ -73,6 +87,7 @@ def outer_product(
     count: Reg,
     homes: Ints,
     starts: Ints,
+    part_stride: Reg,
     table: Reg,
     stride: Reg,
     first_column: Reg,
@@ -80,15 +95,16 @@ def outer_product(
     *,
     height: int,
 ) -> None:
-    """`uniform[starts[j] + k] += lanes[homes[j]] * table[first_column + k]`, for each row."""
+    """`totals[starts[j] + k] += lanes[homes[j]] * table[first_column + k]`, for each row."""
     row_at, rows = row_finder(fn, table, stride), fn.frame[ROWS]
+    own_totals = fn.uniform + fn.frame[PART] * part_stride
 
     def tiles(column: Reg, across: int, mask: Reg | None) -> None:
         offsets = [column + n * fn.width for n in range(across)]
         with fn.loop(0, count, height) as j:
             left = [fn.lanes + homes[j.index + i] for i in range(height)]
             totals = [
-                [fn.uniform + starts[j.index + i] + at for at in offsets] for i in range(height)
+                [own_totals + starts[j.index + i] + at for at in offsets] for i in range(height)
             ]
 
             def operands(row: Reg) -> tuple[list[Reg], list[Reg]]:
@@ -110,13 +126,19 @@ def outer_product(
         tiles(column.index, 1, fn.first_lanes(columns - column.index))
 
 
-def lane_sums(fn: StepFunction, count: Reg, homes: Ints, totals: Ints) -> None:
-    """`uniform[totals[i]] += lanes[homes[i]]`, over the chunk's rows."""
-    last = fn.frame[VECTORS] - 1
+def lane_sums(fn: StepFunction, count: Reg, homes: Ints, places: Ints, part_stride: Reg) -> None:
+    """`totals[places[i]] += lanes[homes[i]]`, over the chunk's rows."""
+    last, own_totals = fn.frame[VECTORS] - 1, fn.uniform + fn.frame[PART] * part_stride
     real_rows = fn.first_lanes(fn.frame[ROWS] - last * fn.width)
     with fn.loop(0, count) as i:
-        home, total = homes[i.index], fn.uniform + totals[i.index]
+        home, total = homes[i.index], own_totals + places[i.index]
         tail = real_rows.select((fn.lanes_of(last) + home).load(fn.vector), 0.0)
         with fn.loop(0, last, values=[tail]) as group:
             group.values = [group.values[0] + (fn.lanes_of(group.index) + home).load(fn.vector)]
         total.store(total.load() + group.values[0].reduce("fadd"))
+
+
+def gather(fn: StepFunction, count: Reg, homes: Ints, first: Reg) -> None:
+    """Copy scattered weights side by side."""
+    with fn.loop(0, count) as i:
+        (fn.uniform + first + i.index).store((fn.uniform + homes[i.index]).load())

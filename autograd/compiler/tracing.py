@@ -5,14 +5,14 @@ from __future__ import annotations
 import gc
 import re
 import sys
-import threading
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from types import FrameType
 from typing import Any, TypeVar
 
 from autograd.arguments import Shape
+from autograd.compiler.crew import other_threads
 from autograd.compiler.errors import Location, TraceError, is_users, trace_error, users_line
 from autograd.compiler.interception import Trace, intercepting
 from autograd.compiler.surroundings import Surroundings, Watch
@@ -35,15 +35,16 @@ def collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def placeholders(trace: Trace, shape: Shape) -> tuple[Any, list[int]]:
-    """An argument of this shape made of traced Values, and its input nodes."""
-    symbols = [trace.tape.input() for _ in range(shape.size)]
-    return shape.rebuild([Value(symbol) for symbol in symbols]), [s.node for s in symbols]
+def placeholders(trace: Trace, shapes: Sequence[Shape]) -> tuple[list[Any], list[list[int]]]:
+    """Arguments of these shapes made of traced Values, and the input nodes of each."""
+    symbols = [[trace.tape.input() for _ in range(shape.size)] for shape in shapes]
+    args = [shape.rebuild(list(map(Value, each))) for shape, each in zip(shapes, symbols)]
+    return args, [[symbol.node for symbol in each] for each in symbols]
 
 
 def run_traced(run: Callable[[Trace], Result], surroundings: Surroundings) -> tuple[Trace, Result]:
     """Call `run` under a new trace. The surroundings are left as they were, whatever happens."""
-    alone = threading.active_count() == 1
+    alone = not other_threads()
     try:
         trace, result = _attempt(run)
     finally:
@@ -69,7 +70,7 @@ def run_traced(run: Callable[[Trace], Result], surroundings: Surroundings) -> tu
 def _attempt(run: Callable[[Trace], Result]) -> tuple[Trace, Result]:
     trace = Trace()
     try:
-        with intercepting(trace), recording(True):
+        with collector_paused(), intercepting(trace), recording(True):
             result = run(trace)
     except Exception as error:
         refusal = trace.tape.error or _as_trace_error(error)
@@ -136,5 +137,5 @@ def _blame(
         return lines[-1], len(lines)
     finally:
         sys.settrace(previous)
-        _undo(surroundings, generators_too=threading.active_count() == 1)
+        _undo(surroundings, generators_too=not other_threads())
     return None

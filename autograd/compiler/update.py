@@ -6,12 +6,13 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from autograd.compiler.dataflow import Dataflow
-from autograd.compiler.ir import DOUBLE, INT, Reg
+from autograd.compiler.frames import PARTS
+from autograd.compiler.ir import DOUBLE, Reg
 from autograd.compiler.jit import Code
 from autograd.compiler.lowering import lower, number
+from autograd.compiler.row_kernels import fail_unless_zero, own_share
 from autograd.compiler.steps import Step, StepFunction, Steps
 from autograd.compiler.symbols import Tape
-from autograd.compiler.transfer_kernels import fail_unless_zero
 
 # rule(weight, grad, state, step, **settings) gives the new weight, and may assign to state[name].
 Rule = Callable[..., Any]
@@ -43,23 +44,22 @@ class Update:
         self.state_names = [
             name for name in state_names if name in changed or uses[before[name].node]
         ]
-        self._arrays = [
-            weight.node,
-            grad_sum.node,
-            *(before[name].node for name in self.state_names),
-        ]
+        self._grad_sum = grad_sum.node
+        self._arrays = [weight.node, *(before[name].node for name in self.state_names)]
         self._written = [weight.node, *(before[name].node for name in changed)]
         self._scalars = [count.node, step.node, *(symbol.node for symbol in settings.values())]
 
-    def step(self, steps: Steps, size: int, arrays: Sequence[int], scalars: int, loss: int) -> Step:
-        """Update in place and zero the gradients. A result or loss that is not finite fails.
+    def step(
+        self, steps: Steps, size: int, arrays: Sequence[int], totals: range, scalars: int
+    ) -> Step:
+        """Update this part's weights in place, and zero their gradients. A nan or inf fails.
 
         Args:
             steps: Where the code is kept.
             size: The number of weights.
-            arrays: The homes of the weights, the summed gradients and each array of state.
+            arrays: The homes of the weights and of each array of state.
+            totals: The home of the gradients that each part of the batch summed.
             scalars: The home of the batch's size, which the step number and the settings follow.
-            loss: The home of the summed loss.
         """
         graph, fn = self._graph, StepFunction("update", steps.target)
         homes = dict(zip(self._arrays, arrays))
@@ -78,27 +78,28 @@ class Update:
         evaluate(varying=False)
         known = {node: number(reg).splat(fn.width) for node, reg in known.items()}
 
-        def update(at: Reg) -> Reg:
-            """Returns 0 in each lane where all is finite."""
-            known.update(
-                {node: (fn.uniform + home + at).load(fn.vector) for node, home in homes.items()}
-            )
+        zeros, parts = fn.reg(0.0, fn.vector), fn.call_block[PARTS]
+
+        def take_gradient(address: Reg) -> Reg:
+            gradient = address.load(fn.vector)
+            address.store(zeros)
+            return gradient
+
+        first, stop = own_share(fn, 0, size, 8)
+        with fn.loop(first, stop, fn.width, values=[zeros]) as loop:
+            here = fn.uniform + loop.index
+            with fn.loop(1, parts, values=[take_gradient(here + totals[0])]) as part:
+                more = take_gradient(here + totals[0] + part.index * totals.step)
+                part.values = [part.values[0] + more]
+            known[self._grad_sum] = part.values[0]
+            known |= {node: (here + home).load(fn.vector) for node, home in homes.items()}
             evaluate(varying=True)
-            (fn.uniform + arrays[1] + at).store(fn.reg(0.0, fn.vector))
             poison = fn.reg(-0.0, fn.vector)
             for node, output in zip(self._written, graph.outputs):
-                (fn.uniform + homes[node] + at).store(number(known[output]))
+                (here + homes[node]).store(number(known[output]))
                 poison = number(known[output]) * 0.0 + poison
-            return poison
-
-        whole = size - size % fn.width
-        start = ((fn.uniform + loss).load() * 0.0).splat(fn.width)
-        with fn.loop(0, whole, fn.width, values=[start]) as loop:
-            loop.values = [loop.values[0] + update(loop.index)]
-        poison = loop.values[0]
-        if whole < size:
-            real_weights = fn.first_lanes(fn.reg(size - whole, INT))
-            poison += real_weights.select(update(fn.reg(whole, INT)), 0.0)
-        fail_unless_zero(fn, poison)
+            real_weights = fn.first_lanes(stop - loop.index)
+            loop.values = [loop.values[0] + real_weights.select(poison, 0.0)]
+        fail_unless_zero(fn, loop.values[0])
         steps.kept.append(Code(steps.target, [fn]))
         return steps.kept[-1].addresses[fn.name], 0

@@ -1,0 +1,171 @@
+"""Sharing a batch among cores, at a cost of about a microsecond.
+
+A batch is cut into parts, and whichever worker is free claims the next. The calling thread is a
+worker too, so it never waits for a helper that is asleep or has no core. Where the cuts fall does
+not depend on the number of workers, and so neither does any result.
+
+Helpers are Python threads that sit in native code. They watch for parts during a call and for a
+moment after it, then sleep, and end once they have not been needed for a while.
+"""
+
+from __future__ import annotations
+
+import atexit
+import os
+import sys
+import threading
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from autograd.compiler.frames import (
+    FRAME_WORDS,
+    MAILBOX,
+    PART,
+    PARTS,
+    Workspace,
+    address_of,
+    aligned_zeros,
+)
+from autograd.compiler.ir import INT, Reg
+from autograd.compiler.jit import current_target
+from autograd.compiler.steps import Ints, StepFunction, Steps
+
+# The mailbox. Words that different workers write are a cache line apart.
+_UNCLAIMED, _COUNT, _STEPS, _FRAMES, _UNFINISHED, _BORROWED = 0, 1, 2, 3, 8, 16
+
+_MOST_WORKERS = 8
+_LOOKS_BETWEEN_YIELDS = 4000
+_YIELDS_BEFORE_SLEEP = 200
+_SECONDS_BEFORE_ENDING = 2.0
+_YIELD = "SwitchToThread" if sys.platform == "win32" else "sched_yield"
+
+
+def _worker_count() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    with suppress(KeyError, ValueError):  # joblib and job schedulers share out cores this way
+        cores = min(cores or 1, int(os.environ["OMP_NUM_THREADS"]))
+    return max(1, min(cores or 1, _MOST_WORKERS))
+
+
+WORKERS = _worker_count()
+
+
+def _claim_parts(fn: StepFunction, mailbox: Reg, worker: Any) -> None:
+    with fn.while_true() as leave_unless:
+        left = (mailbox + _UNCLAIMED).atomic_add(-1)
+        leave_unless(left > 0)
+        # The job is read only now: it cannot be replaced while one of its parts is unfinished.
+        frame = mailbox.pointer(_FRAMES) + worker * FRAME_WORDS
+        frame[PART] = mailbox[_COUNT] - left
+        fn.run(mailbox.pointer(_STEPS), frame)
+        (mailbox + _UNFINISHED).atomic_add(-1)
+
+
+def _look(fn: StepFunction, word: Reg, is_news: Any) -> Reg:
+    """Watch a word for a microsecond or two, then offer the core to others if nothing happened."""
+    with fn.loop(0, _LOOKS_BETWEEN_YIELDS) as look:
+        look.step = is_news(word.atomic_load()).select(_LOOKS_BETWEEN_YIELDS, 1, INT)
+    news = is_news(word.atomic_load())
+    with fn.when(~news):
+        fn.call(_YIELD, "i32")
+    return news
+
+
+def in_parts(fn: StepFunction, steps: Ints) -> None:
+    """Run the steps once for each part, on as many cores as are at hand."""
+    parts, mailbox = fn.call_block[PARTS], fn.call_block.pointer(MAILBOX)
+    with fn.when(parts.equals(1) | fn.call_block[MAILBOX].equals(0)):
+        with fn.loop(0, parts) as part:
+            fn.frame[PART] = part.index
+            fn.run(steps)
+        fn.ret()
+    mailbox[_COUNT] = mailbox[_UNFINISHED] = parts
+    mailbox[_STEPS], mailbox[_FRAMES] = steps, fn.frame
+    (mailbox + _UNCLAIMED).atomic_store(parts)
+    _claim_parts(fn, mailbox, 0)
+    with fn.while_true() as leave_unless:
+        leave_unless(~_look(fn, mailbox + _UNFINISHED, lambda unfinished: unfinished.equals(0)))
+
+
+def _serve(fn: StepFunction, mailbox_address: Reg, worker: Reg) -> None:
+    mailbox = mailbox_address.cast("inttoptr", "ptr")
+    with fn.loop(0, _YIELDS_BEFORE_SLEEP) as idle:
+        news = _look(fn, mailbox + _UNCLAIMED, lambda unclaimed: unclaimed > 0)
+        with fn.when(news):
+            _claim_parts(fn, mailbox, worker)
+        needed = news | (mailbox + _BORROWED).atomic_load().differs(0)
+        idle.step = needed.select(0 - idle.index, 1)
+
+
+class _Helper(threading.Thread):
+    def __init__(self, mailbox: Any, worker: int) -> None:
+        super().__init__(name=f"autograd-helper-{worker}", daemon=True)
+        self.mailbox, self.workspace = mailbox, Workspace()
+        self.steps = steps = Steps(current_target())
+        self.serve, self.arguments = steps.entry(
+            [steps.kernel(_serve, address_of(mailbox), worker)]
+        )
+        self.alarm = threading.Lock()  # released to wake it
+        self.asleep = self.ended = False
+
+    def run(self) -> None:
+        while self.alarm.acquire(timeout=_SECONDS_BEFORE_ENDING) and not self.ended:
+            self.serve(self.workspace.address, self.arguments)
+            self.asleep = True
+        self.ended = True
+
+    def wake(self) -> None:
+        self.asleep = False
+        with suppress(RuntimeError):  # already released
+            self.alarm.release()
+
+
+class Crew:
+    """The process's helpers. One call at a time has them, and any other works alone."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._mailbox = aligned_zeros(24, np.int64)
+        self._words, self._address = self._mailbox.data, address_of(self._mailbox)
+        self._helpers: dict[int, _Helper] = {}
+
+    def run(self, function: Any, workspace: Workspace, arguments: Any) -> None:
+        """Call native code, with helpers for its `in_parts` steps if they are free."""
+        if WORKERS == 1 or not self._lock.acquire(blocking=False):
+            function(workspace.address, arguments)
+            return
+        try:
+            workspace.call[MAILBOX], self._words[_BORROWED] = self._address, 1
+            for worker in range(1, WORKERS):
+                helper = self._helpers.get(worker)
+                if helper is None or helper.ended:
+                    helper = self._helpers[worker] = _Helper(self._mailbox, worker)
+                    with suppress(RuntimeError):  # no more threads are allowed
+                        helper.start()
+                elif helper.asleep:
+                    helper.wake()
+            function(workspace.address, arguments)
+        finally:
+            workspace.call[MAILBOX] = self._words[_BORROWED] = 0
+            self._lock.release()
+
+    def dismiss(self) -> None:
+        """End the helpers, so that none is in native code when Python frees it."""
+        for helper in self._helpers.values():
+            helper.ended = True
+            helper.wake()
+            if helper.is_alive():
+                helper.join(timeout=1.0)
+
+
+def other_threads() -> int:
+    """How many threads are alive besides this one and the helpers."""
+    return sum(not isinstance(thread, _Helper) for thread in threading.enumerate()) - 1
+
+
+crew = Crew()
+atexit.register(crew.dismiss)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=crew.__init__)  # type: ignore[misc]
