@@ -94,11 +94,15 @@ def backward_pass(
 
 def _send(upstream: Number, local: Number, is_open: Number) -> tuple[Number, Number]:
     """The condition under which an edge sends anything, and what it sends."""
-    if type(local) is Gated:
+    has_gate = type(local) is Gated
+    if has_gate:
         is_open, local = local.is_open & is_open, local.local
-    elif type(local) is float and local == 1.0:
-        return is_open, upstream  # already 0 if the node was not reached
-    sent = local if type(upstream) is float and upstream == 1.0 else upstream * local
+    if type(local) is float and local == 1.0:
+        if not has_gate:
+            return is_open, upstream  # already 0 if the node was not reached
+        sent = upstream
+    else:
+        sent = local if type(upstream) is float and upstream == 1.0 else upstream * local
     if is_open is True:
         return True, sent
     return is_open, ops.either(is_open, sent, 0.0)

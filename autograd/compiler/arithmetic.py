@@ -6,20 +6,25 @@ Within a block, numbers stay in registers; only those that are needed elsewhere 
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
+from autograd.compiler.addresses import Addresses, Column
 from autograd.compiler.dataflow import Dataflow
 from autograd.compiler.frames import VECTORS
-from autograd.compiler.ir import DOUBLE, Reg
+from autograd.compiler.ir import Reg, doubles
 from autograd.compiler.jit import Code
 from autograd.compiler.loops import MAX_STRAIGHT, Block, Operand
 from autograd.compiler.lowering import lower, number
 from autograd.compiler.memory import Memory
+from autograd.compiler.vectorise import Lanes, in_lanes
 from autograd.compiler.steps import Step, StepFunction, Steps
 
 # Optimised code takes several times longer to compile, and gains little outside loops.
 _MAX_OPTIMISED = 3000
+
+# A carried operand: the position that it comes from, and the node that it starts as.
+_Key = tuple[int, int]
 
 
 def compile_stages(
@@ -49,7 +54,7 @@ def compile_stages(
         for first in range(0, len(functions), 200):  # LLVM holds a whole module in memory
             steps.kept.append(Code(steps.target, functions[first : first + 200], optimise))
             addresses |= steps.kept[-1].addresses
-    return [[(addresses[w.fn.name], steps.table(w.table)) for w in stage] for stage in writers]
+    return [[(addresses[w.fn.name], steps.table(w.addresses.table)) for w in stage] for stage in writers]
 
 
 def _functions(blocks: Sequence[Block]) -> Iterator[list[Block]]:
@@ -71,13 +76,13 @@ class _Writer:
     def __init__(
         self, graph: Dataflow, memory: Memory, stored: set[int], steps: Steps, blocks: list[Block]
     ) -> None:
-        self.graph, self.memory, self.stored = graph, memory, stored
+        self.graph, self.stored = graph, stored
         self.fn = fn = StepFunction(f"from_node_{blocks[0].nodes[0]}", steps.target)
         self.has_loop = any(block.repeats > 1 for block in blocks)
-        self.table: list[int] = []  # the addresses that follow no pattern
+        self.addresses = Addresses(fn, graph, memory)
         varying = graph.varying[blocks[0].nodes[0]]
-        self.width, self.type = (fn.width, fn.vector) if varying else (1, DOUBLE)
-        with self._each_vector(varying) as self.lanes:
+        self.width = fn.width if varying else 1
+        with self._each_vector(varying) as self.addresses.lanes:
             for block in blocks:
                 self._write(block)
 
@@ -90,84 +95,107 @@ class _Writer:
             yield self.fn.lanes_of(group.index)
 
     def _write(self, block: Block) -> None:
+        self.block = block
         self.fixed: dict[int, Reg] = {}
-        destinations = [
-            self._destination(block.nodes[i :: block.period]) for i in range(block.period)
-        ]
+        columns = (block.nodes[position :: block.period] for position in range(block.period))
+        self.destinations = list(map(self._destination, columns))
+        positions = range(block.period)
+        results: dict[int, Reg] = {}
         if block.repeats == 1:
-            self._pass(block, destinations, {}, None)
+            self._pass(positions, None, self.width, results, self._fixed)
             return
-        carried: dict[tuple[int, int], Reg] = {}
-        for operand in (operand for operands in block.operands for operand in operands):
+        operands = [operand for each in block.operands for operand in each]
+        for operand in operands:
             if operand.kind == "fixed":
-                self._fixed(operand.nodes[0])
-            elif operand.kind == "carried":
-                carried[operand.position, operand.nodes[0]] = self._fixed(operand.nodes[0])
-        with self.fn.loop(0, block.repeats, values=list(carried.values())) as loop:
-            results = self._pass(block, destinations, dict(zip(carried, loop.values)), loop.index)
+                self._fixed(operand)
+        carried = {_key(o): self._fixed(o) for o in operands if o.kind == "carried"}
+        lanes = in_lanes(self.graph, block, self.stored, self.fn.width)
+        if lanes:
+            carried = self._write_in_lanes(lanes, carried)
+        first = lanes.passes if lanes else 0
+        with self.fn.loop(first, block.repeats, values=list(carried.values())) as loop:
+            last = dict(zip(carried, loop.values))
+            self._pass(
+                positions,
+                loop.index,
+                self.width,
+                results,
+                lambda o: last[_key(o)] if o.kind == "carried" else self._fixed(o),
+            )
             loop.values = [number(results[position]) for position, _ in carried]
 
-    def _destination(self, column: Sequence[int]) -> Sequence[int]:
-        """The nodes whose homes an instruction writes to, pass by pass."""
-        if self.stored.isdisjoint(column):
-            return ()
-        if self.stored.isdisjoint(column[:-1]):
-            column = column[-1:]  # a running total: each pass overwrites the one before
-        self.memory.place_missing(self.graph, column)
-        return column
+    def _write_in_lanes(self, lanes: Lanes, carried: dict[_Key, Reg]) -> dict[_Key, Reg]:
+        """Run the first passes a vector at a time. Returns what they carry into the next."""
+        fn, width = self.fn, self.fn.width
+        results: dict[int, Reg] = {}
+        nothing = fn.reg(-0.0, fn.vector)
+        starts = [nothing.with_lane(width - 1, first) for first in carried.values()]
+        with fn.loop(0, lanes.passes, width, starts) as loop:
+            last = dict(zip(carried, loop.values))
+
+            def outside(operand: Operand) -> Reg:
+                if operand.kind == "fixed":
+                    return self._fixed(operand).splat(width)
+                if operand.position in lanes.totals:
+                    return last[_key(operand)]
+                now = number(results[operand.position])
+                return last[_key(operand)].shuffle(now, range(width - 1, 2 * width - 1))
+
+            self._pass(lanes.order, loop.index, width, results, outside)
+            loop.values = [number(results[position]) for position, _ in carried]
+        return {
+            key: vector.reduce("fadd") if key[0] in lanes.totals else vector.lane(width - 1)
+            for key, vector in zip(carried, loop.values)
+        }
+
+    def _destination(self, nodes: Sequence[int]) -> Column | None:
+        """Where an instruction's results go, pass by pass."""
+        if self.stored.isdisjoint(nodes):
+            return None
+        if self.stored.isdisjoint(nodes[:-1]):
+            nodes = nodes[-1:]  # a running total: each pass overwrites the one before
+        return self.addresses.column(nodes)
 
     def _pass(
         self,
-        block: Block,
-        destinations: list[Sequence[int]],
-        carried: dict[tuple[int, int], Reg],
+        positions: Sequence[int],
         index: Reg | None,
-    ) -> list[Reg]:
-        results: list[Reg] = []
-        loaded: dict[tuple[int, ...], Reg] = {}
+        width: int,
+        results: dict[int, Reg],
+        outside: Callable[[Operand], Reg],
+    ) -> None:
+        """Write the body once, and fill in `results`. `outside` gives fixed and carried operands."""
+        block, addresses = self.block, self.addresses
+        loaded: dict[Column, Reg] = {}
 
         def read(operand: Operand) -> Reg:
             if operand.kind == "body":
                 return results[operand.position]
-            if operand.kind == "fixed":
-                return self._fixed(operand.nodes[0])
-            if operand.kind == "carried":
-                return carried[operand.position, operand.nodes[0]]
-            key = tuple(operand.nodes)
-            if key not in loaded:
-                loaded[key] = self._load(key, index)
-            return loaded[key]
+            if operand.kind != "memory":
+                return outside(operand)
+            column = addresses.column(operand.nodes)
+            if column not in loaded:
+                loaded[column] = addresses.load(column, index, width, self.width < width)
+            return loaded[column]
 
-        for node, operands, destination in zip(block.nodes, block.operands, destinations):
-            result = lower(self.graph.nodes[node][0], list(map(read, operands)), self.fn.target)
-            results.append(result)
-            if destination:
-                self._address(destination, index).store(number(result))
-        return results
+        for position in positions:
+            instruction = self.graph.nodes[block.nodes[position]][0]
+            args = list(map(read, block.operands[position]))
+            results[position] = lower(instruction, args, self.fn.target)
+            if destination := self.destinations[position]:
+                addresses.store(destination, index, number(results[position]), self.width < width)
 
-    def _fixed(self, node: int) -> Reg:
+    def _fixed(self, operand: Operand) -> Reg:
+        node = operand.nodes[0]
         if node not in self.fixed:
             constant = self.graph.constants.get(node)
-            self.fixed[node] = (
-                self._load([node], None) if constant is None else self.fn.reg(constant, self.type)
-            )
+            if constant is None:
+                column = self.addresses.column([node])
+                self.fixed[node] = self.addresses.load(column, None, self.width, False)
+            else:
+                self.fixed[node] = self.fn.reg(constant, doubles(self.width))
         return self.fixed[node]
 
-    def _load(self, nodes: Sequence[int], index: Reg | None) -> Reg:
-        self.memory.place_missing(self.graph, nodes)  # constants get a home only if they need one
-        address = self._address(nodes, index)
-        if self.graph.varying[nodes[0]]:
-            return address.load(self.type)
-        return address.load().splat(self.width)
 
-    def _address(self, nodes: Sequence[int], index: Reg | None) -> Reg:
-        """Where `nodes[index]` is."""
-        base = self.lanes if self.graph.varying[nodes[0]] else self.fn.uniform
-        homes = self.memory.of(nodes)
-        if index is None or len(homes) == 1:
-            return base + homes[0]
-        stride = homes[1] - homes[0]
-        if stride and homes == list(range(homes[0], homes[0] + stride * len(homes), stride)):
-            return base + homes[0] + index * stride
-        self.table += homes
-        return base + self.fn.arguments[index + (len(self.table) - len(homes))]
+def _key(carried: Operand) -> _Key:
+    return carried.position, carried.nodes[0]

@@ -18,6 +18,11 @@ def vector(width: int, element: str = DOUBLE) -> str:
     return f"<{width} x {element}>"
 
 
+def doubles(width: int) -> str:
+    """The type of one number, or of a vector of them."""
+    return DOUBLE if width == 1 else vector(width)
+
+
 def width_of(type_: str) -> int:
     """The number of lanes; 1 for a scalar."""
     return int(type_[1:].split()[0]) if type_[0] == "<" else 1

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
+import weakref
 from collections.abc import Callable, Hashable, Sequence
 from functools import cache
 from typing import Any
@@ -27,20 +28,20 @@ class Code:
     ) -> None:
         llvm = _llvm()
         # A context of its own, since a shared one never gives back its constants and types.
-        self._context = llvm.create_context()
-        parsed = llvm.parse_assembly(module(functions), self._context)
+        context = llvm.create_context()
+        parsed = llvm.parse_assembly(module(functions), context)
         machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
             target.cpu, target.features, opt=2 if optimise else 0, jit=True
         )
-        self._engine = llvm.create_mcjit_compiler(parsed, machine)
-        self._engine.finalize_object()
-        self.addresses = {f.name: self._engine.get_function_address(f.name) for f in functions}
+        engine = llvm.create_mcjit_compiler(parsed, machine)
+        weakref.finalize(self, _free, engine, context).atexit = False
+        engine.finalize_object()
+        self.addresses = {f.name: engine.get_function_address(f.name) for f in functions}
 
-    def __del__(self) -> None:
-        # The engine's module lives in the context, so the order matters.
-        for name in ("_engine", "_context"):
-            if hasattr(self, name):
-                getattr(self, name).close()
+
+def _free(engine: Any, context: Any) -> None:
+    engine.close()  # first, since its module lives in the context
+    context.close()
 
 
 # What AUTOGRAD_CPU may name: LLVM's name for such a CPU, and the feature that it needs.

@@ -1,10 +1,10 @@
 """Symbols: stand-ins for floats, whose arithmetic is written down instead of done.
 
-    y = x * x + 1 * x      records      %1 = mul %0 %0
+    y = x * x + x ** 1     records      %1 = mul %0 %0
                                         %2 = add %1 %0
 
 An instruction that is already there is reused. The only rewrites are those that hold for inf and
-nan too, so `x * 1` is `x`, but `x * 0` and `x - x` stay.
+nan too, so `x ** 2` is `x * x`, but `x * 0` and `x - x` stay.
 """
 
 from __future__ import annotations
@@ -14,6 +14,7 @@ import operator
 import sys
 import traceback
 from collections.abc import Callable
+from functools import reduce
 from typing import Any, NamedTuple, NoReturn
 
 from autograd.compiler.errors import TraceError, trace_error, users_line
@@ -85,6 +86,11 @@ class Tape:
             self.nodes.append(node)
         return Symbol(self, number)
 
+    def record_afresh(self, node: Node) -> Symbol:
+        """The same, but never reusing an instruction."""
+        self._numbers.pop(node, None)
+        return self.record(node)
+
     def close(self) -> None:
         """Refuse further instructions."""
         self._numbers, self._limit = {}, 0
@@ -143,7 +149,11 @@ class Symbol(Symbolic):
         simpler = rewrite(*args) if rewrite else None
         if simpler is not None:
             return simpler
-        return self.tape.record((instruction, *map(self.tape.number, args)))
+        node = (instruction, *map(self.tape.number, args))
+        # Data has repeats. Sharing `w * 0.5` among them would make the loop over it irregular.
+        if instruction == "mul" and (node[1] in self.tape.constants or node[2] in self.tape.constants):
+            return self.tape.record_afresh(node)
+        return self.tape.record(node)
 
     def require(self, value: Number, error: Callable[[float], Exception]) -> None:
         self.tape.checks.setdefault(self.node, Check(self, value, error))
@@ -226,13 +236,6 @@ def _add(a: Number, b: Number) -> Number:
     return a if _is(b, -0.0) else b if _is(a, -0.0) else None
 
 
-def _mul(a: Number, b: Number) -> Number:
-    x, factor = (b, a) if type(a) is float else (a, b)
-    if type(factor) is not float:
-        return None
-    return x if factor == 1.0 else -x if factor == -1.0 else None
-
-
 def _div(a: Number, b: Number) -> Number:
     exact_reciprocal = type(b) is float and math.frexp(b)[0] == 0.5 and 1e-300 < b < 1e300
     return a * (1 / b) if exact_reciprocal else None
@@ -250,7 +253,7 @@ def _pow(a: Number, b: Number) -> Number:
         return a.emit("select", a == -math.inf, math.inf, abs(a.emit("sqrt", a)))
     if b not in (-2, -1, 0, 1, 2, 3, 4, 5, 6):
         return None
-    return math.prod([a if b > 0 else 1.0 / a] * int(abs(b)), start=1.0) if b else 1.0
+    return reduce(operator.mul, [a if b > 0 else 1.0 / a] * int(abs(b))) if b else 1.0
 
 
 def _equals(a: Number, b: Number) -> Number:
@@ -276,7 +279,6 @@ def _select(condition: Symbol, a: Number, b: Number) -> Number:
 _REWRITES: dict[str, Callable[..., Number]] = {
     "add": _add,
     "sub": lambda a, b: a if _is(b, 0.0) else None,
-    "mul": _mul,
     "div": _div,
     "neg": _neg,
     "pow": _pow,

@@ -11,6 +11,7 @@ from autograd.compiler.loops import roll
 from autograd.compiler.outer_products import find_outer_products
 from autograd.compiler.products import find_products
 from autograd.compiler.symbols import Tape
+from autograd.compiler.vectorise import in_lanes
 
 
 def inputs(tape, count):
@@ -24,7 +25,7 @@ def nodes(symbols):
 def test_only_rewrites_that_hold_for_inf_and_nan_are_made():
     tape = Tape()
     x = tape.input()
-    results = [(x * 1 - 0) / 1, x * 0, x - x, x + 0.0, x * x + x**2]
+    results = [(x**1 - 0) + -0.0, x * 0, x - x, x + 0.0, x * x + x**2]
     assert str(Dataflow.from_tape(tape, outputs=nodes(results)).pruned()).splitlines() == [
         "%2 = mul %0 0",
         "%3 = sub %0 %0",
@@ -105,3 +106,40 @@ def test_loops_are_right_whatever_their_arguments_point_at(seed):
     program, expected = ag.compile(run, rows[0]), [run(row) for row in rows]
     np.testing.assert_allclose([program(row) for row in rows], expected, rtol=1e-9, atol=1e-12)
     np.testing.assert_allclose(program.map(rows), expected, rtol=1e-9, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("step", "can"),
+    [
+        (lambda total, x, before: (total - x * x, before), True),
+        (lambda total, x, before: (total + x * x * before, x * x), True),
+        (lambda total, x, before: (x * x - total, before), False),
+        (lambda total, x, before: (total * x + x, before), False),
+        (lambda total, x, before: (total + x, before + total), False),
+    ],
+)
+def test_only_running_totals_and_neighbours_let_a_loop_run_in_lanes(step, can, cpu):
+    def run(xs):
+        total, before = xs[:2]
+        for x in xs[2:]:
+            total, before = step(total, x, before)
+        return total + before
+
+    tape = Tape()
+    graph = Dataflow.from_tape(tape, outputs=[run(inputs(tape, 45)).node])
+    loop = max(roll(graph, graph.order), key=lambda block: block.repeats)
+    assert loop.repeats > 30
+    assert bool(in_lanes(graph, loop, set(), 4)) == can
+    xs = np.random.default_rng(0).uniform(-1, 1, 45)
+    assert ag.compile(run, xs)(xs) == pytest.approx(run(xs), rel=1e-12)
+
+
+def test_data_with_repeats_and_ones_still_rolls_into_one_loop(cpu):
+    data = np.random.default_rng(0).integers(-1, 3, size=(100, 5)).astype(float)
+    tape = Tape()
+    w = inputs(tape, 5)
+    total = sum(sum(a * b for a, b in zip(row.tolist(), w)) ** 2 for row in data)
+    graph = Dataflow.from_tape(tape, outputs=[total.node])
+    assert max(block.repeats for block in roll(graph, graph.order)) >= 98
+    program = ag.compile(ag.grad(lambda w: np.sum((data @ w) ** 2)), np.ones(5))
+    np.testing.assert_allclose(program(np.arange(5)), 2 * data.T @ data @ np.arange(5))
