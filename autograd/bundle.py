@@ -15,7 +15,7 @@ from typing import Any
 
 from autograd import ops
 from autograd.edges import NOTHING, Edges
-from autograd.engine import Value, node_with_edges
+from autograd.engine import Value, new_node
 from autograd.functions import dot
 from autograd.ieee import Number, real
 from autograd.parameter import ValueVector
@@ -40,7 +40,7 @@ class _Scatter(Edges):
 
 
 def _bundle(items: list[Any]) -> Any:
-    return node_with_edges(0.0, ops.sum_of_products, _Scatter(items, ()))
+    return new_node(0.0, ops.sum_of_products, _Scatter(items, ()))
 
 
 class Inputs(list[Any]):
@@ -81,7 +81,7 @@ class Weights:
             return dot(self.weights, inputs, self.bias)
         numbers = self.vector.data_list()
         total = sum(map(mul, numbers, inputs.numbers), bias)
-        return node_with_edges(total, ops.sum_of_products, _BundledEdges(self, numbers, inputs))
+        return new_node(total, ops.sum_of_products, _BundledEdges(self, numbers, inputs))
 
 
 class _BundledEdges(Edges):

@@ -20,58 +20,6 @@ from autograd.protocols import PythonProtocols
 from autograd.recording import paused_threads
 
 
-def _operator(op: Op, with_constant: Op | None = None) -> Callable[[Value, Number], Value]:
-    """The method for `value <op> other`, from the op's record."""
-    by_constant = with_constant or op
-
-    def method(self: Value, other: Number) -> Value:
-        if type(other) is float or type(other) is int:
-            rule, other = by_constant, real(other) if type(other) is int else other
-            a, b = self.data, other
-        elif isinstance(other, Value):
-            rule, a, b = op, self.data, other.data
-        else:
-            return _mixed(by_constant, self, other)
-        if type(a) is not float or type(b) is not float:
-            a, b = real(a), real(b)
-        out = rule.forward(a, b)
-        da, db = rule.partials(a, b, out)
-        return _node(out, rule, self, da, other, db)
-
-    return method
-
-
-def _reflected(op: Op) -> Callable[[Value, Number], Value]:
-    """The method for `number <op> value`."""
-    forward, partials = op.forward, op.partials
-
-    def method(self: Value, other: Number) -> Value:
-        b = self.data
-        if type(b) is not float or (type(other) is not float and type(other) is not int):
-            return _mixed(op, other, self)
-        a = other if type(other) is float else real(other)
-        out = forward(a, b)
-        da, db = partials(a, b, out)
-        return _node(out, op, a, da, self, db)
-
-    return method
-
-
-def _method(op: Op) -> Callable[[Value], Value]:
-    """The method for a one-argument op, such as `value.tanh()`."""
-    forward, partials = op.forward, op.partials
-
-    def method(self: Value) -> Value:
-        x = self.data
-        if type(x) is not float:
-            x = real(x)
-        out = forward(x)
-        return _node(out, op, self, partials(x, out)[0], None, None)
-
-    method.__name__, method.__doc__ = op.name, f"`{op.name}` of this Value."
-    return method
-
-
 class Value(PythonProtocols, MicrogradNames, Differentiable):
     """A float64 that can be differentiated.
 
@@ -104,45 +52,67 @@ class Value(PythonProtocols, MicrogradNames, Differentiable):
         if type(_children) is not tuple or _children or _op:
             self._prev, self._op = _children, _op
 
-    # Forward: compute the result, and note how it depends on each parent. Add and mul are most
-    # of any graph, so they are spelled out; the other ops are read from their records.
+    # Forward: compute the result, and note how it depends on each parent. The operators that make
+    # up most of any graph are spelled out; all else is read from its record in ops.py.
 
     def __add__(self, other: Number) -> Value:
         """The gradient distributor: both parents get the upstream gradient as it is."""
         if isinstance(other, Value):
-            return _node(self.data + other.data, ops.add, self, 1.0, other, 1.0)
-        return _add_number(self, other)
+            return new_node(self.data + other.data, ops.add, self, 1.0, other, 1.0)
+        return _with_constant(ops.add, self, other)
+
+    def __sub__(self, other: Number) -> Value:
+        if isinstance(other, Value):
+            return new_node(self.data - other.data, ops.sub, self, 1.0, other, -1.0)
+        return _with_constant(ops.sub, self, other)
 
     def __mul__(self, other: Number) -> Value:
         """The swap multiplier: each parent's local derivative is the other parent's data."""
         if isinstance(other, Value):
             a, b = self.data, other.data
-            return _node(a * b, ops.mul, self, b, other, a)
-        return _mul_number(self, other)
+            return new_node(a * b, ops.mul, self, b, other, a)
+        return _with_constant(ops.mul, self, other)
 
-    __sub__ = _operator(ops.sub)
-    __truediv__ = _operator(ops.div)
-    __pow__ = _operator(ops.pow, with_constant=ops.pow_by_constant)
-    __radd__ = _reflected(ops.add)
-    __rsub__ = _reflected(ops.sub)
-    __rmul__ = _reflected(ops.mul)
-    __rtruediv__ = _reflected(ops.div)
-    __rpow__ = _reflected(ops.pow)
-    __neg__ = _method(ops.neg)
-    __abs__ = _method(ops.abs)
+    def __truediv__(self, other: Number) -> Value:
+        if isinstance(other, Value):
+            return _binary(ops.div, self, self.data, other, other.data)
+        return _with_constant(ops.div, self, other)
+
+    def __pow__(self, other: Number) -> Value:
+        if type(other) is int and other == 2:
+            a = self.data
+            return new_node(a * a, ops.pow_by_constant, self, 2.0 * a, 2.0, None)
+        if isinstance(other, (Value, Symbolic)):
+            return Value.record(ops.pow, (self, other))
+        return _with_constant(ops.pow_by_constant, self, other)
+
+    def __radd__(self, other: Number) -> Value:
+        return _with_constant(ops.add, self, other, True)
+
+    def __rsub__(self, other: Number) -> Value:
+        return _with_constant(ops.sub, self, other, True)
+
+    def __rmul__(self, other: Number) -> Value:
+        return _with_constant(ops.mul, self, other, True)
+
+    def __rtruediv__(self, other: Number) -> Value:
+        return _with_constant(ops.div, self, other, True)
+
+    def __rpow__(self, other: Number) -> Value:
+        return _with_constant(ops.pow, self, other, True)
 
     @staticmethod
     def record(op: Op, args: Sequence[Number]) -> Value:
         """Apply any op to Values and numbers, and return the new node."""
-        parents = [_as_parent(arg) for arg in args]
-        data = [data_of(parent) for parent in parents]
+        parents = list(map(_as_parent, args))
+        data = list(map(data_of, parents))
         out = op.forward(*data)
         local_grads = op.partials(*data, out)
         if len(parents) == 1:
-            return _node(out, op, parents[0], local_grads[0], None, None)
+            return new_node(out, op, parents[0], local_grads[0])
         if len(parents) == 2:
-            return _node(out, op, parents[0], local_grads[0], parents[1], local_grads[1])
-        return _node(out, op, Edges(parents, local_grads), None, None, None)
+            return new_node(out, op, parents[0], local_grads[0], parents[1], local_grads[1])
+        return new_node(out, op, Edges(parents, local_grads))
 
     # Backward: the chain rule, from the output to the leaves.
 
@@ -208,22 +178,47 @@ class Value(PythonProtocols, MicrogradNames, Differentiable):
         """A new leaf with the same data: gradients stop here."""
         return Value(self.data, label=self.label)
 
-    if TYPE_CHECKING:  # the methods that are added below
+    if TYPE_CHECKING:  # the methods that are added at the end of this file
 
+        def __neg__(self) -> Value: ...
+        def __abs__(self) -> Value: ...
         def __getattr__(self, name: str) -> Callable[[], Value]: ...
 
 
-for _op in BUILT_IN.values():
-    if _op.arity == 1:
-        setattr(Value, _op.name, _method(_op))
+def prepare_backward(output: Value) -> tuple[list[Value], list[Any]]:
+    """The topological sort: the computed nodes under `output`, each after its parents.
 
-_add_number = _operator(ops.add)
-_mul_number = _operator(ops.mul)
-_allocate = object.__new__
+    It clears their gradients, and also returns each leaf followed by its gradient so far. The
+    search is depth-first, on a stack of its own, because Python's overflows at a depth of 1,000.
+    """
+    visit = object()  # a new mark for each call, so none ever needs erasing
+    order: list[Value] = []
+    leaves: list[Any] = []
+    stack: list[Any] = [output]
+    while stack:
+        node = stack.pop()
+        if node is visit:  # all that lay above this mark is done: the parents of the node below
+            order.append(stack.pop())
+            continue
+        while type(node) is not float and node._visit is not visit:
+            node._visit = visit
+            if node.operation is None:
+                leaves += node, node.grad
+                break
+            node.grad = NOTHING
+            stack.append(node)
+            stack.append(visit)
+            if node._b is not None:
+                stack.append(node._b)
+            elif isinstance(node._a, Edges):
+                stack += node._a.receivers()
+                break
+            node = node._a
+    return order, leaves
 
 
-def _node(data: Number, op: Op, a: Any, da: Number, b: Any, db: Number) -> Value:
-    """A computed Value with parents `a` and `b`, and local derivatives `da` and `db`."""
+def new_node(data: Number, op: Op, a: Any, da: Number = None, b: Any = None, db: Number = None) -> Value:
+    """A computed Value with parents `a` and `b` and local derivatives `da` and `db`, or Edges."""
     if type(data) is not float and not isinstance(data, Symbolic):
         return Value.record(op, (a, b))  # someone wrote an int or a float32 to .data
     if paused_threads and get_ident() in paused_threads:
@@ -240,9 +235,32 @@ def _node(data: Number, op: Op, a: Any, da: Number, b: Any, db: Number) -> Value
     return node
 
 
-def node_with_edges(data: Number, op: Op, edges: Edges) -> Value:
-    """A computed Value whose edges pass the gradient on in their own way."""
-    return _node(data, op, edges, None, None, None)
+_allocate = object.__new__
+_SMALL_FLOATS = {n: float(n) for n in range(-100, 101)}  # shared, to save time and memory
+
+
+def _with_constant(op: Op, value: Value, other: Any, reflected: bool = False) -> Any:
+    """`value <op> other` or, reflected, `other <op> value`."""
+    if type(other) is int and other in _SMALL_FLOATS:
+        other = _SMALL_FLOATS[other]
+    elif type(other) is not float:
+        try:
+            other = _as_parent(other)
+        except TypeError:
+            return NotImplemented  # Python asks the other side, then raises the TypeError
+        if type(other) is not float:
+            return Value.record(op, (other, value) if reflected else (value, other))
+    if reflected:
+        return _binary(op, other, other, value, value.data)
+    return _binary(op, value, value.data, other, other)
+
+
+def _binary(op: Op, a: Any, a_data: Number, b: Any, b_data: Number) -> Value:
+    if type(a_data) is not float or type(b_data) is not float:
+        a_data, b_data = real(a_data), real(b_data)
+    out = op.forward(a_data, b_data)
+    da, db = op.partials(a_data, b_data, out)
+    return new_node(out, op, a, da, b, db)
 
 
 def _as_parent(x: Number) -> Any:
@@ -251,41 +269,21 @@ def _as_parent(x: Number) -> Any:
     return Value(x) if isinstance(x, Symbolic) else real(x)
 
 
-def _mixed(op: Op, left: Any, right: Any) -> Any:
-    """An operator between a Value and anything else: a NumPy scalar, an array, a mistake."""
-    try:
-        parents = _as_parent(left), _as_parent(right)
-    except TypeError:
-        return NotImplemented  # Python asks the other side, then raises the TypeError
-    if op is ops.pow_by_constant and type(parents[1]) is not float:
-        op = ops.pow
-    return Value.record(op, parents)
+def _method(op: Op) -> Callable[[Value], Value]:
+    """The method for a one-argument op, such as `value.tanh()`."""
+    forward, partials = op.forward, op.partials
+
+    def method(self: Value) -> Value:
+        x = self.data
+        if type(x) is not float:
+            x = real(x)
+        out = forward(x)
+        return new_node(out, op, self, partials(x, out)[0], None, None)
+
+    method.__name__, method.__doc__ = op.name, f"`{op.name}` of this Value."
+    return method
 
 
-def prepare_backward(output: Value) -> tuple[list[Value], list[Any]]:
-    """The computed nodes under `output`, each after its parents, with their gradients cleared.
-
-    Also returns each leaf followed by its gradient so far. The search is depth-first, on a stack
-    of its own, because Python's would overflow at a depth of 1,000.
-    """
-    visit = object()  # a new mark for each call, so none ever needs erasing
-    order: list[Value] = []
-    leaves: list[Any] = []
-    stack: list[Any] = [output]
-    while stack:
-        node = stack.pop()
-        if node is visit:  # all that lay above this mark is done: the parents of the node below
-            order.append(stack.pop())
-        elif type(node) is not float and node._visit is not visit:
-            node._visit = visit
-            if node.operation is None:
-                leaves += node, node.grad
-                continue
-            node.grad = NOTHING
-            if node._b is not None:
-                stack += node, visit, node._b, node._a
-            elif isinstance(node._a, Edges):
-                stack += node, visit, *node._a.receivers()
-            else:
-                stack += node, visit, node._a
-    return order, leaves
+for _name, _op in {**BUILT_IN, "__neg__": ops.neg, "__abs__": ops.abs}.items():
+    if _op.arity == 1:
+        setattr(Value, _name, _method(_op))

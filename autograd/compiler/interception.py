@@ -7,6 +7,7 @@ refuses writes to Values from outside the trace. Other threads see the stored nu
 
 from __future__ import annotations
 
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,7 +15,8 @@ from threading import get_ident
 from typing import Any
 
 from autograd.compiler.symbols import MAX_OPS, USE_TAKE, Symbol, Tape
-from autograd.engine import Value
+from autograd.edges import NOTHING
+from autograd.engine import Value, new_node
 from autograd.graph import backward_pass, topological_order
 from autograd.ieee import Number
 from autograd.operation import data_of
@@ -43,6 +45,7 @@ class Trace:
 traces: dict[int, Trace] = {}
 _lock = threading.Lock()
 _originals: list[tuple[type, str, Any]] = []
+_NEW_NODE = new_node.__code__  # nearly every write comes from here, and needs no slower check
 _stored_data = Value.__dict__["data"].__get__
 
 
@@ -109,7 +112,8 @@ def _data(stored: Any) -> property:
     def write(value: Value, data: Number) -> None:
         trace = traces.get(get_ident())
         if trace is not None:
-            if _exists(value) and _is_outside(value, trace):
+            is_new = sys._getframe(1).f_code is _NEW_NODE or not _exists(value)
+            if not is_new and _is_outside(value, trace):
                 trace.tape.refuse("an assignment to .data", "assign to it between calls instead")
             if type(data) is not Symbol:
                 trace.born_constant[id(value)] = value
@@ -150,7 +154,8 @@ def _grad(stored: Any) -> property:
         return load(value)
 
     def write(value: Value, grad: Number) -> None:
-        check(value)
+        if grad is not NOTHING:  # else it is being constructed
+            check(value)
         store(value, grad)
 
     return property(read, write)

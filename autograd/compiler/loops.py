@@ -11,7 +11,7 @@ through a table, so a poor choice of loop costs speed and never changes a result
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from autograd.compiler.dataflow import Dataflow
 
@@ -65,14 +65,11 @@ def roll(graph: Dataflow, order: Sequence[int]) -> list[Block]:
 def _spelling(graph: Dataflow, order: Sequence[int]) -> str:
     """One letter for each kind of instruction, so that string search can find the repeats."""
     nodes, varying = graph.nodes, graph.varying
-    letters: dict[tuple[object, ...], str] = {}
-    text = []
-    for i in order:
-        node = nodes[i]
-        # Uniform and varying arguments lie in different memories.
-        kind = node[0], varying[node[1]], varying[node[-1]], len(node) == 4 and varying[node[2]]
-        text.append(letters.get(kind) or letters.setdefault(kind, chr(len(letters) + 33)))
-    return "".join(text)
+    kinds: list[Any] = [nodes[i][0] for i in order]
+    if order and varying[order[0]]:  # uniform and varying arguments lie in different memories
+        kinds = [(kind, *map(varying.__getitem__, nodes[i][1:])) for kind, i in zip(kinds, order)]
+    letters = {kind: chr(n) for n, kind in enumerate(dict.fromkeys(kinds), ord("A"))}
+    return "".join(map(letters.__getitem__, kinds))
 
 
 def _find_loops(text: str) -> Iterator[tuple[int, int, int]]:

@@ -65,7 +65,7 @@ class Tape:
             if x.tape is not self:
                 self.refuse("a traced Value from another trace", "pass it as an argument")
             return x.node
-        x = real(x)
+        x = x if type(x) is float else real(x)
         key = x if x and x == x else repr(x)  # 0.0 == -0.0, and nan != nan
         node = self._numbers.get(key)
         if node is None:
@@ -74,22 +74,18 @@ class Tape:
             self.constants[node] = x
         return node
 
-    def record(self, node: Node) -> Symbol:
+    def record(self, node: Node, reuse: bool = True) -> Symbol:
         """The symbol for an instruction's result."""
-        count = len(self.nodes)
-        number = self._numbers.setdefault(node, count)
-        if number == count:
+        symbol, count = _allocate(Symbol), len(self.nodes)
+        symbol.tape = self
+        symbol.node = self._numbers.setdefault(node, count) if reuse else count
+        if symbol.node == count:
             if count > self._limit:
                 if not self._limit:
                     self.refuse("a traced Value outside its trace", "return it from the function")
                 self.refuse_size()
             self.nodes.append(node)
-        return Symbol(self, number)
-
-    def record_afresh(self, node: Node) -> Symbol:
-        """The same, but never reusing an instruction."""
-        self._numbers.pop(node, None)
-        return self.record(node)
+        return symbol
 
     def close(self) -> None:
         """Refuse further instructions."""
@@ -111,16 +107,24 @@ class Tape:
 
 
 def _operator(instruction: str, swap: bool = False) -> Callable[[Symbol, Any], Any]:
+    is_plain = instruction in ("add", "sub", "mul")  # rewritten only for a constant of 0
+
     def method(self: Symbol, other: Any) -> Any:
-        if type(other) is Symbol and other.tape is self.tape and instruction in _NO_REWRITE:
-            a, b = (other, self) if swap else (self, other)
-            return self.tape.record((instruction, a.node, b.node))
-        if type(other) is not float:
+        tape = self.tape
+        if is_plain and type(other) is Symbol and other.tape is tape:
+            a, b, reuse = self.node, other.node, True
+        elif is_plain and type(other) is float and (other or instruction == "mul"):
+            # Data has repeats. Sharing `w * 0.5` among them would make the loop over it irregular.
+            a, b, reuse = self.node, tape.number(other), instruction != "mul"
+        else:
             try:
-                other = real(other)
+                number = real(other)
             except TypeError:
                 return NotImplemented
-        return self.emit(instruction, other, self) if swap else self.emit(instruction, self, other)
+            if number is not other:
+                return method(self, number)
+            return self.emit(instruction, *((other, self) if swap else (self, other)))
+        return tape.record((instruction, b, a) if swap else (instruction, a, b), reuse)
 
     return method
 
@@ -129,7 +133,7 @@ def _refusal(what: str, remedy: str) -> Callable[..., Any]:
     return lambda self, *args: self.refuse(what, remedy)
 
 
-_NO_REWRITE = frozenset({"add", "sub", "mul", "div"})
+_allocate = object.__new__
 USE_WHERE = "use autograd.where(condition, a, b), maximum or minimum, and combine with & and |"
 USE_TAKE = "use autograd.take(items, index)"
 USE_FUNCTIONS = "use autograd's functions, such as autograd.exp(v) for math.exp(v.data)"
@@ -149,11 +153,7 @@ class Symbol(Symbolic):
         simpler = rewrite(*args) if rewrite else None
         if simpler is not None:
             return simpler
-        node = (instruction, *map(self.tape.number, args))
-        # Data has repeats. Sharing `w * 0.5` among them would make the loop over it irregular.
-        if instruction == "mul" and (node[1] in self.tape.constants or node[2] in self.tape.constants):
-            return self.tape.record_afresh(node)
-        return self.tape.record(node)
+        return self.tape.record((instruction, *map(self.tape.number, args)))
 
     def require(self, value: Number, error: Callable[[float], Exception]) -> None:
         self.tape.checks.setdefault(self.node, Check(self, value, error))
