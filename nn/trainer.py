@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from autograd.arguments import Shape
 from nn import eager
 from nn.data import Table
 from nn.eager import EagerModel, Loss, Model
@@ -14,12 +13,14 @@ from nn.optimizers import Optimizer
 if TYPE_CHECKING:
     from autograd.compiler.descent import Descent
 
+_CACHE_BYTES = 32 << 20
+
 
 class CompiledTraining:
     """A model's traced loss, and native code for it with each form of the optimiser's rule."""
 
     def __init__(
-        self, model: Model, loss: Loss, optimizer: Optimizer, shapes: Sequence[Shape]
+        self, model: Model, loss: Loss, optimizer: Optimizer, data: Sequence[Table]
     ) -> None:
         from autograd.compiler.descent import TracedLoss
         from autograd.compiler.errors import trace_error
@@ -33,7 +34,7 @@ class CompiledTraining:
         self.optimizer, self.move_gates = optimizer, True
         self.loss = TracedLoss(
             lambda row, target: eager.one_number(loss(model(row), target)),
-            shapes,
+            [table.row_shape for table in data],
             optimizer.parameters,
             surroundings,
         )
@@ -42,6 +43,7 @@ class CompiledTraining:
         # Attributes that a rule reads for itself, rather than from its settings, are constants.
         self._constants = [n for n in optimizer.rule.__code__.co_names if n in vars(optimizer)]
         self._built_for: Any = None
+        self._prefetch = data[0].array.nbytes > _CACHE_BYTES
         self.descent(optimizer.settings())
 
     def descent(self, settings: dict[str, float]) -> Descent:
@@ -54,7 +56,7 @@ class CompiledTraining:
             from autograd.compiler.descent import Descent
 
             self._descent = Descent(
-                self.loss, optimizer.rule, optimizer.state, list(settings), self.move_gates
+                self.loss, optimizer.rule, optimizer.state, list(settings), self.move_gates, self._prefetch
             )
             self._built_for = key
         return self._descent

@@ -51,9 +51,9 @@ class TrainStep:
                 raise ValueError(
                     f"this step takes rows of {table.name} in shape {before}, got {now}"
                 )
-        trainer, shapes = self._trainer, [table.row_shape for table in data]
+        trainer = self._trainer
         trainer.compile(
-            lambda: CompiledTraining(trainer.model, trainer.loss, trainer.optimizer, shapes)
+            lambda: CompiledTraining(trainer.model, trainer.loss, trainer.optimizer, data)
         )
         self._check_parameters()
         if trainer.compiled is not None:
@@ -145,7 +145,7 @@ def fit(
         details = identity(loss), id(optimizer), *shapes
         trainer.compile(
             lambda: cached(
-                model, details, lambda _: CompiledTraining(model, loss, optimizer, shapes)
+                model, details, lambda _: CompiledTraining(model, loss, optimizer, data)
             )
         )
 

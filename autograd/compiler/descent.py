@@ -44,10 +44,11 @@ from autograd.ieee import select
 from autograd.operation import data_of
 from autograd.transforms import differentiating, gradients
 
-# A batch is cut in two, or four, when each part would have this many rows and instructions.
+# A batch is cut in two when each half would have this many rows and instructions, and in four when
+# each quarter would have eight times that.
 _MOST_PARTS = 4
-_PART_ROWS = 32
-_PART_WORK = 700_000
+_PART_ROWS = 16
+_PART_WORK = 400_000
 
 
 class TracedLoss:
@@ -99,7 +100,7 @@ def _each_batch(
     with fn.loop(call[FIRST], last, size) as batch:
         rows = (last - batch.index).intrinsic("smin", size)
         parts = (rows >= part_rows * 2).select(2, 1, INT)
-        parts = (rows >= part_rows * _MOST_PARTS * 4).select(_MOST_PARTS, parts)
+        parts = (rows >= part_rows * _MOST_PARTS * 8).select(_MOST_PARTS, parts)
         call[START], call[STOP], call[PARTS] = batch.index, batch.index + rows, parts
         count.store(rows.cast("sitofp", DOUBLE))
         step.store(step.load() + 1.0)
@@ -107,7 +108,6 @@ def _each_batch(
         with fn.loop(0, parts) as part:
             part_loss = fn.uniform + loss + part.index * part_stride
             summed_loss.store(summed_loss.load() + part_loss.load())
-            part_loss.store(fn.reg(0.0, DOUBLE))
         with fn.when(call[FAILED].differs(0) | (summed_loss.load() * 0.0).differs(0.0)):
             call[FAILED] = 1
             fn.ret()
@@ -124,6 +124,7 @@ class Descent:
         setting_names: The settings that `run` will be given, in order.
         move_gates: Let matrix products ignore cut edges. That is much faster, and where it would
             matter the result is nan, so the batch fails.
+        prefetch: Whether the rows will be too many to stay in a cache.
     """
 
     def __init__(
@@ -132,12 +133,12 @@ class Descent:
         rule: Rule,
         state: Mapping[str, Any],
         setting_names: Sequence[str],
-        move_gates: bool = True,
+        move_gates: bool,
+        prefetch: bool,
     ) -> None:
         target, size = current_target(), len(loss.parameters)
         memory, steps = Memory(target.width), Steps(target)
         self._steps, self._state = steps, dict(state)
-        update = Update(rule, list(state), setting_names)
         trained = set(map(id, loss.parameters))
         self._weights = Captured(loss.parameters, loss.captured_inputs, memory)
         others = [value for value in loss.captured if id(value) not in trained]
@@ -147,20 +148,21 @@ class Descent:
         stride = 2 * (loss_position + 8)
         first = memory.reserve_vectors(stride * _MOST_PARTS)
         totals = range(first, first + stride * _MOST_PARTS, stride)
-        state_runs = [
-            (memory.reserve_vectors(size), _checked_address(name, state[name], size), size)
-            for name in update.state_names
-        ]
+        common = memory.reserve_vectors(size)
         self._loss, scalars, self._step, *self._settings = memory.reserve(3 + len(setting_names))
-
         with collector_paused():
             graph = loss.graph(move_gates)
             graph.sums = [(p if p < size else loss_position, node) for p, node in graph.sums]
-            _sum_uniform_terms(graph, memory, first, scalars, loss_position)
-            self._plan = plan = Plan(graph, memory, steps, loss.inputs, (), totals, True)
+            _set_common_terms_apart(graph, memory, common, loss_position)
+            update = Update(rule, list(state), setting_names, has_common=bool(graph.outputs))
+            state_runs = [
+                (memory.reserve_vectors(size), _checked_address(name, state[name], size), size)
+                for name in update.state_names
+            ]
+            plan = Plan(graph, memory, steps, loss.inputs, (), totals, True, prefetch)
         self.work_per_row = plan.work
         self._part_rows = max(_PART_ROWS, _PART_WORK // max(plan.work, 1))
-        arrays = [self._weights.first, *(home for home, _, _ in state_runs)]
+        arrays = [self._weights.first, common, *(home for home, _, _ in state_runs)]
         updating = update.step(steps, size, arrays, totals, scalars)
         batch = steps.pack([*plan.steps, steps.kernel(in_parts, steps.pack([updating]))])
         runs = self._weights.runs + state_runs
@@ -228,10 +230,8 @@ def _checked_address(name: str, array: Any, size: int) -> int:
     return address_of(array)
 
 
-def _sum_uniform_terms(graph: Dataflow, memory: Memory, totals: int, count: int, loss: int) -> None:
-    """A term that is the same for all rows, such as a weight penalty's, starts off its total."""
-    batch_size = graph.add("input", varying=False)
-    memory.homes[batch_size] = count
+def _set_common_terms_apart(graph: Dataflow, memory: Memory, common: int, loss: int) -> None:
+    """A term that is the same for all rows, such as a weight penalty's, is computed only once."""
     uniform: dict[int, list[int]] = {}
     sums = []
 
@@ -247,6 +247,6 @@ def _sum_uniform_terms(graph: Dataflow, memory: Memory, totals: int, count: int,
         else:
             uniform.setdefault(position, []).append(node)
     for position, terms in uniform.items():
-        graph.outputs.append(add("mul", reduce(lambda a, b: add("add", a, b), terms), batch_size))
-        memory.homes[graph.outputs[-1]] = totals + position
+        graph.outputs.append(add("copy", reduce(lambda a, b: add("add", a, b), terms)))
+        memory.homes[graph.outputs[-1]] = common + position
     graph.sums = sums

@@ -22,8 +22,9 @@ TABLES = 10  # the address of each table of rows
 
 # A worker's frame.
 CALL, UNIFORM, LANES, VECTOR_STRIDE, SCRATCH = range(5)
-PART, ROWS, VECTORS = range(5, 8)  # the part that it is working on, and the size of its chunk
-ROW_NUMBERS = 8  # this chunk's rows; the last is repeated to fill its vector
+PART, EARLIER_ROWS = range(5, 7)  # the part that it is working on, and how much of it is done
+ROWS, VECTORS = range(7, 9)  # the size of this chunk
+ROW_NUMBERS = 16  # this chunk's rows; the last is repeated to fill its vector
 NEXT_ROW_NUMBERS = ROW_NUMBERS + MAX_CHUNK  # those of the chunk to come
 COUNTING = NEXT_ROW_NUMBERS + MAX_CHUNK  # 0, 1, 2, ...: the row numbers of the scratch table
 FRAME_WORDS = COUNTING + MAX_CHUNK

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from autograd.compiler.frames import NEXT_ROW_NUMBERS, PART, ROWS, TABLES, VECTORS
-from autograd.compiler.ir import Reg
+from autograd.compiler.frames import EARLIER_ROWS, NEXT_ROW_NUMBERS, PART, ROWS, TABLES, VECTORS
+from autograd.compiler.ir import DOUBLE, INT, Reg
 from autograd.compiler.jit import Target
 from autograd.compiler.row_kernels import row_finder
 from autograd.compiler.steps import Ints, StepFunction
@@ -54,7 +54,7 @@ def product(
     With `prefetch`, each turn of the inner loop also asks for one cache line of the next chunk of
     the first table, whose rows are `stride` long. Memory is then read while the arithmetic runs.
     """
-    table, last_row = fn.call_block.pointer(TABLES), (fn.reg(1, "i64") << chunk_bits) - 1
+    table, last_row = fn.call_block.pointer(TABLES), (fn.reg(1, INT) << chunk_bits) - 1
 
     def tiles(group: Reg, across: int) -> None:
         bases = [fn.lanes_of(group + n) for n in range(across)]
@@ -84,10 +84,11 @@ def product(
 
 def outer_product(
     fn: StepFunction,
+    part_stride: Reg,
+    overwrite: Reg,
     count: Reg,
     homes: Ints,
     starts: Ints,
-    part_stride: Reg,
     table: Reg,
     stride: Reg,
     first_column: Reg,
@@ -95,7 +96,11 @@ def outer_product(
     *,
     height: int,
 ) -> None:
-    """`totals[starts[j] + k] += lanes[homes[j]] * table[first_column + k]`, for each row."""
+    """`totals[starts[j] + k] += lanes[homes[j]] * table[first_column + k]`, for each row.
+
+    With `overwrite`, a part's first chunk ignores what the totals held.
+    """
+    adding = overwrite.equals(0) | fn.frame[EARLIER_ROWS].differs(0)
     row_at, rows = row_finder(fn, table, stride), fn.frame[ROWS]
     own_totals = fn.uniform + fn.frame[PART] * part_stride
 
@@ -115,9 +120,14 @@ def outer_product(
                 ]
 
             zeros = [[fn.reg(0.0, fn.vector)] * across] * height
-            for addresses, sums in zip(totals, _tile(fn, rows, zeros, operands)):
-                for address, total in zip(addresses, sums):
+            sums = _tile(fn, rows, zeros, operands)
+            pairs = [pair for row in zip(totals, sums) for pair in zip(*row)]
+            with fn.when(adding):
+                for address, total in pairs:
                     address.store(address.load(fn.vector, mask) + total, mask)
+            with fn.when(~adding):
+                for address, total in pairs:
+                    address.store(total, mask)
 
     whole = columns & -(2 * fn.width)
     with fn.loop(0, whole, 2 * fn.width) as column:
@@ -126,7 +136,7 @@ def outer_product(
         tiles(column.index, 1, fn.first_lanes(columns - column.index))
 
 
-def lane_sums(fn: StepFunction, count: Reg, homes: Ints, places: Ints, part_stride: Reg) -> None:
+def lane_sums(fn: StepFunction, part_stride: Reg, count: Reg, homes: Ints, places: Ints) -> None:
     """`totals[places[i]] += lanes[homes[i]]`, over the chunk's rows."""
     last, own_totals = fn.frame[VECTORS] - 1, fn.uniform + fn.frame[PART] * part_stride
     real_rows = fn.first_lanes(fn.frame[ROWS] - last * fn.width)
@@ -136,6 +146,13 @@ def lane_sums(fn: StepFunction, count: Reg, homes: Ints, places: Ints, part_stri
         with fn.loop(0, last, values=[tail]) as group:
             group.values = [group.values[0] + (fn.lanes_of(group.index) + home).load(fn.vector)]
         total.store(total.load() + group.values[0].reduce("fadd"))
+
+
+def clear(fn: StepFunction, part_stride: Reg, count: Reg, places: Ints) -> None:
+    """Set some of this part's totals to 0."""
+    own_totals = fn.uniform + fn.frame[PART] * part_stride
+    with fn.loop(0, count) as i:
+        (own_totals + places[i.index]).store(fn.reg(0.0, DOUBLE))
 
 
 def gather(fn: StepFunction, count: Reg, homes: Ints, first: Reg) -> None:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from autograd.compiler import frames
 from autograd.compiler.frames import ORDER, ROW_NUMBERS, SCRATCH_TABLE, VECTORS
 from autograd.compiler.ir import INT, Reg, vector
-from autograd.compiler.steps import Ints, StepFunction
+from autograd.compiler.steps import Ints, Step, StepFunction, Steps
 
 
 def own_share(fn: StepFunction, start: Any, stop: Any, unit: int) -> tuple[Reg, Reg]:
@@ -22,7 +22,7 @@ def own_share(fn: StepFunction, start: Any, stop: Any, unit: int) -> tuple[Reg, 
 def each_chunk(fn: StepFunction, steps: Ints, chunk: Reg, *, look_ahead: bool) -> None:
     """Run the steps for each `chunk` rows of this part of the batch."""
     frame, call = fn.frame, fn.call_block
-    first, stop = own_share(fn, call[frames.START], call[frames.STOP], 16)
+    first, stop = own_share(fn, call[frames.START], call[frames.STOP], 8)
 
     def number_rows(at: int, start: Reg, end: Reg, count: Reg) -> None:
         with fn.loop(0, count, fn.width) as row:
@@ -35,6 +35,7 @@ def each_chunk(fn: StepFunction, steps: Ints, chunk: Reg, *, look_ahead: bool) -
         rows = (stop - start.index).intrinsic("smin", chunk)
         vectors = (rows + (fn.width - 1)) // fn.width
         frame[frames.ROWS], frame[VECTORS] = rows, vectors
+        frame[frames.EARLIER_ROWS] = start.index - first
         number_rows(ROW_NUMBERS, start.index, stop, vectors * fn.width)
         if look_ahead:
             following = start.index + rows
@@ -69,9 +70,18 @@ def _transposed(square: list[Reg]) -> list[Reg]:
     return square
 
 
-def table_variant(width: int, columns: int) -> dict[str, Any]:
-    """What `load_rows` and `store_rows` fix when they are compiled."""
-    return {"tail": columns % width, "narrow": 0 < columns < width}
+def load_rows_step(steps: Steps, table: int, columns: int, first: int, check: bool) -> Step:
+    """Copy each column of a table's rows to lane memory. With `check`, a nan or inf fails."""
+    return steps.kernel(_load_rows, table, columns, first, check=check, **_variant(steps, columns))
+
+
+def store_rows_step(steps: Steps, table: int, homes: Sequence[int]) -> Step:
+    """Copy vectors from lane memory to the columns of a table's rows."""
+    return steps.kernel(_store_rows, table, len(homes), homes, **_variant(steps, len(homes)))
+
+
+def _variant(steps: Steps, columns: int) -> dict[str, Any]:
+    return {"tail": columns % steps.target.width, "narrow": 0 < columns < steps.target.width}
 
 
 def _each_square(
@@ -103,10 +113,9 @@ def _each_square(
             move_square(rows, lanes, whole, tail, fn.first_lanes(tail))
 
 
-def load_rows(
+def _load_rows(
     fn: StepFunction, table: Reg, columns: Reg, first: Reg, *, tail: int, narrow: bool, check: bool
 ) -> None:
-    """Copy each column of a table's rows to lane memory. With `check`, a nan or inf fails."""
     poison = fn.entry_slot(fn.reg(0.0, fn.vector))
 
     def put(vectors: list[Reg], address: Reg) -> None:
@@ -139,11 +148,9 @@ def fail_unless_zero(fn: StepFunction, poison: Reg) -> None:
         fn.call_block[frames.FAILED] = 1
 
 
-def store_rows(
+def _store_rows(
     fn: StepFunction, table: Reg, columns: Reg, homes: Ints, *, tail: int, narrow: bool
 ) -> None:
-    """Copy vectors from lane memory to the columns of a table's rows."""
-
     def take(lanes: Reg, column: Any, count: int) -> list[Reg]:
         vectors = [(lanes + homes[column + i]).load(fn.vector) for i in range(count)]
         return vectors + [fn.reg("poison", fn.vector)] * (fn.width - count)

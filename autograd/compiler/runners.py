@@ -151,7 +151,7 @@ class ManyRows(_Runner):
         graph.order += spread.values()
         graph.outputs += spread.values()
         outputs = [[spread.get(node, node) for node in nodes] for nodes in self.traced.outputs]
-        return Plan(graph, memory, self.steps, self.traced.inputs, outputs)
+        return Plan(graph, memory, self.steps, self.traced.inputs, outputs, prefetch=True)
 
     def run(self, tables: Sequence[Any]) -> Any:
         """The results for C-ordered float64 tables that have been checked."""

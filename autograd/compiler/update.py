@@ -19,25 +19,26 @@ Rule = Callable[..., Any]
 
 
 class Update:
-    """A traced rule.
+    """A traced rule. `has_common` says that part of the gradient is the same for all rows.
 
     Attributes:
         state_names: The arrays of state that the rule reads or writes.
     """
 
     def __init__(
-        self, rule: Rule, state_names: Sequence[str], setting_names: Sequence[str]
+        self, rule: Rule, state_names: Sequence[str], setting_names: Sequence[str], has_common: bool
     ) -> None:
         tape = Tape()
-        weight, grad_sum, count, step = (tape.input() for _ in range(4))
+        weight, grad_sum, common, count, step = (tape.input() for _ in range(5))
+        mean = grad_sum * (1.0 / count)
         before = {name: tape.input() for name in state_names}
         settings = {name: tape.input() for name in setting_names}
         state: dict[str, Any] = dict(before)
-        new_weight = rule(weight, grad_sum * (1.0 / count), state, step, **settings)
+        new_weight = rule(weight, mean + common if has_common else mean, state, step, **settings)
         changed = {name: state[name] for name in state_names if state[name] is not before[name]}
         self._graph = Dataflow.from_tape(
             tape,
-            [symbol.node for symbol in (weight, grad_sum, *before.values())],
+            [symbol.node for symbol in (weight, grad_sum, common, *before.values())],
             [tape.number(x) for x in (new_weight, *changed.values())],
         ).pruned()
         uses = self._graph.use_counts()
@@ -45,19 +46,19 @@ class Update:
             name for name in state_names if name in changed or uses[before[name].node]
         ]
         self._grad_sum = grad_sum.node
-        self._arrays = [weight.node, *(before[name].node for name in self.state_names)]
+        self._arrays = [weight.node, common.node, *(before[name].node for name in self.state_names)]
         self._written = [weight.node, *(before[name].node for name in changed)]
         self._scalars = [count.node, step.node, *(symbol.node for symbol in settings.values())]
 
     def step(
         self, steps: Steps, size: int, arrays: Sequence[int], totals: range, scalars: int
     ) -> Step:
-        """Update this part's weights in place, and zero their gradients. A nan or inf fails.
+        """Update this part's weights in place. A nan or inf fails.
 
         Args:
             steps: Where the code is kept.
             size: The number of weights.
-            arrays: The homes of the weights and of each array of state.
+            arrays: The homes of the weights, of the common gradient and of each array of state.
             totals: The home of the gradients that each part of the batch summed.
             scalars: The home of the batch's size, which the step number and the settings follow.
         """
@@ -80,16 +81,11 @@ class Update:
 
         zeros, parts = fn.reg(0.0, fn.vector), fn.call_block[PARTS]
 
-        def take_gradient(address: Reg) -> Reg:
-            gradient = address.load(fn.vector)
-            address.store(zeros)
-            return gradient
-
         first, stop = own_share(fn, 0, size, 8)
         with fn.loop(first, stop, fn.width, values=[zeros]) as loop:
             here = fn.uniform + loop.index
-            with fn.loop(1, parts, values=[take_gradient(here + totals[0])]) as part:
-                more = take_gradient(here + totals[0] + part.index * totals.step)
+            with fn.loop(1, parts, values=[(here + totals[0]).load(fn.vector)]) as part:
+                more = (here + totals[0] + part.index * totals.step).load(fn.vector)
                 part.values = [part.values[0] + more]
             known[self._grad_sum] = part.values[0]
             known |= {node: (here + home).load(fn.vector) for node, home in homes.items()}
