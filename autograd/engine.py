@@ -217,7 +217,9 @@ def prepare_backward(output: Value) -> tuple[list[Value], list[Any]]:
     return order, leaves
 
 
-def new_node(data: Number, op: Op, a: Any, da: Number = None, b: Any = None, db: Number = None) -> Value:
+def new_node(
+    data: Number, op: Op, a: Any, da: Number = None, b: Any = None, db: Number = None
+) -> Value:
     """A computed Value with parents `a` and `b` and local derivatives `da` and `db`, or Edges."""
     if type(data) is not float and not isinstance(data, Symbolic):
         return Value.record(op, (a, b))  # someone wrote an int or a float32 to .data

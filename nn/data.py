@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from typing import Any
 
 import numpy as np
@@ -57,3 +58,12 @@ def samples(X: Any, y: Any, prefix: str = "") -> tuple[Table, Table]:
     if not count:
         raise ValueError(f"{inputs.name} is empty: a batch needs at least one row")
     return inputs, targets
+
+
+def whole_number(number: Any, name: str, least: int = 1) -> int:
+    """A count or size as an int, checked."""
+    if not hasattr(number, "__index__"):
+        raise TypeError(f"{name} must be a whole number, got {number!r}")
+    if number < least:
+        raise ValueError(f"{name} must be at least {least}, got {number}")
+    return operator.index(number)

@@ -10,7 +10,9 @@ from typing import Any
 
 from autograd import Parameter, Value, dot
 from autograd.bundle import Inputs, Weights
+from autograd.edits import Announcing, AnnouncingList
 from nn.activations import Activation, activation_name, find_activation, softmax
+from nn.data import whole_number
 from nn.module import Module
 
 Seed = int | random.Random | None
@@ -38,14 +40,6 @@ def initial_weight(init: str, rng: Any, nin: int, nout: int) -> float:
     return _INITS[init](rng, nin, nout)
 
 
-def _size(n: Any, what: str) -> int:
-    if not hasattr(n, "__index__"):
-        raise TypeError(f"{what} must be a whole number, got {n!r}")
-    if n < 1:
-        raise ValueError(f"{what} must be at least 1, got {n}")
-    return operator.index(n)
-
-
 def _as_inputs(x: Any) -> Inputs:
     if type(x) is Inputs:
         return x
@@ -53,7 +47,7 @@ def _as_inputs(x: Any) -> Inputs:
     return Inputs(x if isinstance(x, Iterable) and getattr(x, "ndim", 1) != 0 else [x])
 
 
-class Neuron(Module):
+class Neuron(Module, Announcing):
     """`activation(w · x + b)`.
 
     Args:
@@ -80,10 +74,10 @@ class Neuron(Module):
     ) -> None:
         if isinstance(nonlin, str) or callable(nonlin):  # it is true, so it would mean ReLU
             raise TypeError(f"nonlin is True or False: write activation={nonlin!r}")
-        rng, nin = generator(seed), _size(nin, "the number of inputs")
-        self.w: list[Value] = [
+        rng, nin = generator(seed), whole_number(nin, "the number of inputs")
+        self.w: list[Value] = AnnouncingList(
             Parameter(initial_weight(init, rng, nin, fan_out)) for _ in range(nin)
-        ]
+        )
         self.b: Value = Parameter(0.0)
         self.activation = activation
         self.nonlin = bool(nonlin) and find_activation(activation) is not None
@@ -119,7 +113,7 @@ class Layer(Module):
     softmax = False
 
     def __init__(self, nin: int, nout: int, *, seed: Seed = None, **options: Any) -> None:
-        rng, nout = generator(seed), _size(nout, "the number of neurons")
+        rng, nout = generator(seed), whole_number(nout, "the number of neurons")
         if options.get("activation") in ("softmax", softmax):
             if nout == 1:
                 raise ValueError('the softmax of one neuron is always 1: use "sigmoid"')

@@ -101,7 +101,7 @@ def _walk(item: Any, path: str | None, seen: dict[int, Any]) -> Iterator[tuple[A
         return
     is_root, is_module = not seen, isinstance(item, Module)
     seen[id(item)] = item  # kept alive, since an id is reused once its object is gone
-    kinds = set(map(type, item)) if type(item) is list else None
+    kinds = set(map(type, item)) if isinstance(item, list) else None
     if kinds == {Parameter}:
         yield path, item
     elif is_module and path is None and not is_root and type(item).parameters != Module.parameters:

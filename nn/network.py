@@ -18,7 +18,7 @@ from autograd.graph import backward_pass, topological_order
 from autograd.ieee import Number, real
 from autograd.operation import data_of
 from autograd.recording import recording
-from nn.layers import Seed, _size, generator, initial_weight
+from nn.layers import Seed, generator, initial_weight, whole_number
 from nn.losses import sse
 from nn.module import Module
 from nn.optimizers import setting
@@ -168,7 +168,7 @@ class Network(Module):
         cls, sizes: Sequence[int], *, init: str = "uniform", seed: Seed = None
     ) -> Network:
         """Fully connected layers. `[2, 3, 1]` has inputs x1, x2, hidden h1, h2, h3, output o1."""
-        widths = [_size(size, "a layer's size") for size in sizes]
+        widths = [whole_number(size, "a layer's size") for size in sizes]
         if len(widths) < 2:
             raise ValueError(f"a network needs the sizes of its inputs and outputs, got {widths}")
         hidden: Iterator[Name] = (f"h{n}" for n in count(1))

@@ -31,7 +31,7 @@ class _Forward:
             return _outputs(output) if loss is None else [one_number(loss(output, *target))]
 
         surroundings = Surroundings([get_model(), loss])
-        self.is_current = Guard(surroundings).same_in_every_way
+        self.is_current = Guard(surroundings).unchanged
         self.program = Program(forward, shapes, surroundings)
 
 

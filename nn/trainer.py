@@ -30,7 +30,7 @@ class CompiledTraining:
         if getattr(optimizer.step, "__func__", None) is not Optimizer.step:
             raise trace_error("an optimiser with its own step()", "override rule() instead", None)
         surroundings = Surroundings([model, loss])
-        self.is_current = Guard(surroundings).same_in_every_way
+        self.is_current = Guard(surroundings).unchanged
         self.optimizer, self.move_gates = optimizer, True
         self.loss = TracedLoss(
             lambda row, target: eager.one_number(loss(model(row), target)),
@@ -56,7 +56,12 @@ class CompiledTraining:
             from autograd.compiler.descent import Descent
 
             self._descent = Descent(
-                self.loss, optimizer.rule, optimizer.state, list(settings), self.move_gates, self._prefetch
+                self.loss,
+                optimizer.rule,
+                optimizer.state,
+                list(settings),
+                self.move_gates,
+                self._prefetch,
             )
             self._built_for = key
         return self._descent

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from nn.cache import cached, identity
-from nn.data import Table, samples
+from nn.data import Table, samples, whole_number
 from nn.eager import Loss, Model, Restorer
 from nn.history import History
 from nn.optimizers import Optimizer
@@ -79,7 +78,7 @@ class TrainStep:
             )
         self._held = now.values
         if compiled:
-            self._unchanged = Guard(now).same_objects
+            self._unchanged = Guard(now, parameters_only=True).unchanged
 
 
 def train_step(model: Model, loss: Loss, optimizer: Optimizer) -> TrainStep:
@@ -135,18 +134,16 @@ def fit(
     """
     trainer, data = Trainer(model, loss, optimizer), samples(X, y)
     count = len(data[0].array)
-    epochs = _whole(epochs, "epochs", least=0)
-    batch_size = count if batch_size is None else min(_whole(batch_size, "batch_size", 1), count)
-    seed = None if seed is None else _whole(seed, "seed", least=0)
+    epochs = whole_number(epochs, "epochs", least=0)
+    batch_size = count if batch_size is None else min(whole_number(batch_size, "batch_size"), count)
+    seed = None if seed is None else whole_number(seed, "seed", least=0)
     held_out = None if validation is None else _validation(validation, data)
     shapes = [table.row_shape for table in data]
 
     def compile_model() -> None:
         details = identity(loss), id(optimizer), *shapes
         trainer.compile(
-            lambda: cached(
-                model, details, lambda _: CompiledTraining(model, loss, optimizer, data)
-            )
+            lambda: cached(model, details, lambda _: CompiledTraining(model, loss, optimizer, data))
         )
 
     def run_epoch(advance: Callable[[int], Any]) -> tuple[float, list[float]]:
@@ -182,14 +179,6 @@ def fit(
             if stop is True or stop is np.True_:
                 break
     return history
-
-
-def _whole(number: Any, name: str, least: int) -> int:
-    if not hasattr(number, "__index__"):
-        raise TypeError(f"{name} must be a whole number, got {number!r}")
-    if number < least:
-        raise ValueError(f"{name} must be at least {least}, got {number}")
-    return operator.index(number)
 
 
 def _validation(validation: Any, data: Sequence[Table]) -> list[Table]:

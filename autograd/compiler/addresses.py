@@ -51,7 +51,9 @@ class Addresses:
             if abs(stride) == 1 or nodes[0] not in constants:
                 return Column(varying, homes[0], stride)
         if all(node in constants for node in nodes):  # data: a copy side by side is quicker
-            return Column(False, self.memory.place_constants([constants[n] for n in nodes]).start, 1)
+            return Column(
+                False, self.memory.place_constants([constants[n] for n in nodes]).start, 1
+            )
         self.table += homes
         return Column(varying, len(self.table) - len(homes), None)
 

@@ -17,8 +17,8 @@ from autograd.compiler.jit import Code
 from autograd.compiler.loops import MAX_STRAIGHT, Block, Operand
 from autograd.compiler.lowering import lower, number
 from autograd.compiler.memory import Memory
-from autograd.compiler.vectorise import Lanes, in_lanes
 from autograd.compiler.steps import Step, StepFunction, Steps
+from autograd.compiler.vectorise import Lanes, in_lanes
 
 # Optimised code takes several times longer to compile, and gains little outside loops.
 _MAX_OPTIMISED = 3000
@@ -54,7 +54,9 @@ def compile_stages(
         for first in range(0, len(functions), 200):  # LLVM holds a whole module in memory
             steps.kept.append(Code(steps.target, functions[first : first + 200], optimise))
             addresses |= steps.kept[-1].addresses
-    return [[(addresses[w.fn.name], steps.table(w.addresses.table)) for w in stage] for stage in writers]
+    return [
+        [(addresses[w.fn.name], steps.table(w.addresses.table)) for w in stage] for stage in writers
+    ]
 
 
 def _functions(blocks: Sequence[Block]) -> Iterator[list[Block]]:

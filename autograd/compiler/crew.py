@@ -11,10 +11,12 @@ moment after it, then sleep, and end once they have not been needed for a while.
 from __future__ import annotations
 
 import atexit
+import math
 import os
 import sys
 import threading
 from contextlib import suppress
+from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -39,6 +41,7 @@ _MOST_WORKERS = 8
 _LOOKS_BETWEEN_YIELDS = 4000
 _YIELDS_BEFORE_SLEEP = 200
 _SECONDS_BEFORE_ENDING = 2.0
+_PROBE_SECONDS = 0.0005
 _YIELD = "SwitchToThread" if sys.platform == "win32" else "sched_yield"
 
 
@@ -158,6 +161,36 @@ class Crew:
             helper.wake()
             if helper.is_alive():
                 helper.join(timeout=1.0)
+
+
+class Trial:
+    """Runs the same short job again and again, with helpers only while that proves quicker.
+
+    Cores that share no cache can lose more time passing weights to and fro than they save.
+    """
+
+    def __init__(self) -> None:
+        self._helped, self._is_probe = True, False
+        self._paces = {True: 0.0, False: 0.0}  # the least time per unit of work, in the last spell
+        self._best, self._time_left = math.inf, _PROBE_SECONDS
+
+    def run(self, function: Any, workspace: Workspace, arguments: Any, work: int) -> None:
+        """Call native code. Its results do not depend on who helps."""
+        began = perf_counter()
+        if self._helped:
+            crew.run(function, workspace, arguments)
+        else:
+            function(workspace.address, arguments)
+        taken = perf_counter() - began
+        if taken < self._best * work:
+            self._best = taken / work
+        self._time_left -= taken
+        if self._time_left < 0:
+            self._paces[self._helped], self._best = self._best, math.inf
+            self._is_probe = not self._is_probe
+            quicker = self._paces[True] <= self._paces[False]
+            self._helped = not self._helped if self._is_probe else quicker
+            self._time_left = max(taken, _PROBE_SECONDS) * (0.9 if self._is_probe else 30)
 
 
 def other_threads() -> int:

@@ -13,7 +13,7 @@ from typing import Any
 
 from autograd.arguments import Shape
 from autograd.compiler.captured import Captured, captured_inputs, copy_steps
-from autograd.compiler.crew import crew, in_parts
+from autograd.compiler.crew import Trial, in_parts
 from autograd.compiler.dataflow import Dataflow
 from autograd.compiler.frames import (
     BATCH_SIZE,
@@ -175,7 +175,7 @@ class Descent:
                 *copy_steps(steps, runs, inward=False),
             ]
         )
-        self._workspace = plan.workspace()
+        self._workspace, self._trial = plan.workspace(), Trial()
         self._has_loose = bool(self._weights.loose or self._others.loose)
         self.failed, self.batches_done = False, 0
 
@@ -216,7 +216,7 @@ class Descent:
             if rows.step < 2 * self._part_rows:
                 self._function(workspace.address, self._arguments)
             else:
-                crew.run(self._function, workspace, self._arguments)
+                self._trial.run(self._function, workspace, self._arguments, rows.stop - rows.start)
         finally:  # a Ctrl-C during the call is raised after it, when the work has been done
             self.failed, self.batches_done = call[FAILED], call[BATCHES_DONE]
             if self._has_loose and not self.failed:

@@ -96,16 +96,22 @@ class SumSteps:
         reached, overwritten = np.zeros((2, totals.step), bool)
         for outer in graph.outer_products:
             places = np.add.outer(outer.starts, np.arange(len(outer.right)))
-            overwrite = not reached[places].any() and np.diff(sorted(outer.starts), prepend=-totals.step).min() >= len(outer.right)
+            overwrite = not reached[places].any() and np.diff(
+                sorted(outer.starts), prepend=-totals.step
+            ).min() >= len(outer.right)
             reached[places] = True
             overwritten[places] |= overwrite
             self._outer_product(outer, bool(overwrite))
         if graph.sums:
             positions, nodes = zip(*graph.sums)
             reached[list(positions)] = True
-            self._call(kernels.lane_sums, len(nodes), memory.of(nodes), np.add(positions, totals[0]))
+            self._call(
+                kernels.lane_sums, len(nodes), memory.of(nodes), np.add(positions, totals[0])
+            )
         zeroed = np.flatnonzero(reached & ~overwritten) + totals.start
-        self.start = [steps.kernel(kernels.clear, totals.step, len(zeroed), zeroed)] if len(zeroed) else []
+        self.start = (
+            [steps.kernel(kernels.clear, totals.step, len(zeroed), zeroed)] if len(zeroed) else []
+        )
 
     def _call(self, kernel: Any, *args: Any, **variant: Any) -> None:
         self.chunk.append(self.steps.kernel(kernel, self.totals.step, *args, **variant))

@@ -22,6 +22,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from autograd.edits import Announcing, AnnouncingList
 from autograd.engine import Value
 from autograd.operation import Op
 from autograd.parameter import Parameter
@@ -51,6 +52,19 @@ class Watch(NamedTuple):
         """Put it back, where that can be done."""
         if self.write is not None:
             self.write(self.was)
+
+
+class Container(NamedTuple):
+    """A list or dict, what it held, and whether edits to it are announced (see `edits.py`)."""
+
+    items: Any
+    copy: Any
+    announces: bool
+
+
+def is_atom(item: Any) -> bool:
+    """Whether it neither changes nor holds anything."""
+    return item is _MISSING or isinstance(item, _ATOMS)
 
 
 def _same_items(now: Any, then: Any) -> bool:
@@ -105,7 +119,7 @@ class Surroundings:
 
     Attributes:
         values: The Values, in a fixed order, with repeats.
-        lists, dicts: The containers, and in `list_copies` and `dict_copies` what they held.
+        containers: The lists and dicts.
         references: Watches on globals, closure cells, slots and the rarer containers.
         contents: Watches on the numbers in arrays.
         generators: Watches on random generators and iterators.
@@ -114,10 +128,8 @@ class Surroundings:
 
     def __init__(self, roots: Iterable[Any]) -> None:
         self.values: list[Value] = []
-        self.lists: list[list[Any]] = []
-        self.list_copies: list[list[Any]] = []
-        self.dicts: list[dict[Any, Any]] = []
-        self.dict_copies: list[dict[Any, Any]] = []
+        self.containers: list[Container] = []
+        self._announced: set[int] = set()
         self.references: list[Watch] = []
         self.contents: list[Watch] = []
         self.generators: list[Watch] = []
@@ -133,16 +145,15 @@ class Surroundings:
             item = pending.pop()
             if isinstance(item, Value):
                 self.values.append(item)
-            elif not isinstance(item, _ATOMS) and item is not _MISSING and id(item) not in seen:
+            elif not is_atom(item) and id(item) not in seen:
                 seen[id(item)] = item
                 pending += self._visit(item)
 
     def watches(self) -> Iterator[Watch]:
         """Everything that could change."""
-        for items, copy in zip(self.lists, self.list_copies):
-            yield Watch(items.copy, copy, partial(_refill, items), _same_items)
-        for entries, held in zip(self.dicts, self.dict_copies):
-            yield Watch(partial(dict, entries), held, partial(_refill, entries), _same_entries)
+        for items, copy, _ in self.containers:
+            same = _same_items if isinstance(items, list) else _same_entries
+            yield Watch(partial(type(copy), items), copy, partial(_refill, items), same)
         yield from (*self.references, *self.contents, *self.generators)
 
     def _is_foreign(self, module_name: Any) -> bool:
@@ -213,30 +224,24 @@ class Surroundings:
                     scopes.append(vars(item))
 
     def _visit_array(self, array: Any) -> Iterable[Any]:
-        def write(old: Any) -> None:
-            array.flat = old if array.dtype == object else np.frombuffer(old, array.dtype)
-
-        if array.dtype != object:
-            self.contents.append(Watch(array.tobytes, array.tobytes(), write, operator.eq))
-            return ()
-        # The bytes are the items' addresses, which the copy keeps from being reused.
+        # An object array's bytes are its items' addresses, which the copy keeps from being reused.
         copy = array.copy()
-        self.references.append(
-            Watch(lambda: array, copy, write, lambda now, then: now.tobytes() == then.tobytes())
-        )
+        watch = Watch(array.tobytes, copy.tobytes(), lambda _: np.copyto(array, copy), operator.eq)
+        if array.dtype != object:
+            self.contents.append(watch)
+            return ()
+        self.references.append(watch._replace(was=bytearray(watch.was)))  # and so no atom
         return self._items(copy.ravel().tolist())
 
     def _visit_instance(self, item: Any) -> Iterator[Any]:
         is_known = True
-        if type(item) is list:
-            self.lists.append(item)
-            self.list_copies.append(item.copy())
+        if isinstance(item, list):
+            self.containers.append(Container(item, list(item), type(item) is AnnouncingList))
             yield from self._items(item)
         elif isinstance(item, dict):
-            self.dicts.append(item)
-            self.dict_copies.append(dict(item))
+            self.containers.append(Container(item, dict(item), id(item) in self._announced))
             yield from self._items(item.values())
-        elif isinstance(item, (list, set, deque)):
+        elif isinstance(item, (set, deque)):
             watch = Watch(partial(list, item), list(item), partial(_refill, item), _same_items)
             self.references.append(watch)
             yield from self._items(item)
@@ -250,6 +255,8 @@ class Surroundings:
         if self._is_foreign(cls.__module__) and not is_ours and not isinstance(item, _NAMESPACES):
             self.complete &= is_known
             return
+        if isinstance(item, Announcing):
+            self._announced.add(id(vars(item)))
         yield from (cls, getattr(item, "__dict__", None))
         for base in cls.__mro__:
             if not self._is_foreign(base.__module__):

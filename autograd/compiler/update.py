@@ -7,7 +7,7 @@ from typing import Any
 
 from autograd.compiler.dataflow import Dataflow
 from autograd.compiler.frames import PARTS
-from autograd.compiler.ir import DOUBLE, Reg
+from autograd.compiler.ir import DOUBLE
 from autograd.compiler.jit import Code
 from autograd.compiler.lowering import lower, number
 from autograd.compiler.row_kernels import fail_unless_zero, own_share

@@ -55,7 +55,9 @@ def in_lanes(graph: Dataflow, block: Block, stored: set[int], width: int) -> Lan
                 return False
             user, operand = only_user[position]
             instruction = graph.nodes[block.nodes[user]][0]
-            adds = instruction == "add" or (instruction == "sub" and block.operands[user][0] is operand)
+            adds = instruction == "add" or (
+                instruction == "sub" and block.operands[user][0] is operand
+            )
             if not adds or (operand.kind == "carried") != (position == end):
                 return False
             if user == end:
