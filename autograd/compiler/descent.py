@@ -45,10 +45,10 @@ from autograd.operation import data_of
 from autograd.transforms import differentiating, gradients
 
 # A batch is cut in two when each half would have this many rows and instructions, and in four when
-# each quarter would have eight times that.
+# each quarter would have four times that.
 _MOST_PARTS = 4
-_PART_ROWS = 16
-_PART_WORK = 400_000
+_PART_ROWS = 32
+_PART_WORK = 600_000
 
 
 class TracedLoss:
@@ -100,7 +100,7 @@ def _each_batch(
     with fn.loop(call[FIRST], last, size) as batch:
         rows = (last - batch.index).intrinsic("smin", size)
         parts = (rows >= part_rows * 2).select(2, 1, INT)
-        parts = (rows >= part_rows * _MOST_PARTS * 8).select(_MOST_PARTS, parts)
+        parts = (rows >= part_rows * _MOST_PARTS * 4).select(_MOST_PARTS, parts)
         call[START], call[STOP], call[PARTS] = batch.index, batch.index + rows, parts
         count.store(rows.cast("sitofp", DOUBLE))
         step.store(step.load() + 1.0)

@@ -56,12 +56,13 @@ class Plan:
         check_inputs: bool = False,
         prefetch: bool = False,
     ) -> None:
+        products = ProductSteps(graph, memory, steps, inputs[0] if inputs else ())
         chunk = [
             load_rows_step(steps, table, len(columns), memory.place(columns, True), check_inputs)
             for table, columns in enumerate(inputs)
+            if table or not products.direct
         ]
         uniform, stages, opening = _stages(graph)
-        products = ProductSteps(graph, memory, steps)
         blocks = [roll(graph, order) for order in (uniform, *stages)]
         once, *arithmetic = compile_stages(graph, blocks, memory, steps)
 
@@ -70,9 +71,9 @@ class Plan:
         vectors = max(_CHUNK_BYTES // (8 * lane_words), 2 if graph.products else 1)
         rows = min(memory.width << vectors.bit_length() - 1, MAX_CHUNK)
         prefetch = prefetch and bool(graph.products) and len(inputs[0]) >= _PREFETCH_COLUMNS
-        longest = max(graph.products, key=_size) if prefetch else None
+        longest = products.direct or max(graph.products, key=_size, default=None)
         for stage, code in enumerate(arithmetic):
-            chunk += [products.step(p, len(inputs[0]), rows, p is longest) for p in opening[stage]]
+            chunk += [products.step(p, rows, prefetch and p is longest, check_inputs) for p in opening[stage]]
             chunk += code
         sums = SumSteps(graph, memory, steps, inputs, totals)
         chunk += sums.chunk

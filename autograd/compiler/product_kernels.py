@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from autograd.compiler.frames import EARLIER_ROWS, NEXT_ROW_NUMBERS, PART, ROWS, TABLES, VECTORS
 from autograd.compiler.ir import DOUBLE, INT, Reg
 from autograd.compiler.jit import Target
-from autograd.compiler.row_kernels import row_finder
+from autograd.compiler.row_kernels import fail_unless_zero, row_finder, transposed
 from autograd.compiler.steps import Ints, StepFunction
 
 
@@ -35,26 +35,36 @@ def _tile(
     return [loop.values[i : i + across] for i in range(0, len(loop.values), across)]
 
 
+def _prefetcher(fn: StepFunction, stride: Reg, chunk_bits: Reg) -> Callable[[Reg], None]:
+    """A function that asks for the n-th cache line of the next chunk of the first table's rows.
+
+    Called once in each turn of an inner loop, it reads memory while the arithmetic runs.
+    """
+    table, last_row = fn.call_block.pointer(TABLES), (fn.reg(1, INT) << chunk_bits) - 1
+
+    def prefetch(line: Reg) -> None:
+        row = table + fn.frame[(line & last_row) + NEXT_ROW_NUMBERS] * stride
+        (row + ((line >> chunk_bits) * 8).intrinsic("smin", stride)).prefetch()
+
+    return prefetch
+
+
 def product(
     fn: StepFunction,
     outputs: Reg,
     first_output: Reg,
     inputs: Reg,
+    stride: Reg,
+    chunk_bits: Reg,
     homes: Ints,
     rows: Ints,
     columns: Ints,
-    stride: Reg,
-    chunk_bits: Reg,
     *,
     height: int,
     prefetch: bool,
 ) -> None:
-    """Output j is the sum over k of `uniform[rows[j] + columns[k]] * lanes[homes[k]]`.
-
-    With `prefetch`, each turn of the inner loop also asks for one cache line of the next chunk of
-    the first table, whose rows are `stride` long. Memory is then read while the arithmetic runs.
-    """
-    table, last_row = fn.call_block.pointer(TABLES), (fn.reg(1, INT) << chunk_bits) - 1
+    """Output j is the sum over k of `uniform[rows[j] + columns[k]] * lanes[homes[k]]`."""
+    fetch = _prefetcher(fn, stride, chunk_bits)
 
     def tiles(group: Reg, across: int) -> None:
         bases = [fn.lanes_of(group + n) for n in range(across)]
@@ -64,9 +74,7 @@ def product(
 
             def operands(k: Reg) -> tuple[list[Reg], list[Reg]]:
                 if prefetch:
-                    turn = turns_before + k
-                    row = table + fn.frame[(turn & last_row) + NEXT_ROW_NUMBERS] * stride
-                    (row + ((turn >> chunk_bits) * 8).intrinsic("smin", stride)).prefetch()
+                    fetch(turns_before + k)
                 column, home = columns[k], homes[k]
                 return [w + column for w in weights], [(b + home).load(fn.vector) for b in bases]
 
@@ -80,6 +88,62 @@ def product(
         tiles(pair.index, 2)
     with fn.when((vectors & 1).differs(0)):
         tiles(vectors - 1, 1)
+
+
+def panel_width(target: Target) -> int:
+    """How many outputs `product_of_rows` works on at once."""
+    return max(2 * target.width, 8)
+
+
+def product_of_rows(
+    fn: StepFunction,
+    outputs: Reg,
+    first_output: Reg,
+    inputs: Reg,
+    stride: Reg,
+    chunk_bits: Reg,
+    panels: Reg,
+    *,
+    prefetch: bool,
+    check: bool,
+) -> None:
+    """The same for the first table's whole rows, read where they lie, with outputs in the lanes.
+
+    For a narrow layer, transposing the weights into `panels` is less work than transposing the
+    rows. With `check`, a nan or inf fails the call: any in a row reaches all of its outputs.
+    """
+    width, panel = fn.width, panel_width(fn.target)
+    row_at, fetch = row_finder(fn, fn.reg(0, INT), stride), _prefetcher(fn, stride, chunk_bits)
+    with fn.loop(0, fn.frame[VECTORS]) as group, fn.loop(0, outputs, panel) as j:
+        rows = [row_at(group.index * width + i) for i in range(width)]
+        weights = fn.uniform + panels + j.index * inputs
+        turns_before = (group.index * outputs + j.index) // panel * inputs
+
+        def operands(k: Reg) -> tuple[list[Reg], list[Reg]]:
+            if prefetch:
+                fetch(turns_before + k)
+            vectors = [(weights + k * panel + i).load(fn.vector) for i in range(0, panel, width)]
+            return [row + k for row in rows], vectors
+
+        zeros = [[fn.reg(0.0, fn.vector)] * (panel // width)] * width
+        squares = list(zip(*_tile(fn, inputs, zeros, operands)))
+        results = [output for square in squares for output in transposed(list(square))]
+        for i, result in enumerate(results):
+            (fn.lanes_of(group.index) + first_output + (j.index + i) * width).store(result)
+        if check:
+            fail_unless_zero(fn, results[0] * 0.0)
+
+
+def make_panels(fn: StepFunction, outputs: Reg, inputs: Reg, rows: Ints, panels: Reg) -> None:
+    """Transpose a matrix whose rows start at `rows`. It has at least a vector of columns."""
+    width, panel = fn.width, panel_width(fn.target)
+    with fn.loop(0, outputs, width) as j:
+        sources = [fn.uniform + rows[j.index + i] for i in range(width)]
+        destination = fn.uniform + panels + (j.index & -panel) * inputs + (j.index & panel - 1)
+        with fn.loop(0, inputs, width) as square:
+            k = square.index.intrinsic("smin", inputs - width)  # the last square overlaps
+            for i, column in enumerate(transposed([(row + k).load(fn.vector) for row in sources])):
+                (destination + (k + i) * panel).store(column)
 
 
 def outer_product(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -23,33 +24,64 @@ def padding(steps: Steps, count: int) -> int:
 class ProductSteps:
     """Makes the step for each Product.
 
+    Args:
+        columns: The input nodes of the first table of rows.
+
     Attributes:
-        gathers: The steps, to run once a batch, that copy scattered weights into matrices.
+        gathers: The steps, to run once a batch, that rearrange weights for the kernels.
+        direct: The Product, if any, that reads the first table's rows where they lie.
     """
 
-    def __init__(self, graph: Dataflow, memory: Memory, steps: Steps) -> None:
-        self.graph, self.memory, self.steps = graph, memory, steps
+    def __init__(self, graph: Dataflow, memory: Memory, steps: Steps, columns: Sequence[int]) -> None:
+        self.graph, self.memory, self.steps, self.columns = graph, memory, steps, columns
         self.gathers: list[Step] = []
         self._gathered: dict[bytes, int] = {}
+        self.direct = next(filter(self._can_be_direct, graph.products), None)
         for product in graph.products:
             memory.place(product.outputs, varying=True)
-            memory.reserve(padding(steps, len(product.outputs)), varying=True)
+            memory.reserve(self._waste(product), varying=True)
 
-    def step(self, product: Product, row_length: int, chunk: int, prefetch: bool) -> Step:
+    def _can_be_direct(self, product: Product) -> bool:
+        """Whether it is a narrow layer over wide rows that nothing else needs in lanes."""
+        graph, columns = self.graph, self.columns
+        if not (len(product.outputs) <= 32 and len(columns) >= 64 and product.inputs == columns):
+            return False
+        others = replace(
+            graph,
+            products=[other for other in graph.products if other is not product],
+            outer_products=[
+                outer._replace(right=()) if _offset(outer.right, columns) is not None else outer
+                for outer in graph.outer_products
+            ],
+        )
+        needed = {*others.roots(), *(arg for i in graph.order for arg in graph.nodes[i][1:])}
+        return needed.isdisjoint(columns)
+
+    def _waste(self, product: Product) -> int:
+        if product is self.direct:
+            return -len(product.outputs) % kernels.panel_width(self.steps.target)
+        return padding(self.steps, len(product.outputs))
+
+    def step(self, product: Product, chunk: int, prefetch: bool, check: bool) -> Step:
         """With `prefetch`, it also fetches the first table's next `chunk` rows."""
-        memory, count = self.memory, len(product.outputs)
-        homes, waste = self._weights(product), padding(self.steps, count)
-        return self.steps.kernel(
+        memory, steps = self.memory, self.steps
+        homes, waste = self._weights(product), self._waste(product)
+        rows, inputs = [*homes[:, 0], *[homes[0, 0]] * waste], len(product.inputs)
+        first = memory.homes[product.outputs[0]]
+        sizes = len(rows), first, inputs, len(self.columns), chunk.bit_length() - 1
+        if product is self.direct:
+            panels = memory.reserve_vectors(len(rows) * inputs)
+            self.gathers.append(steps.kernel(kernels.make_panels, len(rows), inputs, rows, panels))
+            return steps.kernel(
+                kernels.product_of_rows, *sizes, panels, prefetch=prefetch, check=check
+            )
+        return steps.kernel(
             kernels.product,
-            count + waste,
-            memory.homes[product.outputs[0]],
-            len(product.inputs),
+            *sizes,
             memory.of(product.inputs),
-            [*homes[:, 0], *[homes[0, 0]] * waste],
+            rows,
             homes[0] - homes[0, 0],
-            row_length,
-            chunk.bit_length() - 1,
-            height=kernels.tile_height(self.steps.target, count),
+            height=kernels.tile_height(steps.target, len(product.outputs)),
             prefetch=prefetch,
         )
 
@@ -58,7 +90,8 @@ class ProductSteps:
         for row in product.weights:
             self.memory.place_missing(self.graph, row)
         homes = np.array([self.memory.of(row) for row in product.weights])
-        if (homes == homes[:, :1] + (homes[:1] - homes[0, 0])).all():
+        columns = np.arange(homes.shape[1]) if product is self.direct else homes[0] - homes[0, 0]
+        if (homes == homes[:, :1] + columns).all():
             return homes
         key = homes.tobytes()  # the steps of a recurrent cell all have the same
         if key not in self._gathered:
@@ -133,10 +166,15 @@ class SumSteps:
     def _by_row(self, nodes: list[int]) -> tuple[int, int, int]:
         """A table that has these nodes side by side in each row: its number, width and offset."""
         for table, columns in enumerate(self.inputs):
-            first = nodes[0] - columns[0] if columns else -1
-            if first >= 0 and columns[first : first + len(nodes)] == nodes:
+            if (first := _offset(nodes, columns)) is not None:
                 return table, len(columns), first
         padded = nodes + nodes[-1:] * (-len(nodes) % self.steps.target.width)
         self.scratch_columns = max(self.scratch_columns, len(padded))
         self.chunk.append(store_rows_step(self.steps, SCRATCH_TABLE, self.memory.of(padded)))
         return SCRATCH_TABLE, len(padded), 0
+
+
+def _offset(nodes: Sequence[int], columns: Sequence[int]) -> int | None:
+    """Where `nodes` stand, side by side, among a table's columns."""
+    first = nodes[0] - columns[0] if columns else -1
+    return first if first >= 0 and columns[first : first + len(nodes)] == nodes else None

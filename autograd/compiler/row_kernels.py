@@ -55,7 +55,7 @@ def row_finder(fn: StepFunction, table: Reg, stride: Any) -> Callable[[Reg], Reg
     return lambda row: base + numbers[row] * stride
 
 
-def _transposed(square: list[Reg]) -> list[Reg]:
+def transposed(square: list[Reg]) -> list[Reg]:
     """The columns of a square of vectors, by swapping ever larger blocks across the diagonal."""
     width, square = len(square), square.copy()
     block = 1
@@ -127,7 +127,7 @@ def _load_rows(
             poison.store(poison.load(fn.vector) + total)
 
     def move_square(rows: list[Reg], lanes: Reg, column: Reg, count: int, mask: Reg | None) -> None:
-        square = _transposed([(row + column).load(fn.vector, mask) for row in rows])
+        square = transposed([(row + column).load(fn.vector, mask) for row in rows])
         put(square[:count], lanes + first + column * fn.width)
 
     def move_narrow(rows: Reg, lanes: Reg) -> None:
@@ -156,7 +156,7 @@ def _store_rows(
         return vectors + [fn.reg("poison", fn.vector)] * (fn.width - count)
 
     def move_square(rows: list[Reg], lanes: Reg, column: Reg, count: int, mask: Reg | None) -> None:
-        for row, numbers in zip(rows, _transposed(take(lanes, column, count))):
+        for row, numbers in zip(rows, transposed(take(lanes, column, count))):
             (row + column).store(numbers, mask)
 
     def move_narrow(rows: Reg, lanes: Reg) -> None:

@@ -76,10 +76,10 @@ def test_fit_equals_a_python_loop(make, cpu):
     assert optimizer.steps == twin_optimizer.steps == 15
 
 
-@pytest.mark.parametrize("batch_size", [64, 200, 700])
-def test_large_batches_equal_numpy(batch_size, cpu):
-    model = nn.Layer(150, 37, nonlin=False, init="xavier", seed=0)
-    inputs, targets = rng.normal(size=(701, 150)), rng.normal(size=(701, 37))
+@pytest.mark.parametrize(("width", "batch_size"), [(37, 64), (137, 65), (137, 700), (1, 9), (19, 300)])
+def test_wide_rows_and_large_batches_equal_numpy(width, batch_size, cpu):
+    model = nn.Layer(150, width, nonlin=False, init="xavier", seed=0)
+    inputs, targets = rng.normal(size=(701, 150)), rng.normal(size=(701, width))
     W, b = model.state_dict()["weight"], model.state_dict()["bias"]
     for start in [*range(0, 701, batch_size)] * 2:
         rows = slice(start, start + batch_size)
@@ -89,6 +89,16 @@ def test_large_batches_equal_numpy(batch_size, cpu):
     fit(model, inputs, targets, loss=nn.sse, optimizer=optimizer, batch_size=batch_size, epochs=2)
     np.testing.assert_allclose(model.state_dict()["weight"], W, rtol=0, atol=1e-13)
     np.testing.assert_allclose(nn.predict(model, inputs), inputs @ W.T + b, rtol=0, atol=1e-12)
+
+
+@pytest.mark.parametrize("number", [math.nan, -math.inf])
+def test_a_bad_number_in_a_wide_row_is_found_even_behind_a_frozen_closed_relu(number, cpu):
+    model = nn.MLP(70, [3, 1], seed=0)
+    for p in model.layers[0].parameters():
+        p.data = 1.0
+    step = nn.train_step(model, nn.mse, nn.SGD(model.layers[1].parameters()))
+    with pytest.raises(ValueError, match=r"X\[10, 69\]"):
+        step(spoiled(np.ones((11, 70)), (10, 69), number), np.ones(11))
 
 
 def test_shuffling_meets_each_row_once_and_depends_on_the_seed_alone():
