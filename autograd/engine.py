@@ -154,18 +154,18 @@ class Value(PythonProtocols, MicrogradNames, Differentiable):
         """The op's arguments in order: Values, and floats for constants."""
         if self.operation is None:
             return ()
-        if isinstance(self._a, Edges):
-            return tuple(self._a.parents)
-        return (self._a,) if self._b is None else (self._a, self._b)
+        if self._b is not None:
+            return self._a, self._b
+        return tuple(self._a.parents) if isinstance(self._a, Edges) else (self._a,)
 
     @property
     def recorded_grads(self) -> tuple[Any, ...]:
         """`local_grads` as `backward()` sees them: None where an edge is cut and sends nothing."""
         if self.operation is None:
             return ()
-        if isinstance(self._a, Edges):
-            return tuple(self._a.local_grads)
-        return (self._da,) if self._b is None else (self._da, self._db)
+        if self._b is not None:
+            return self._da, self._db
+        return tuple(self._a.local_grads) if isinstance(self._a, Edges) else (self._da,)
 
     @property
     def local_grads(self) -> tuple[float, ...]:

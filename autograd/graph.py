@@ -32,7 +32,8 @@ def topological_order(outputs: Iterable[Value], skip: Container[int] = ()) -> li
             if node.operation is None:
                 order.append(node)
             else:
-                stack += node, None, *node.parents[::-1]
+                stack += node, None
+                stack += node.parents[::-1]
     return order
 
 

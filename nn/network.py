@@ -18,7 +18,8 @@ from autograd.graph import backward_pass, topological_order
 from autograd.ieee import Number, real
 from autograd.operation import data_of
 from autograd.recording import recording
-from nn.layers import Seed, generator, initial_weight, whole_number
+from nn.data import whole_number
+from nn.layers import Seed, generator, initial_weight
 from nn.losses import sse
 from nn.module import Module
 from nn.optimizers import setting

@@ -47,10 +47,11 @@ class Addresses:
         if len(homes) == 1:
             return Column(varying, homes[0], 0)
         stride = homes[1] - homes[0]
-        if stride and homes == list(range(homes[0], homes[0] + stride * len(homes), stride)):
-            if abs(stride) == 1 or nodes[0] not in constants:
-                return Column(varying, homes[0], stride)
-        if all(node in constants for node in nodes):  # data: a copy side by side is quicker
+        is_data = all(node in constants for node in nodes)
+        is_even = stride and homes == list(range(homes[0], homes[0] + stride * len(homes), stride))
+        if is_even and (abs(stride) == 1 or not is_data):
+            return Column(varying, homes[0], stride)
+        if is_data:  # a copy side by side is quicker
             return Column(
                 False, self.memory.place_constants([constants[n] for n in nodes]).start, 1
             )

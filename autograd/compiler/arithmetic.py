@@ -166,7 +166,7 @@ class _Writer:
         results: dict[int, Reg],
         outside: Callable[[Operand], Reg],
     ) -> None:
-        """Write the body once, and fill in `results`. `outside` gives fixed and carried operands."""
+        """Write the body once, into `results`. `outside` gives fixed and carried operands."""
         block, addresses = self.block, self.addresses
         loaded: dict[Column, Reg] = {}
 

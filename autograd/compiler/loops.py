@@ -47,6 +47,12 @@ class Block(NamedTuple):
         """The number of passes."""
         return len(self.nodes) // self.period
 
+    def feeds_itself_through_memory(self) -> bool:
+        """Whether some pass loads what an earlier one stored."""
+        inside = set(self.nodes)
+        loads = (o for operands in self.operands for o in operands if o.kind == "memory")
+        return any(not inside.isdisjoint(operand.nodes) for operand in loads)
+
 
 def roll(graph: Dataflow, order: Sequence[int]) -> list[Block]:
     """Cut `order` into loops and straight blocks."""
@@ -56,9 +62,9 @@ def roll(graph: Dataflow, order: Sequence[int]) -> list[Block]:
         for first in range(done, start, MAX_STRAIGHT):
             straight = order[first : min(first + MAX_STRAIGHT, start)]
             blocks.append(_block(graph, straight, len(straight)))
-        done = start + period * repeats
         if repeats:
-            blocks.append(_block(graph, order[start:done], period))
+            blocks.append(_loop(graph, order[start : start + period * repeats], period))
+            done = start + len(blocks[-1].nodes)
     return blocks
 
 
@@ -101,6 +107,17 @@ def _best_loop(text: str, start: int) -> tuple[int, int]:
             best, best_saving = (period, (end - start) // period), max(saving, _MIN_SAVING)
         after = max(again + 1, end - period + 1)
     return best
+
+
+def _loop(graph: Dataflow, nodes: Sequence[int], period: int) -> Block:
+    """The names may repeat sooner than the wiring does, so try a few multiples of the period."""
+    shortest = _block(graph, nodes, period)
+    if shortest.feeds_itself_through_memory() and period <= 50:
+        for longer in range(2 * period, min(4 * period, len(nodes) // 8) + 1, period):
+            block = _block(graph, nodes[: len(nodes) - len(nodes) % longer], longer)
+            if not block.feeds_itself_through_memory():
+                return block
+    return shortest
 
 
 def _block(graph: Dataflow, nodes: Sequence[int], period: int) -> Block:

@@ -73,7 +73,10 @@ class Plan:
         prefetch = prefetch and bool(graph.products) and len(inputs[0]) >= _PREFETCH_COLUMNS
         longest = products.direct or max(graph.products, key=_size, default=None)
         for stage, code in enumerate(arithmetic):
-            chunk += [products.step(p, rows, prefetch and p is longest, check_inputs) for p in opening[stage]]
+            chunk += [
+                products.step(p, rows, prefetch and p is longest, check_inputs)
+                for p in opening[stage]
+            ]
             chunk += code
         sums = SumSteps(graph, memory, steps, inputs, totals)
         chunk += sums.chunk

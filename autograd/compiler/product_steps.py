@@ -32,7 +32,9 @@ class ProductSteps:
         direct: The Product, if any, that reads the first table's rows where they lie.
     """
 
-    def __init__(self, graph: Dataflow, memory: Memory, steps: Steps, columns: Sequence[int]) -> None:
+    def __init__(
+        self, graph: Dataflow, memory: Memory, steps: Steps, columns: Sequence[int]
+    ) -> None:
         self.graph, self.memory, self.steps, self.columns = graph, memory, steps, columns
         self.gathers: list[Step] = []
         self._gathered: dict[bytes, int] = {}

@@ -153,7 +153,12 @@ class Surroundings:
         """Everything that could change."""
         for items, copy, _ in self.containers:
             same = _same_items if isinstance(items, list) else _same_entries
-            yield Watch(partial(type(copy), items), copy, partial(_refill, items), same)
+            yield Watch(
+                partial(list if same is _same_items else dict, items),
+                copy,
+                partial(_refill, items),
+                same,
+            )
         yield from (*self.references, *self.contents, *self.generators)
 
     def _is_foreign(self, module_name: Any) -> bool:

@@ -39,10 +39,9 @@ def in_lanes(graph: Dataflow, block: Block, stored: set[int], width: int) -> Lan
     passes = (block.repeats - 1) // width * width
     if passes < width or graph.varying[block.nodes[0]]:
         return None
-    inside = set(block.nodes)
-    operands = [(user, operand) for user, each in enumerate(block.operands) for operand in each]
-    if any(o.kind == "memory" and not inside.isdisjoint(o.nodes) for _, o in operands):
+    if block.feeds_itself_through_memory():
         return None
+    operands = [(user, operand) for user, each in enumerate(block.operands) for operand in each]
     links = [(user, operand) for user, operand in operands if operand.position >= 0]
     uses = Counter(operand.position for _, operand in links)
     only_user = {o.position: (user, o) for user, o in links if uses[o.position] == 1}

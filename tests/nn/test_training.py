@@ -76,7 +76,9 @@ def test_fit_equals_a_python_loop(make, cpu):
     assert optimizer.steps == twin_optimizer.steps == 15
 
 
-@pytest.mark.parametrize(("width", "batch_size"), [(37, 64), (137, 65), (137, 700), (1, 9), (19, 300)])
+@pytest.mark.parametrize(
+    ("width", "batch_size"), [(37, 64), (137, 65), (137, 700), (1, 9), (19, 300)]
+)
 def test_wide_rows_and_large_batches_equal_numpy(width, batch_size, cpu):
     model = nn.Layer(150, width, nonlin=False, init="xavier", seed=0)
     inputs, targets = rng.normal(size=(701, 150)), rng.normal(size=(701, width))
