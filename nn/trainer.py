@@ -32,6 +32,7 @@ class CompiledTraining:
         surroundings = Surroundings([model, loss])
         self.is_current = Guard(surroundings).unchanged
         self.optimizer, self.move_gates = optimizer, True
+        self._source = loss  # the cache knows it by its id, which must not pass to another
         self.loss = TracedLoss(
             lambda row, target: eager.one_number(loss(model(row), target)),
             [table.row_shape for table in data],

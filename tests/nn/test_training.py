@@ -233,6 +233,14 @@ def test_a_step_refuses_a_model_whose_parameter_was_replaced(replace, calls_befo
         step(X, y)
 
 
+def test_short_lived_losses_are_not_mistaken_for_one_another():
+    model = nn.MLP(4, [1], seed=0)
+    optimizer = nn.SGD(model.parameters(), 0.0)
+    for scale in range(1, 6):
+        history = fit(model, loss=lambda z, t, k=scale: z * 0 + k, optimizer=optimizer)
+        assert history.loss == [scale]
+
+
 def test_an_optimiser_made_for_another_model_is_an_error():
     with pytest.raises(ValueError, match="none of the optimiser's parameters"):
         fit(mlp(), optimizer=nn.SGD(mlp().parameters()))
