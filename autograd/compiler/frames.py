@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-MAX_CHUNK = 64
+MAX_CHUNK = 256
 
 # The call block, which all workers share.
 FIRST, LAST, BATCH_SIZE, ORDER = range(4)  # the rows of this call; ORDER may shuffle them

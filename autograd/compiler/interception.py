@@ -68,14 +68,14 @@ def intercepting(trace: Trace) -> Iterator[None]:
                 traces[thread] = outer
             while _originals and not traces:
                 cls, name, original = _originals.pop()
-                if original is None:
-                    delattr(cls, name)
-                else:
+                if original is not None:
                     setattr(cls, name, original)
+                elif name in vars(cls):
+                    delattr(cls, name)
 
 
 def _install() -> None:
-    for cls, name, wrap in (
+    wrappers = [
         (Value, "data", _data),
         (Value, "grad", _grad),
         (Parameter, "data", _data),
@@ -83,9 +83,12 @@ def _install() -> None:
         (Value, "backward", _backward),
         (Value, "__hash__", _hash),
         (Value, "__repr__", _repr),
-    ):
-        replacement = wrap(getattr(cls, name))
-        _originals.append((cls, name, vars(cls).get(name)))
+    ]
+    # All reads come before all writes: Python 3.13 stops optimising a class that has been read
+    # after a change a thousand times.
+    replacements = [(cls, name, wrap(getattr(cls, name))) for cls, name, wrap in wrappers]
+    _originals.extend((cls, name, vars(cls).get(name)) for cls, name, _ in wrappers)
+    for cls, name, replacement in replacements:
         setattr(cls, name, replacement)
 
 

@@ -21,8 +21,8 @@ from autograd.compiler.product_steps import ProductSteps, SumSteps
 from autograd.compiler.row_kernels import each_chunk, load_rows_step, store_rows_step
 from autograd.compiler.steps import Steps
 
-# Lane memory for one chunk should stay in the second-level cache.
-_CHUNK_BYTES = 300 * 1024
+# What a chunk's lane memory may take of the first-level and second-level caches.
+_FIRST_LEVEL_BYTES, _SECOND_LEVEL_BYTES = 28 * 1024, 300 * 1024
 # Narrower rows are left to the processor's own prefetching.
 _PREFETCH_COLUMNS = 64
 
@@ -68,8 +68,7 @@ class Plan:
 
         # An odd number of cache lines keeps the vectors of one node from sharing a cache set.
         lane_words = (-(-memory.lane_words // 8) | 1) * 8
-        vectors = max(_CHUNK_BYTES // (8 * lane_words), 2 if graph.products else 1)
-        rows = min(memory.width << vectors.bit_length() - 1, MAX_CHUNK)
+        rows = _chunk_rows(8 * lane_words, memory.width, bool(graph.products))
         prefetch = prefetch and bool(graph.products) and len(inputs[0]) >= _PREFETCH_COLUMNS
         longest = products.direct or max(graph.products, key=_size, default=None)
         for stage, code in enumerate(arithmetic):
@@ -108,6 +107,14 @@ class Plan:
         workspace = Workspace(**self._sizes)
         workspace.uniform[self._constant_homes] = self._constants
         return workspace
+
+
+def _chunk_rows(vector_bytes: int, width: int, has_products: bool) -> int:
+    """A power of two. Past 64 rows, a longer chunk gains less than leaving the first cache loses."""
+    in_second = min(_SECOND_LEVEL_BYTES // vector_bytes, 64 // width)
+    in_first = 0 if has_products else _FIRST_LEVEL_BYTES // vector_bytes
+    vectors = max(in_first, in_second, 2 if has_products else 1)  # a tile is two vectors wide
+    return min(width << vectors.bit_length() - 1, MAX_CHUNK)
 
 
 def _size(product: Product) -> int:
