@@ -5,6 +5,7 @@ It writes one page that works offline. With --csv it trains on your own points i
 
 import argparse
 import math
+import sys
 
 from course import output
 from points import SHAPES, read_csv
@@ -33,6 +34,10 @@ try:
     optimizer = nn.Adam(model.parameters(), lr=args.lr)
 except (OSError, ValueError) as error:
     parser.error(str(error))
+
+if args.csv:  # a misspelt class would otherwise pass unseen, as one more class
+    for label, name in enumerate(points.classes):
+        print(f"points in class {name!r}: {points.labels.count(label)}", file=sys.stderr)
 
 # Inputs far from 0, or on different scales, saturate the first layer. So standardise them.
 X, y = points.standardised().tolist(), points.labels

@@ -1,7 +1,10 @@
 """Labelled points in the plane for lesson 6: a few generated shapes, or a CSV file."""
 
 import csv
+import io
 import math
+import unicodedata
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -48,25 +51,44 @@ SHAPES = {
 def read_csv(path: str) -> Points:
     """Rows of `x,y,class`, where a class is any text. A first row of words names the axes."""
     axes, xy, names = None, [], []
-    with open(path, newline="", encoding="utf-8-sig") as file:
-        for line, row in enumerate(csv.reader(file), 1):
-            if not row:
-                continue
-            if len(row) != 3 or not row[2].strip():
-                raise ValueError(f"{path}, line {line}: expected x,y,class, got {row}")
-            x, y = map(_number, row[:2])
-            if x is None and y is None and not xy and axes is None:
-                axes = row[0].strip(), row[1].strip()
-            elif x is None or y is None or not (math.isfinite(x) and math.isfinite(y)):
-                raise ValueError(f"{path}, line {line}: x and y must be finite numbers, got {row}")
-            else:
-                xy.append((x, y))
-                names.append(row[2].strip())
+    for line, row in _rows(path):
+        if len(row) != 3:
+            raise ValueError(f"{path}, line {line}: expected x,y,class, got {row}")
+        x, y = map(_number, row[:2])
+        if not xy and axes is None and x is None and y is None and all(map(_is_name, row[:2])):
+            axes = row[0], row[1]
+        elif x is None or y is None or not (math.isfinite(x) and math.isfinite(y)):
+            raise ValueError(
+                f"{path}, line {line}: x and y must be finite numbers, written like -1234.5 in the "
+                f"first two columns, got {row}"
+            )
+        else:
+            xy.append((x, y))
+            names.append(row[2])
     classes = sorted(set(names))
     if not 2 <= len(classes) <= MOST_CLASSES:
         raise ValueError(f"{path} needs 2 to {MOST_CLASSES} classes, but has {len(classes)}")
     labels = [classes.index(name) for name in names]
     return Points(Path(path).name, np.array(xy), labels, classes, axes or Points.axes)
+
+
+def _rows(path: str) -> Iterator[tuple[int, list[str]]]:
+    """Each row that has text, with its line number, and without the empty cells at its end."""
+    text = unicodedata.normalize("NFC", Path(path).read_text(encoding="utf-8-sig"))
+    first = text.lstrip().partition("\n")[0]
+    separator = next((s for s in "\t;" if len(next(csv.reader([first], delimiter=s))) >= 3), ",")
+    reader = csv.reader(io.StringIO(text), delimiter=separator)
+    for cells in reader:
+        row = [cell.strip() for cell in cells]
+        while row and not row[-1]:
+            row.pop()
+        if row:
+            yield reader.line_num, row
+
+
+def _is_name(text: str) -> bool:
+    """A cell such as `1,5` is a number written another way, and must not be taken for a header."""
+    return not text or any(map(str.isalpha, text))
 
 
 def _number(text: str) -> float | None:

@@ -15,9 +15,10 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 
 @dataclass
 class Run:
-    """What a lesson printed, and its global variables."""
+    """What a lesson printed to each stream, and its global variables."""
 
     text: str
+    notes: str
     variables: dict
 
     def numbers(self, start):
@@ -51,7 +52,7 @@ def run(examples, monkeypatch, capsys):
         monkeypatch.setattr(sys, "argv", [script, *map(str, arguments)])
         with matplotlib.rc_context(), np.printoptions():  # lessons change both
             variables = runpy.run_path(str(examples / script), run_name="__main__")
-        return Run(capsys.readouterr().out, variables)
+        return Run(*capsys.readouterr(), variables)
 
     return run_lesson
 

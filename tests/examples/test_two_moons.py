@@ -104,6 +104,20 @@ def test_a_csv_of_any_scale_trains_and_its_text_stays_text(run, open_page):
     assert "<i>mass" in page.text_content("#points")
 
 
+@pytest.mark.parametrize("separator", [",", ";", "\t"])
+def test_a_spreadsheet_s_csv_reads_the_same(run, separator):
+    rows = ['"mass, kg"|age|kind|', "1.5|2|caf\u00e9|", "  ", "3|-4|cafe\u0301|", "5|6|Tea|", "|||"]
+    text = "\r\n".join([*rows, "7|8|tea"]).replace("|", separator)
+    Path("points.csv").write_bytes(text.encode())
+    lesson = run(LESSON, "--csv", "points.csv", "--steps", 1)
+    points = lesson.variables["points"]
+    assert points.axes == ("mass, kg", "age")
+    assert points.xy.tolist() == [[1.5, 2], [3, -4], [5, 6], [7, 8]]
+    assert points.labels == [1, 1, 0, 2]
+    counts = [line.removeprefix("points in class ") for line in lesson.notes.splitlines()]
+    assert counts == ["'Tea': 1", "'caf\u00e9': 2", "'tea': 1"]
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
@@ -112,6 +126,8 @@ def test_a_csv_of_any_scale_trains_and_its_text_stays_text(run, open_page):
         ("1,2,a\n3,4,a", "but has 1"),
         ("1,2,a\n3,4", "line 2: expected x,y,class"),
         ("1,oops,a\n3,4,b", "line 1: x and y must be finite"),
+        ("x;y;c\n1,5;2,5;a\n3;4;b", "line 2: x and y must be finite numbers, written like -1234.5"),
+        ("1,5;2,5;a\n3;4;b\n5;6;a", "line 1: x and y must be finite"),
         ("x,y,c\n1,2,a\n3,nan,b", "line 3: x and y must be finite"),
     ],
 )
