@@ -6,6 +6,7 @@ import re
 import numpy as np
 import pytest
 from pytest import approx
+from scipy.special import softmax
 
 
 def test_three_derivatives(run):
@@ -103,6 +104,38 @@ def test_fit_an_ode(run):
         assert fitted == approx(true, rel=0.05) and guessed != approx(true, rel=0.15)
     assert lesson.numbers("misfit:")[1] == approx(0.1**2, rel=0.25)
     assert lesson.files() == ["08_fit_an_ode.png"]
+
+
+@pytest.mark.filterwarnings("error::nn.EagerWarning")
+def test_attention(run):
+    lesson = run("09_attention.py")
+    names = "model", "X", "y", "TEXT", "write"
+    model, X, y, text, write = (lesson.variables[name] for name in names)
+    X, y, weights = np.array(X), np.array(y), model.state_dict()
+
+    def layer(name, x):
+        return x @ weights[f"{name}.weight"].T + weights[f"{name}.bias"]
+
+    xs = weights["characters"][X] + weights["places"]
+    scores = np.einsum("nd,ntd->nt", layer("query", xs[:, -1]), layer("key", xs))
+    shares = softmax(scores / math.sqrt(xs.shape[-1]), axis=1)
+    mixed = xs[:, -1] + np.einsum("nt,ntd->nd", shares, layer("value", xs))
+    logits = layer("logits.layers.1", np.maximum(layer("logits.layers.0", mixed), 0))
+    loss = -np.log(softmax(logits, axis=1)[range(len(y)), y]).mean()
+    assert lesson.numbers("with attention:") == approx([loss], abs=0.02)
+    start = text.index("Simple is")
+    assert lesson.variables["shares"] == approx(shares[start : start + 18])
+
+    floor = np.mean([-math.log(np.mean(y[X[:, -1] == x[-1]] == t)) for x, t in zip(X, y)])
+    assert lesson.numbers("the best from one character:") == approx([floor], abs=1e-3)
+    assert loss < floor / 10
+
+    def real_words(temperature):
+        words = " ".join(write("Beautiful is", 40, temperature)[12:] for _ in range(30)).split()
+        return np.isin(words, text.split()).mean()
+
+    assert real_words(0.2) > 0.7 > real_words(2)
+    assert lesson.files() == ["09_attention.png"]
 
 
 def test_the_notebook(examples, monkeypatch):
