@@ -8,11 +8,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import count, islice, pairwise
 from typing import Any
 
-from autograd import Parameter, Value, dot, no_grad
+from autograd import Parameter, Value, dot
 from autograd.arguments import flatten
 from autograd.graph import backward_pass, topological_order
 from autograd.ieee import Number, real
@@ -24,6 +24,8 @@ from nn.losses import sse
 from nn.module import Module
 from nn.optimizers import setting
 from nn.wiring import Edge, Name, Wiring
+
+Sample = tuple[list[float], list[float] | None]  # the inputs, and the target if there is one
 
 
 class Node:
@@ -123,6 +125,17 @@ class Backpropagation:
     gradient: Numbers
 
 
+@dataclass
+class _Work:
+    """The numbers of one pass. `grads` is by the id of a Value; a forward pass has only outputs."""
+
+    sample: Sample
+    outputs: dict[Name, float]
+    error: float = math.nan
+    delta: dict[Name, float] = field(default_factory=dict)
+    grads: dict[int, float] = field(default_factory=dict)
+
+
 class Network(Module):
     """Sigmoid perceptrons joined by any acyclic set of edges, skip connections included.
 
@@ -151,7 +164,7 @@ class Network(Module):
         self.wiring = wiring = Wiring(inputs, outputs, edges)
         kinds = dict.fromkeys(wiring.inputs, "input") | dict.fromkeys(wiring.outputs, "output")
         self._nodes = {name: Node(self, name, kinds.get(name, "hidden")) for name in wiring.order}
-        self._gradient: Mapping[Edge, float] = {}
+        self._sample: Sample | None = None
         self.layer_names: list[list[Name]] = []
         self.weights: dict[Edge, Value] = {}
         self.biases: dict[Name, Value] = {}
@@ -218,9 +231,7 @@ class Network(Module):
 
     def feed(self, inputs: Any) -> list[float]:
         """Run forward, leave each node's result in its `output`, and return the outputs'."""
-        with no_grad():
-            _, outputs = self._forward(_finite(inputs, "inputs"))
-        return self._remember(outputs, {}, {})
+        return self._remember(self._work(_finite(inputs, "inputs"), None))
 
     def backpropagate(self, inputs: Any, target: Any, alpha: float) -> Backpropagation:
         """One step of the delta rule on one sample, with learning rate `alpha`.
@@ -229,46 +240,54 @@ class Network(Module):
         `alpha` of 0 only reports. No `.grad` is read or written.
         """
         alpha = setting("alpha", alpha)
-        with recording(True):
-            sums, outputs = self._forward(_finite(inputs, "inputs"))
-            error = self._error(outputs, _finite(target, "target"))
-        totals = {id(error): 1.0}
-        next(backward_pass(topological_order([error]), totals, report=False), None)
-        delta = {j: totals.get(id(s), 0.0) for j, s in sums.items()}
-        gradient = {edge: totals.get(id(w), 0.0) for edge, w in self.weights.items()}
-
-        moved = {p: p.data - alpha * totals.get(id(p), 0.0) for p in self.parameters()}
-        if not all(map(math.isfinite, [error.data, *moved.values()])):
+        work = self._work(_finite(inputs, "inputs"), _finite(target, "target"))
+        moved = {p: p.data - alpha * work.grads.get(id(p), 0.0) for p in self.parameters()}
+        if not all(map(math.isfinite, [work.error, *moved.values()])):
             raise FloatingPointError(
-                f"the error ({error.data:g}) or an updated weight is not finite, so nothing was "
+                f"the error ({work.error:g}) or an updated weight is not finite, so nothing was "
                 "changed: check the weights, and the scale of the inputs, the target and alpha"
             )
         for parameter, data in moved.items():
             parameter.data = data
+        gradient = {edge: work.grads.get(id(w), 0.0) for edge, w in self.weights.items()}
         return Backpropagation(
-            error.data,
-            self._remember(outputs, delta, gradient),
-            Numbers(delta, "hidden or output node"),
+            work.error,
+            self._remember(work),
+            Numbers(work.delta, "hidden or output node"),
             Numbers(gradient, "edge"),
         )
 
-    def _remember(
-        self, outputs: dict[Name, Number], delta: dict[Name, float], gradient: dict[Edge, float]
-    ) -> list[float]:
-        for name, node in self._nodes.items():
-            node.output, node.delta = data_of(outputs[name]), delta.get(name)
-        self._gradient = gradient
-        return [data_of(outputs[name]) for name in self.wiring.outputs]
+    def _work(self, inputs: list[float], target: list[float] | None) -> _Work:
+        """Run forward and, given a target, backward. It changes nothing."""
+        with recording(target is not None):
+            sums, outputs = self._forward(inputs)
+            work = _Work((inputs, target), {name: data_of(o) for name, o in outputs.items()})
+            if target is not None:
+                error = self._error(outputs, target)
+                work.error, work.grads[id(error)] = error.data, 1.0
+                next(backward_pass(topological_order([error]), work.grads, report=False), None)
+                work.delta = {j: work.grads.get(id(s), 0.0) for j, s in sums.items()}
+        return work
 
-    def diagram(self) -> dict[str, list[dict[str, Any]]]:
-        """What `draw` shows: today's weights, with the outputs and deltas of the last pass."""
+    def _remember(self, work: _Work) -> list[float]:
+        self._sample = work.sample
+        for name, node in self._nodes.items():
+            node.output, node.delta = work.outputs[name], work.delta.get(name)
+        return [work.outputs[name] for name in self.wiring.outputs]
+
+    def diagram(self) -> dict[str, list[Any]]:
+        """What `draw` shows: the weights as they are now, and what they make of the last sample.
+
+        The sample is worked afresh, so that every number follows from the others in the picture.
+        """
+        work = self._work(*self._sample) if self._sample else _Work(([], None), {})
         nodes = [
             {
                 "name": str(node.name),
                 "kind": node.kind,
-                "output": node.output,
+                "output": work.outputs.get(node.name),
                 "bias": None if node.kind == "input" else node.bias,
-                "delta": node.delta,
+                "delta": work.delta.get(node.name),
             }
             for node in self.all_nodes
         ]
@@ -276,12 +295,18 @@ class Network(Module):
             {
                 "source": str(i),
                 "target": str(j),
-                "weight": w,
-                "gradient": self._gradient.get((i, j)),
+                "weight": w.data,
+                "gradient": work.grads.get(id(w), 0.0) if work.delta else None,
             }
-            for (i, j), w in self.w.items()
+            for (i, j), w in self.weights.items()
         ]
-        return {"nodes": nodes, "edges": edges}
+        notes = []
+        if target := work.sample[1]:
+            listed = ", ".join(f"{t:.4g}" for t in target)
+            notes.append(
+                f"With the weights as they are now and target {listed}, E = {work.error:.4g}."
+            )
+        return {"nodes": nodes, "edges": edges, "notes": notes}
 
     # The network as a Module: graphs of Values. Nothing is stored, so it compiles.
 

@@ -12,20 +12,26 @@ from typing import Any, Literal, get_args
 from autograd.edges import NOTHING
 from autograd.engine import Value
 from autograd.graph import topological_order
+from autograd.operation import data_of
 from autograd.view.graph_network import GraphNetwork
 from autograd.view.layer_picture import layer_picture, parameter_picture
 from autograd.view.layout import POINTS_PER_INCH
-from autograd.view.model_network import is_model, model_network, named_parameters
+from autograd.view.model_network import has_own_call, is_model, model_network, named_parameters
 from autograd.view.network import Network
 from autograd.view.neuron_picture import MOST_COLUMNS, MOST_ROWS, neuron_picture
 from autograd.view.op_picture import card_count, op_picture
+from autograd.view.reasons import is_stale
 from autograd.view.render import render
 from autograd.view.scope import as_values, narrow, whole_number
 from autograd.view.text import printable
+from autograd.view.trial import trial_network, trial_outputs
 from autograd.view.weighted_sums import find_firings
 
 Detail = Literal["op", "neuron", "layer"]
 
+_STALE = (
+    "Some .data has changed since this graph was computed: run it again for numbers that agree."
+)
 _CARDS_ON_A_SLIDE = 40
 _PNG_DPI = 144
 _LONGEST_PNG_SIDE = 30_000  # Cairo's limit is 32,767
@@ -114,10 +120,10 @@ def draw(
     max_nodes = whole_number(max_nodes, "max_nodes", 1)
 
     if is_model(subject):
-        network = model_network(subject)
         if detail != "op":
+            network = trial_network(subject) if has_own_call(subject) else model_network(subject)
             return _draw_network(network, detail, title) if network else _draw_parts(subject, title)
-        subject = _run(subject, network)
+        subject = _run(subject)
     outputs = as_values(subject, "draw takes a Value, a list of Values or a model")
     if not outputs:
         raise ValueError("draw got no Values to draw")
@@ -125,16 +131,25 @@ def draw(
     # Parameters keep the last step's gradients, so only computed nodes tell if backward() has run.
     computed = [value for value in order if value.operation is not None]
     with_grads = any(value.grad is not NOTHING for value in computed or order)
+    stale = any(is_stale(v.operation, [*map(data_of, v.parents)], v.data) for v in computed)
+    remarks = [_STALE] if stale else []
 
     if detail != "op" and (detail or sum(map(card_count, order)) > _CARDS_ON_A_SLIDE):
         firings = find_firings(order, outputs)
         # A formula may hold a stray weighted sum, and still be no network.
         if firings and (detail or 8 * sum(len(f.weights) for f in firings) >= len(computed)):
             network = GraphNetwork(order, outputs, firings, with_grads).network(sample)
+            network.notes += remarks
             return _draw_network(network, detail, title)
     part = narrow(order, wrt, depth)
     source = op_picture(
-        order, part, outputs, with_grads=with_grads, max_nodes=max_nodes, title=title
+        order,
+        part,
+        outputs,
+        with_grads=with_grads,
+        max_nodes=max_nodes,
+        title=title,
+        remarks=remarks,
     )
     return Drawing(source, "op")
 
@@ -152,11 +167,14 @@ def _draw_parts(model: Any, title: str) -> Drawing:
     raise ValueError(f"{type(model).__name__} has no parameters to draw: try draw(model(x))")
 
 
-def _run(model: Any, network: Network | None) -> Any:
+def _run(model: Any) -> Any:
     """A model has ops only once it is called: on its latest inputs if it knows them, else on 1."""
-    if network is None or not callable(model):
-        raise ValueError(
-            f"the ops of a {type(model).__name__} depend on its input: draw(model(x)) shows them"
-        )
-    inputs = [unit for unit in network.units if unit.kind == "input"]
-    return model([Value(1.0 if x.output is None else x.output, label=x.name) for x in inputs])
+    if has_own_call(model):
+        if outputs := trial_outputs(model):
+            return outputs
+    elif callable(model) and (network := model_network(model)):
+        inputs = [unit for unit in network.units if unit.kind == "input"]
+        return model([Value(1.0 if x.output is None else x.output, label=x.name) for x in inputs])
+    raise ValueError(
+        f"the ops of a {type(model).__name__} depend on its input: draw(model(x)) shows them"
+    )

@@ -14,6 +14,7 @@ from autograd.view.text import count, printable
 from autograd.view.weighted_sums import Firing
 
 _STEMS = {"input": "x", "neuron": "n", "computed": "v"}
+_MOST_USES = 16
 _SEVERAL = -1  # in place of an id: the Value depends on more than one neuron
 
 
@@ -22,7 +23,8 @@ class GraphNetwork:
 
     A Value that is no neuron is one of three things. If it depends on no neuron, it is an input.
     If it depends on one, it is part of that neuron's activation. If it mixes several (a softmax,
-    a loss) and a neuron or the user reads it, it is a junction, which gets a unit of its own.
+    a loss) and a neuron or the user reads it, it is a junction, which gets a unit of its own. So
+    is one with many uses, such as a wide softmax's sum: n outputs then need 3n lines, not n².
     """
 
     def __init__(
@@ -31,18 +33,21 @@ class GraphNetwork:
         outputs: Sequence[Value],
         firings: Sequence[Firing],
         with_grads: bool,
+        batched: bool = True,
     ) -> None:
         self.order, self.outputs = order, set(map(id, outputs))
-        self.with_grads = with_grads
+        self.with_grads, self.batched = with_grads, batched
         self.units: dict[Hashable, Unit] = {}
         self.numbered: Counter[Hashable] = Counter()
         self.firing_of = {id(firing.output): firing for firing in firings}
         self.origin: dict[int, int] = {}  # the id of the neuron's output that a Value depends on
         self.column: dict[int, int] = {}
         self.junctions: set[int] = set()
-        self._place_values({id(x) for firing in firings for x in firing.inputs})
+        uses = Counter(id(parent) for value in order for parent in value.parents)
+        much_used = {key for key, n in uses.items() if n > _MOST_USES}
+        self._place_values(much_used | {id(x) for firing in firings for x in firing.inputs})
 
-    def _place_values(self, read_by_neurons: set[int]) -> None:
+    def _place_values(self, notable: set[int]) -> None:
         for value in self.order:
             key = id(value)
             firing = self.firing_of.get(key)
@@ -53,7 +58,7 @@ class GraphNetwork:
                 self.origin[key], self.column[key] = key, column + 1
             elif origins:
                 origin = origins.pop() if len(origins) == 1 else _SEVERAL
-                if key in self.outputs or (origin == _SEVERAL and key in read_by_neurons):
+                if key in self.outputs or (origin == _SEVERAL and key in notable):
                     self.junctions.add(key)
                     origin, column = key, column + 1
                 self.origin[key], self.column[key] = origin, column
@@ -68,22 +73,33 @@ class GraphNetwork:
                 self._add_junction(value)
         notes = []
         if samples > 1:
+            whole = "; the weights' gradients are those of the whole batch" * self.with_grads
             notes.append(
-                f"{samples:,} samples share these weights. Neurons show sample={sample}"
-                + (
-                    "; the weights' gradients are those of the whole batch."
-                    if self.with_grads
-                    else "."
-                )
+                f"{samples:,} samples share these weights. Neurons show sample={sample}{whole}."
+            )
+        if hidden := self._hidden_leaves():
+            names = [name for leaf in hidden if (name := label_of(leaf) or path_of(leaf))][:3]
+            such_as = f" ({', '.join(names)}{', …' * (len(hidden) > len(names))})" if names else ""
+            notes.append(
+                f"Left out: {count(len(hidden), 'Value')}{such_as} used outside the weighted sums. "
+                'detail="op" shows everything.'
             )
         return Network(self.units.values(), notes)
+
+    def _hidden_leaves(self) -> list[Value]:
+        """Leaves that act after a neuron but have no line or circle, such as a learnt gain."""
+        firings = self.firing_of.values()
+        drawn = {id(x) for f in firings for x in (*f.weights, *f.inputs, f.bias)}
+        parents = (p for value in self.order if id(value) in self.origin for p in value.parents)
+        leaves = (p for p in parents if isinstance(p, Value) and p.operation is None)
+        return list(dict.fromkeys(leaf for leaf in leaves if id(leaf) not in drawn))
 
     def _one_sample(self, sample: int) -> tuple[set[int], int]:
         uses: defaultdict[Hashable, list[int]] = defaultdict(list)
         for key, firing in self.firing_of.items():
             neuron = self.column[key], id(firing.bias), *map(id, firing.weights)
             uses[neuron].append(key)
-        samples = self._batch_size(list(uses.values()))
+        samples = self._batch_size(list(uses.values())) if self.batched else 1
         if sample >= samples:
             raise ValueError(
                 f"sample must be from 0 to {samples - 1}, since the graph has "

@@ -29,6 +29,7 @@ CONSTANT_HEIGHT = 28
 _MOST_CROSSED_COLUMNS = 1_800
 _COLUMN_GAP = 110
 _ROW_GAP = 16
+_TREE_GAP = 50
 _BOW = 75
 
 
@@ -56,7 +57,7 @@ def suits_dot(node_count: int, links: Sequence[Link]) -> bool:
     if max(node_count, len(links)) > _MOST_CROSSED_COLUMNS:
         return False
     # dot finds the columns with the fewest crossed, so any choice of ours is an upper bound.
-    choices = _columns(node_count, links), _early_columns(node_count, links)
+    choices = columns_from_right(node_count, links), _early_columns(node_count, links)
     crossed = min(
         sum(column[parent] - column[node] for parent, node in links) for column in choices
     )
@@ -85,8 +86,8 @@ def _early_columns(node_count: int, links: Sequence[Link]) -> list[int]:
     return [first_use[node] + 1 if node in first_use else c for node, c in enumerate(column)]
 
 
-def _columns(node_count: int, links: Sequence[Link]) -> list[int]:
-    """Counted from the right, so that a leaf stands just before its first use."""
+def columns_from_right(node_count: int, links: Sequence[Link]) -> list[int]:
+    """Each node's column, counted so that a leaf stands just before its first use."""
     column = [0] * node_count
     for parent, node in sorted(links, reverse=True):
         column[parent] = max(column[parent], column[node] + 1)
@@ -130,7 +131,7 @@ def tree_layout(sizes: Sequence[Size], links: Sequence[Link]) -> Layout:
 
     An expression then reads as a tree, and only the further uses of a shared node cross it.
     """
-    column = _columns(len(sizes), links)
+    column = columns_from_right(len(sizes), links)
     user: dict[int, int] = {}
     for parent, node in links:
         if column[parent] == column[node] + 1:
@@ -171,12 +172,12 @@ def _stack(branches: defaultdict[int | None, list[int]], heights: Sequence[float
     # A subtree's outline is its (top, bottom) in each column, the root's last, and a shift.
     outlines: dict[int, tuple[list[Point], float]] = {}
 
-    def pack(roots: Sequence[int]) -> tuple[list[Point], float]:
+    def pack(roots: Sequence[int], gap: float = 0) -> tuple[list[Point], float]:
         outline, shift = outlines.pop(roots[0])
         for root in roots[1:]:
             lower, lower_shift = outlines.pop(root)
             shared = list(zip(reversed(outline), reversed(lower)))
-            offset[root] = max(a[1] + shift - b[0] - lower_shift for a, b in shared)
+            offset[root] = max(a[1] + shift - b[0] - lower_shift for a, b in shared) + gap
             lower_shift += offset[root]
             # The longer outline is reused, which keeps the whole layout linear.
             kept, base = (outline, shift) if len(outline) >= len(lower) else (lower, lower_shift)
@@ -192,7 +193,7 @@ def _stack(branches: defaultdict[int | None, list[int]], heights: Sequence[float
         outline, shift = pack(branches[node]) if branches[node] else ([], 0.0)
         outline.append((-height / 2 - shift, height / 2 - shift))
         outlines[node] = outline, shift
-    pack(branches[None])
+    pack(branches[None], _TREE_GAP)
     for node in reversed(range(len(heights))):
         for branch in branches[node]:
             offset[branch] += offset[node]
@@ -203,8 +204,9 @@ def _curve(start: Point, end: Point, bow: float) -> Route:
     (x0, y0), (x1, y1) = start, end
     reach = min((x1 - x0) / 2, _COLUMN_GAP)
     points = [start, (x0 + reach, y0 + bow), (x1 - reach, y1 + bow), end]
-    x, y = point_on(points, 0.5)
-    return Route(points, (x, y - 12))
+    # Edges converge on their node, so a label stands early, and on the outside of the fan.
+    x, y = point_on(points, 0.4)
+    return Route(points, (x + 12, y + 14) if y0 + bow > y1 + 1 else (x + 12, y - 14))
 
 
 def point_on(curve: Sequence[Point], t: float) -> Point:

@@ -20,6 +20,13 @@ def is_model(subject: object) -> bool:
     return not isinstance(subject, (Value, type)) and any(hasattr(subject, m) for m in _MARKS)
 
 
+def has_own_call(model: Any) -> bool:
+    """Whether the user wrote its `__call__`, so that its attributes do not tell how it is wired."""
+    if not callable(model) or hasattr(model, "diagram"):
+        return False
+    return type(model).__call__.__module__ not in ("nn.layers", "micrograd.nn")
+
+
 def named_parameters(model: Any) -> list[tuple[str, Value]]:
     """A model's parameters with their paths, whichever way it offers them."""
     if hasattr(model, "named_parameters"):
@@ -126,4 +133,4 @@ def _from_diagram(diagram: Mapping[str, Any]) -> Network:
     for unit in units.values():
         if unit.layer == "output" and unit not in feeding:
             unit.column = last
-    return Network(units.values())
+    return Network(units.values(), [*map(printable, diagram.get("notes", ()))])

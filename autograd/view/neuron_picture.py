@@ -154,7 +154,7 @@ def _circle(unit: Unit, scale: palette.Scale) -> dict[str, str]:
     if unit.output is not None:
         spans.append(span(number(unit.output, 3), 17, bold=True))
     if unit.kind == "computed":
-        spans.append(span(unit.operation, 11, palette.MUTED))
+        spans.append(span(unit.operation, 18 if len(unit.operation) == 1 else 11, palette.MUTED))
     elif unit.delta is not None:
         spans.append(
             span(f"{'δ' if unit.kind == 'neuron' else 'grad'} {number(unit.delta, 3)}", 12)
@@ -191,10 +191,13 @@ def _route(start: Point, end: Point, places: dict[Unit, Point]) -> list[Point]:
 
 def _arc(start: Point, end: Point, bow: float) -> list[Point]:
     (x0, y0), (x1, y1) = start, end
-    middle = [(x0 + (x1 - x0) * t, y0 + (y1 - y0) * t + bow) for t in (1 / 3, 2 / 3)]
+    first, second = ((x0 + (x1 - x0) * t, y0 + (y1 - y0) * t + bow) for t in (1 / 3, 2 / 3))
     # A line starts under its source, whatever that one's shape, and stops at its target's rim.
-    share = (_RADIUS + ARROW_LENGTH + 2) / math.dist(end, middle[1])
-    return [start, *middle, (x1 + (middle[1][0] - x1) * share, y1 + (middle[1][1] - y1) * share)]
+    rim = _RADIUS + ARROW_LENGTH + 2
+    distance = math.dist(end, second)
+    dx, dy = (second[0] - x1) / distance, (second[1] - y1) / distance
+    distance = max(distance, rim + 1)  # or a short line would turn back, and its arrowhead too
+    return [start, first, (x1 + dx * distance, y1 + dy * distance), (x1 + dx * rim, y1 + dy * rim)]
 
 
 def _write_numbers(

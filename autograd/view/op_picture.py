@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from autograd import ops
 from autograd.engine import Value
@@ -19,19 +18,14 @@ from autograd.view.layout import (
 )
 from autograd.view.scope import distances
 from autograd.view.sheet import cell, span
-from autograd.view.snapshot import Node, path_of, snapshot
+from autograd.view.snapshot import Edge, Node, links_of, path_of, snapshot
 from autograd.view.text import count, number, printable, width
+from autograd.view.wrapping import LONGEST_ROW, wrap
 
-_BARE = ("constant", "left out")  # drawn as text, without a card
+_BARE = ("constant", "left out", "repeat")  # drawn as text, without a card
 _LONGEST_CAPTION = 26
 _CARDS_IN_A_SUMMARY = 40
 _MOST_PARENTS_IN_A_SUMMARY = 12
-
-
-class _Edge(NamedTuple):
-    parent: Node
-    node: Node
-    local: float | None
 
 
 def card_count(value: Value) -> int:
@@ -49,6 +43,7 @@ def op_picture(
     with_grads: bool,
     max_nodes: int,
     title: str,
+    remarks: Sequence[str],
 ) -> str:
     """DOT for a `part` of the graph whose topological `order` is given, summarised if need be."""
     notes = ["Edges show local derivatives."] if len(part) > 1 else []
@@ -61,15 +56,18 @@ def op_picture(
         notes.append(
             f"It needs about {needed:,} cards: choose a part with wrt or depth, or raise max_nodes."
         )
+    is_long = max(distances(part).values()) >= LONGEST_ROW
     nodes, edges = _cards_and_edges(
-        snapshot(part, outputs, unique=False), summary=needed > max_nodes
+        snapshot(part, outputs, unique=is_long), summary=needed > max_nodes
     )
+    if is_long:
+        nodes, edges = wrap(nodes, edges)
+        notes.append("Read row by row. A name in brackets stands for the card of that name.")
 
     scale = palette.Scale(node.grad for node in nodes if with_grads)
-    index = {node: i for i, node in enumerate(nodes)}
-    links = [(index[edge.parent], index[edge.node]) for edge in edges]
+    links = links_of(nodes, edges)
     sizes = [_size(node, with_grads) for node in nodes]
-    layout = None if suits_dot(len(nodes), links) else tree_layout(sizes, links)
+    layout = tree_layout(sizes, links) if is_long or not suits_dot(len(nodes), links) else None
     picture = sheet.new_sheet(sheet.PINNED if layout else dot_settings(len(nodes), links))
     for i, node in enumerate(nodes):
         style = _card(node, scale if with_grads else None)
@@ -83,7 +81,7 @@ def op_picture(
             style["pos"] = sheet.spline(layout.routes[i])
             style["lp"] = sheet.position(layout.routes[i].label)
         picture.edge(f"n{link[0]}", f"n{link[1]}", weight=straightness(sizes[link[0]]), **style)
-    return sheet.finish(picture, title, notes, scale)
+    return sheet.finish(picture, title, [*notes, *remarks], scale)
 
 
 def _nearest(order: list[Value], room: int) -> list[Value]:
@@ -105,10 +103,10 @@ def _left_out(order: list[Value], part: list[Value]) -> str:
     return f"Left out: {kinds.total():,} of {count(len(order), 'node')} ({', '.join(listed)})."
 
 
-def _cards_and_edges(shown: list[Node], summary: bool) -> tuple[list[Node], list[_Edge]]:
+def _cards_and_edges(shown: list[Node], summary: bool) -> tuple[list[Node], list[Edge]]:
     """Add cards for constants, for the products of each dot, and for what is left out."""
     nodes: list[Node] = []
-    edges: list[_Edge] = []
+    edges: list[Edge] = []
     is_shown = set(shown)
 
     def add(node: Node, crowded: bool = False) -> None:
@@ -119,12 +117,12 @@ def _cards_and_edges(shown: list[Node], summary: bool) -> tuple[list[Node], list
             elif parent not in is_shown:
                 hidden.append(parent)
                 continue
-            edges.append(_Edge(parent, node, local))
+            edges.append(Edge(parent, node, local))
         if hidden:
             name = hidden[0].short if len(hidden) == 1 else ""
             name = name or f"{len(hidden):,} more"
             nodes.append(Node("left out", 0.0, short=f"… {name}"))
-            edges.append(_Edge(nodes[-1], node, None))
+            edges.append(Edge(nodes[-1], node, None))
         nodes.append(node)
         is_shown.add(node)
 
@@ -209,8 +207,8 @@ def _card(node: Node, scale: palette.Scale | None) -> dict[str, str]:
     }
 
 
-def _arrow(edge: _Edge, scale: palette.Scale | None) -> dict[str, str]:
-    if edge.parent.role in _BARE:
+def _arrow(edge: Edge, scale: palette.Scale | None) -> dict[str, str]:
+    if edge.parent.role in ("constant", "left out"):
         return {
             "color": palette.LINE,
             "style": "solid" if edge.parent.role == "constant" else "dotted",

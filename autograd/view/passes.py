@@ -2,15 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
+from autograd.edges import NOTHING
 from autograd.engine import Value
 from autograd.graph import backward_pass
 from autograd.view import reasons, steps
 from autograd.view.notation import Spelling
 from autograd.view.reasons import Flow
 from autograd.view.snapshot import snapshot
+
+
+def engine_gradients(order: Sequence[Value], seed: float) -> dict[int, float]:
+    """By id, what `backward()` gives each Value of a whole graph. Every `.grad` is put back."""
+    grads = [value.grad for value in order]
+    try:
+        for value in order:
+            value.grad = NOTHING
+        order[-1].backward(seed)
+        return {id(value): value.grad for value in order}
+    finally:
+        for value, grad in zip(order, grads):
+            value.grad = grad
 
 
 class Passes:
@@ -22,17 +37,22 @@ class Passes:
         seed: The output's own gradient.
     """
 
-    def __init__(self, order: Sequence[Value], seed: float) -> None:
+    def __init__(self, order: Sequence[Value], seed: float, final: Mapping[int, float]) -> None:
         self.nodes, self.seed = snapshot(order, order[-1:], unique=True), seed
         self.flows: list[Flow] = []
         node_of = {id(node.value): node for node in self.nodes}
         totals = {id(order[-1]): seed}
         so_far: dict[int, float | None] = {}
+        unsent = Counter(id(parent.value) for node in self.nodes for parent in node.parents)
         for edge in backward_pass(order, totals, lambda v: node_of[id(v)].local_grads, node_of):
-            node, before = node_of[id(edge.node)], so_far.get(id(edge.parent))
-            flow = Flow(node, edge.position, edge.upstream, edge.local, before, edge.total)
-            self.flows.append(flow)
-            so_far[id(edge.parent)] = edge.total
+            node, key = node_of[id(edge.node)], id(edge.parent)
+            unsent[key] -= 1
+            if not unsent[key] and key in totals:
+                totals[key] = final[key]  # the engine adds a dot's terms in an order of its own
+            before, so_far[key] = so_far.get(key), totals.get(key)
+            self.flows.append(
+                Flow(node, edge.position, edge.upstream, edge.local, before, so_far[key])
+            )
         self._faults = reasons.forward_faults(self.nodes)
 
     @cached_property

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from autograd import ops
-from autograd.operation import BUILT_IN
+from autograd.operation import BUILT_IN, Op
 from autograd.view import notation
 from autograd.view.snapshot import Node
 from autograd.view.text import number
@@ -88,12 +88,19 @@ def forward_note(node: Node, faults: dict[Node, str]) -> str:
     """A remark on one step of the forward pass, if it needs one."""
     if node in faults:
         return faults[node] + "."
-    # Only the library's own formulas are run again: a user's may be slow, or count its calls.
-    if node.op and node.op in _REPEATABLE:
-        again = node.op.forward(*(parent.data for parent in node.parents))
-        if not math.isclose(again, node.data):
-            return "Some .data was changed after this was computed; backward uses the old numbers."
+    if is_stale(node.op, [parent.data for parent in node.parents], node.data):
+        return "Some .data was changed after this was computed; backward uses the old numbers."
     return ""
+
+
+def is_stale(op: Op | None, arguments: Sequence[float], result: float) -> bool:
+    """Whether the arguments no longer give the result, as after an optimiser's step."""
+    # Only the library's own formulas are run again: a user's may be slow, or count its calls.
+    if op is None or op not in _REPEATABLE or not math.isfinite(result):
+        return False
+    # A sum whose terms cancel depends on their order, which a layer's dot is free to choose.
+    rounding = 1e-12 * sum(x * x for x in arguments) if op is ops.sum_of_products else 0.0
+    return not math.isclose(op.forward(*arguments), result, abs_tol=rounding)
 
 
 def backward_notes(flows: Sequence[Flow], faults: dict[Node, str]) -> Iterator[str]:
@@ -135,11 +142,13 @@ def _cause_and_note(flow: Flow, inherited: str, faults: dict[Node, str]) -> tupl
 def _verdict(flow: Flow) -> str:
     if flow.local is None:
         return "Nothing passes"
+    # Where other paths have brought more, it is not the parent's gradient that is small.
+    subject = "This path's share" if flow.before else "The gradient"
     if not math.isfinite(flow.sent):
-        return f"The gradient is {number(flow.sent)}"
+        return f"{subject} is {number(flow.sent)}"
     if flow.sent == 0:
-        return "The gradient is zero"
-    return "The gradient is tiny" if abs(flow.sent) < _TINY else "Little gradient passes"
+        return f"{subject} is zero"
+    return f"{subject} is tiny" if abs(flow.sent) < _TINY else "Little gradient passes"
 
 
 def _own_cause(flow: Flow, faults: dict[Node, str]) -> str:

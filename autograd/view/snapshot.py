@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count
+from typing import NamedTuple
 
 from autograd.engine import Value
 from autograd.operation import Op
@@ -36,6 +37,20 @@ class Node:
     op: Op | None = None
     parents: Sequence[Node] = field(default=(), repr=False)
     local_grads: Sequence[float | None] = ()
+
+
+class Edge(NamedTuple):
+    """From a parent to the node that uses it. `local` is None where it is cut."""
+
+    parent: Node
+    node: Node
+    local: float | None
+
+
+def links_of(nodes: Sequence[Node], edges: Sequence[Edge]) -> list[tuple[int, int]]:
+    """Each edge as the positions of its ends, which is how a layout takes it."""
+    index = {node: i for i, node in enumerate(nodes)}
+    return [(index[edge.parent], index[edge.node]) for edge in edges]
 
 
 def snapshot(order: Sequence[Value], outputs: Sequence[Value], unique: bool) -> list[Node]:

@@ -14,7 +14,7 @@ from autograd.ieee import Number
 from autograd.operation import data_of
 from autograd.view.notation import by_name
 from autograd.view.page import TooLargeError, page
-from autograd.view.passes import Passes
+from autograd.view.passes import Passes, engine_gradients
 from autograd.view.scope import narrow
 from autograd.view.steps import Step
 from autograd.view.terminal import as_text, step_through
@@ -99,5 +99,6 @@ def explain(
             "explain takes one Value, such as a loss or one output of model(x), "
             f"got {type(value).__name__}: {value!r:.60}"
         )
-    order = narrow(topological_order([value]), wrt, depth)
-    return Walkthrough(Passes(order, data_of(upstream)), printable(title))
+    order, seed = topological_order([value]), data_of(upstream)
+    passes = Passes(narrow(order, wrt, depth), seed, engine_gradients(order, seed))
+    return Walkthrough(passes, printable(title))

@@ -154,7 +154,7 @@ def test_diagram_shows_the_last_pass(tmp_path):
     net = skip_net()
     assert {node["output"] for node in net.diagram()["nodes"]} == {None}
     result = net.backpropagate([1, 0], [1], alpha=0)
-    nodes, edges = net.diagram().values()
+    nodes, edges, _ = net.diagram().values()
     assert nodes[0] == {"name": "x1", "kind": "input", "output": 1, "bias": None, "delta": None}
     assert (nodes[2]["kind"], nodes[2]["delta"]) == ("hidden", result.delta["h"])
     assert edges[0] == {
@@ -168,6 +168,25 @@ def test_diagram_shows_the_last_pass(tmp_path):
     net.feed([0, 0])
     assert net["h"].delta is None
     assert {edge["gradient"] for edge in net.diagram()["edges"]} == {None}
+
+
+@pytest.mark.parametrize("afterwards", [lambda net: None, lambda net: setattr(net["h"], "bias", 3)])
+def test_every_number_of_a_diagram_follows_from_the_others(afterwards):
+    net = skip_net()
+    result = net.backpropagate([1, 0.5], [1], alpha=5)
+    afterwards(net)
+    diagram = net.diagram()
+    node = {entry["name"]: entry for entry in diagram["nodes"]}
+    for name in "ho":
+        edges = [edge for edge in diagram["edges"] if edge["target"] == name]
+        inputs = [node[edge["source"]]["output"] for edge in edges]
+        total = node[name]["bias"] + np.dot([edge["weight"] for edge in edges], inputs)
+        assert node[name]["output"] == pytest.approx(1 / (1 + np.exp(-total)))
+        gradients = [node[name]["delta"] * x for x in inputs]
+        assert [edge["gradient"] for edge in edges] == pytest.approx(gradients)
+    o = node["o"]["output"]
+    assert node["o"]["delta"] == pytest.approx(o * (1 - o) * (o - 1))
+    assert net["o"].delta == result.delta["o"]  # drawing changed nothing
 
 
 def test_a_long_chain_runs_and_pickles():

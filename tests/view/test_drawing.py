@@ -6,6 +6,7 @@ import re
 import struct
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -126,9 +127,30 @@ def test_wrt_and_depth_choose_a_part(texts):
     assert texts(ag.draw(y, depth=1), "input") == []
 
 
+def test_a_long_graph_wraps_into_rows_and_keeps_every_edge(texts):
+    x, k = Value(1, label="x"), Value(0.9, label="k")
+    for _ in range(250):
+        x = (k * x).sin()
+        x.label = "x"
+    drawing = ag.draw(x, "op")
+    width, height = map(int, re.findall(r'"(\d+)pt"', drawing.svg))
+    assert 1 < width / height < 2.5
+    assert len([label for label in texts(drawing, "edge") if label]) == 750
+    on_cards = Counter(card[card[0] == "×"] for card in texts(drawing, "node"))
+    assert {on_cards[name[1:-1]] for (name,) in texts(drawing, "repeat")} == {1}
+
+
+@pytest.mark.parametrize("detail", ["op", "neuron", "layer"])
+def test_a_graph_from_before_an_update_says_so(detail, batch):
+    model, loss = batch
+    assert "has changed" not in ag.draw(loss, detail).dot
+    nn.SGD(model.parameters(), lr=0.1).step()
+    assert "has changed" in ag.draw(loss, detail).dot
+
+
 def test_a_huge_graph_is_summarised(texts):
     drawing = ag.draw(chain(20_000))
-    assert len(texts(drawing, "node")) == 41
+    assert len(texts(drawing, "node")) - len(texts(drawing, "repeat")) == 41
     assert "Left out: 19,961 of 20,001 nodes (19,960 sin, 1 leaf)." in texts(drawing)
 
 
@@ -137,10 +159,10 @@ def test_a_very_wide_node_is_summarised(texts):
 
 
 def test_max_nodes_draws_it_all_within_the_limits_of_png_and_pdf(texts):
-    drawing = ag.draw(chain(1900), max_nodes=2000)
+    drawing = ag.draw(ag.logsumexp(map(Value, range(1900))), max_nodes=3000)
     assert len(texts(drawing, "node")) == 1901
-    assert 20_000 < struct.unpack(">I", drawing.to_bytes("png")[16:20])[0] < 32_767
-    assert float(re.search(rb"MediaBox \[ 0 0 (\S+)", drawing.to_bytes("pdf"))[1]) <= 200 * 72
+    assert 20_000 < struct.unpack(">I", drawing.to_bytes("png")[20:24])[0] < 32_767
+    assert float(re.search(rb"MediaBox \[ 0 0 \S+ (\S+)", drawing.to_bytes("pdf"))[1]) <= 200 * 72
 
 
 SAVE_ALL = """

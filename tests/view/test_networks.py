@@ -93,6 +93,12 @@ def test_a_softmax_between_layers_gets_units_of_its_own(texts):
     assert [len(texts(drawing, kind)) for kind in ("neuron", "computed")] == [4, 3]
 
 
+def test_a_wide_softmax_is_joined_through_its_sum(texts):
+    drawing = ag.draw(nn.MLP(2, [200], output="softmax", seed=0)([1, 2]), "neuron")
+    assert len(texts(drawing, "computed")) == 8 + 1
+    assert drawing.dot.count("dashed") == 3 * 8
+
+
 def test_a_recurrent_network_unrolls_and_a_long_one_is_abridged(texts):
     cell, h = nn.Layer(3, 2, activation="tanh", seed=0), [0, 0]
     for x in range(30):
@@ -137,12 +143,56 @@ def test_a_model_whose_wiring_is_unknown_shows_its_parts(texts):
         ag.draw(nn.Module())
 
 
+class Residual(nn.Module):
+    def __init__(self):
+        self.head = nn.Neuron(3, activation="sigmoid")
+        self.layers = [nn.Layer(2, 3, activation="linear"), nn.Layer(3, 3)]
+        self.gain, self.calls = ag.Parameter(2), 0
+
+    def __call__(self, x):
+        self.calls += 1
+        hidden = [z.tanh() for z in self.layers[0](x)]
+        skipped = [a + b for a, b in zip(hidden, self.layers[1](hidden))]
+        return self.gain * self.head(skipped) + random.random()
+
+
+def test_a_users_own_model_is_drawn_as_its_call_wires_it(texts):
+    model = Residual()
+    model([1, 2]).backward()
+    random_state = random.getstate()
+    drawing = ag.draw(model)
+    assert [len(texts(drawing, kind)) for kind in ("input", "neuron", "computed")] == [2, 7, 4]
+    assert {"tanh", "ReLU", "sigmoid"} <= set(texts(drawing))
+    weights = [p for path, p in model.named_parameters() if ".w[" in path]
+    assert weights_and_gradients(drawing) == sorted((w.data, w.grad) for w in weights)
+    assert texts(drawing, "input") == [["x0"], ["x1"]]  # no made-up numbers
+    assert "Left out: 1 Value (gain)" in drawing.dot
+    assert "gain" in texts(ag.draw(model, "op"))
+    assert (model.calls, random.getstate()) == (1, random_state)
+
+
+def test_a_model_that_takes_no_list_of_numbers_shows_its_parts(texts):
+    class Pair(Residual):
+        def __call__(self, x, y):
+            return super().__call__([x, y])
+
+    assert texts(ag.draw(Pair()), "node")[0][:2] == ["head", "4 parameters"]
+
+
+def test_a_short_line_points_forwards():
+    drawing = ag.draw(nn.Neuron(1, seed=0)([1]) + 1, "neuron")
+    ends = re.findall(r'pos="e,([\d.]+),\S+ .* ([\d.]+),\S+"', drawing.dot)
+    assert len(ends) == 2 and all(float(tip) > float(end) for tip, end in ends)
+
+
 def test_a_perceptron_network_shows_outputs_weights_and_deltas(labels, texts):
     x, h, o = labels[:3]
     net = nn.Network(inputs=[x], outputs=[o], edges=[(x, h), (h, o), (x, o)])
     assert texts(ag.draw(net), "neuron") == [[h], [o]]
-    result = net.backpropagate([1], [1], alpha=0.5)
+    net.backpropagate([1], [1], alpha=0.5)
     drawing = ag.draw(net)
+    result = net.backpropagate([1], [1], alpha=0)
+    assert f"target 1, E = {result.error:.4g}." in drawing.dot
     assert texts(drawing, "neuron") == [
         [name, number(net[name].output, 3), f"δ {number(result.delta[name], 3)}"] for name in (h, o)
     ]

@@ -125,6 +125,47 @@ def test_pan_zoom_and_fit(visit, walk):
     assert card_box(page) == pytest.approx(start)
 
 
+def test_two_fingers_pinch_to_zoom_and_one_taps(visit, walk):
+    page = visit(walk.html, viewport={"width": 360, "height": 700}, has_touch=True, is_mobile=True)
+    device = page.context.new_cdp_session(page)
+
+    def pinch(*spreads):
+        for i, spread in enumerate(spreads):
+            fingers = [{"x": 180 + side * spread, "y": 250, "id": side + 1} for side in (-1, 1)]
+            kind = "touchMove" if i else "touchStart"
+            device.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": fingers})
+        device.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+
+    start = card_box(page)
+    pinch(40, 60, 80)
+    assert card_box(page)["width"] == pytest.approx(2 * start["width"], rel=0.01)
+    assert card_box(page)["x"] - 180 == pytest.approx(2 * (start["x"] - 180), abs=2)
+    pinch(80, 60, 40)
+    assert card_box(page) == pytest.approx(start, abs=2)
+    assert page.is_hidden("#inspector") and page.evaluate("visualViewport.scale") == 1
+    page.locator(CARDS).first.tap()
+    assert page.is_visible("#inspector")
+
+
+def test_a_much_used_node_shows_its_edges_when_a_step_reaches_it(visit):
+    x = k = Value(0.9, label="k")
+    for _ in range(100):
+        x = (k * x).sin()
+    page = visit(ag.explain(x).html)
+    assert page.locator("#edges path:not(#nearby)").count() == 200
+    assert page.get_attribute("#nearby", "d").count("M") == 101
+
+
+def test_a_phone_shows_where_a_distant_gradient_comes_from(visit, batch):
+    page = visit(ag.explain(batch[1]).html, viewport={"width": 375, "height": 720})
+    press(page, "End")
+    for _ in range(12):
+        sender = "#sender .node" if page.locator("#sender .node").count() else None
+        assert is_on_stage(page, "#nodes .current")
+        assert is_on_stage(page, sender or "#nodes .current ~ .current")
+        press(page, "ArrowLeft")
+
+
 def test_final_gradients_on_screen_equal_backwards(visit, batch):
     page = visit(ag.explain(batch[1]).html)
     press(page, "End")

@@ -66,13 +66,26 @@ def test_totals_are_backwards_own_and_no_grad_changes(seed):
         assert total == value.grad or (math.isnan(total) and math.isnan(value.grad))
 
 
+def test_totals_are_backwards_own_where_the_order_of_a_sum_matters(texts):
+    x = Value(1)
+    y = sum(ag.dot([x], [k]) for k in (1e16, 1)) + ag.dot([x * -1e16], [1])
+    model, rng = nn.MLP(3, [8, 8, 2], seed=0), random.Random(0)
+    y += sum(nn.sse(model([rng.random(), x, x * 2]), [0, 1]) for _ in range(9))
+    walk, order = ag.explain(y), topological_order([y])
+    assert not any(value.grad for value in order)
+    assert "grad" not in texts(ag.draw(y, depth=1))
+    y.backward()
+    assert final_gradients(walk) == {value: value.grad for value in order[:-1]}
+    assert all(step.upstream == step.node.grad for step in backward_steps(walk))
+
+
 def test_a_network_has_one_step_for_each_edge(batch):
     model, loss = batch
     walk = ag.explain(loss)
     edges = [p for v in topological_order([loss]) for p in v.parents if isinstance(p, Value)]
     assert len(backward_steps(walk)) == len(edges)
     totals = final_gradients(walk)
-    assert all(totals[p] == pytest.approx(p.grad, rel=1e-12) for p in model.parameters())
+    assert all(totals[p] == p.grad for p in model.parameters())
     assert str(walk[-1]).startswith("layers[0].neurons[0].b.grad += ")
     assert (walk[-1].rule, walk[-2].rule) == ("gradient distributor", "swap multiplier")
 
@@ -150,6 +163,11 @@ def test_a_closed_path_is_not_blamed_for_what_an_open_one_sends():
     assert "ReLU" not in ag.explain(h * 0.001 + (-h).relu())[-1].note
 
 
+def test_an_idle_path_does_not_call_the_whole_gradient_zero():
+    x = Value(1)
+    assert ag.explain(x * 0 + x)[-1].note.startswith("This path's share is zero")
+
+
 def test_healthy_steps_carry_no_note():
     walk = ag.explain((Value(2) * Value(-1) + 0.5).sigmoid())
     assert [step.phase for step in walk if step.note] == ["order"]
@@ -175,7 +193,7 @@ def test_a_narrowed_walkthrough_has_complete_gradients(narrowing, batch):
     model, loss = batch
     walk = ag.explain(loss, **{narrowing: {"wrt": model.parameters()[0], "depth": 7}[narrowing]})
     assert 10 < len(walk) < len(ag.explain(loss)) / 2
-    assert all(total == pytest.approx(v.grad) for v, total in final_gradients(walk).items())
+    assert all(total == v.grad for v, total in final_gradients(walk).items())
 
 
 def test_too_large_for_the_player_says_how_to_narrow_it(tmp_path):

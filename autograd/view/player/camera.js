@@ -81,15 +81,25 @@ class Camera {
       const fitting = this.scaleToFit(box);
       scale = fitting < Camera.LEGIBLE ? Camera.READABLE : Math.min(fitting, Camera.READABLE);
     }
-    if (this.scaleToFit(box) < Math.min(scale, Camera.LARGEST_FIT)) box = nodes[0].box;
+    if (this.scaleToFit(box) < Math.min(scale, Camera.LARGEST_FIT)) box = this.towards(nodes[0].box, box, scale);
     const centre = this.centre.map((now, axis) => {
       const half = this.room[axis] / scale / 2;
       if (Math.abs(box[axis] - now) + box[axis + 2] / 2 <= half + 1) return now;
       // Centre on the step, but waste no screen beyond the edge of the graph.
       const slack = Math.max(this.whole[axis + 2] / 2 - half, 0);
-      return Math.min(Math.max(box[axis], this.whole[axis] - slack), this.whole[axis] + slack);
+      return clamp(box[axis], this.whole[axis] - slack, this.whole[axis] + slack);
     });
     this.move(...centre, scale);
+  }
+
+  /** The screenful that holds `first` and as much of `all` as it can. */
+  towards(first, all, scale) {
+    const size = this.room.map((length, axis) => Math.min(length / scale, all[axis + 2]));
+    const centre = size.map((length, axis) => {
+      const slack = Math.max(length - first[axis + 2], 0) / 2;
+      return clamp(all[axis], first[axis] - slack, first[axis] + slack);
+    });
+    return [...centre, ...size];
   }
 
   /** Zoom about a point of the window, by default the middle of the picture. */
@@ -97,7 +107,7 @@ class Camera {
     const { left, top, width, height } = this.svg.getBoundingClientRect();
     const offset = point ? [point[0] - left - width / 2, point[1] - top - height / 2] : [0, 0];
     const smallest = Math.min(this.scaleToFit(this.whole) / 2, Camera.READABLE);
-    const scale = Math.min(Math.max(this.scale * factor, smallest), 6);
+    const scale = clamp(this.scale * factor, smallest, 6);
     const [x, y] = this.centre.map((c, axis) => c + offset[axis] * (1 / this.scale - 1 / scale));
     this.automatic = false;
     this.move(x, y, scale);

@@ -1,6 +1,7 @@
 // The picture: cards and edges at fixed places, showing the numbers known at a given step.
 
 const byId = (id) => document.getElementById(id);
+const clamp = (x, low, high) => Math.min(Math.max(x, low), high);
 
 function addShape(parent, tag, attributes, text = "") {
   const shape = document.createElementNS(parent.namespaceURI, tag);
@@ -26,6 +27,8 @@ class Graph {
   static MOST_LABELS = 150;
   // With more than this, a node keeps only its shortest edge until a step involves it.
   static MOST_EDGES = 1000;
+  // So does a node with more uses than this, whose edges would merge into one band.
+  static MOST_USES = 12;
   // With more cards than this, the browser is spared whatever is out of view.
   static MOST_CARDS = 500;
 
@@ -46,18 +49,20 @@ class Graph {
     this.orderStep = steps.findIndex((step) => step.phase === "order");
     this.dense = this.edges.length > Graph.MOST_LABELS;
     this.large = this.nodes.length > Graph.MOST_CARDS;
-    this.crowded = this.edges.length > Math.max(Graph.MOST_EDGES, this.nodes.length);
     byId("edges").classList.toggle("dense", this.dense);
-    byId("thinned").hidden = !this.crowded;
     for (const edge of this.edges) {
       edge.node.incoming.push(edge);
       edge.parent.outgoing.push(edge);
     }
+    const crowded = this.edges.length > Math.max(Graph.MOST_EDGES, this.nodes.length);
+    const isThinned = (node) => crowded || (this.dense && node.outgoing.length > Graph.MOST_USES);
+    this.thinned = this.nodes.some(isThinned);
+    byId("thinned").hidden = !this.thinned;
     this.parts = []; // each drawn card and edge, with its box
     this.nodes.forEach((node, index) => {
       this.addCard(node, index);
       this.parts.push({ shape: node.card, box: node.box });
-      for (const edge of this.crowded ? Graph.shortest(node.outgoing) : node.outgoing) {
+      for (const edge of isThinned(node) ? Graph.shortest(node.outgoing) : node.outgoing) {
         edge.shape = addShape(byId("edges"), "path", { d: Graph.path(edge.points) });
         const corners = edge.points.flatMap((x, i) => (i % 2 ? [] : [[x, edge.points[i + 1], 20, 20]]));
         this.parts.push({ shape: edge.shape, box: boxAround(corners) });
@@ -148,7 +153,7 @@ class Graph {
     this.current = backward ? this.involved(step) : [this.subject(step)];
     for (const node of this.current) node.card.classList.add("current");
     byId("lit").replaceChildren();
-    if (this.crowded) {
+    if (this.thinned) {
       const edges = this.current.flatMap((node) => [...node.incoming, ...node.outgoing]);
       byId("nearby").setAttribute("d", edges.map((edge) => Graph.path(edge.points)).join(""));
     }

@@ -28,7 +28,7 @@ class Player {
   }
 
   go(index) {
-    this.index = Math.min(Math.max(index, 0), this.last);
+    this.index = clamp(index, 0, this.last);
     byId("answer").value = "";
     this.render();
     this.camera.follow(this.graph.involved(this.step));

@@ -1,0 +1,64 @@
+"""Finding how a user's own model is wired, by calling a copy of it on made-up inputs."""
+
+from __future__ import annotations
+
+import copy
+import random
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from autograd.engine import Value
+from autograd.graph import topological_order
+from autograd.recording import recording
+from autograd.view.graph_network import GraphNetwork
+from autograd.view.model_network import named_parameters
+from autograd.view.network import Network
+from autograd.view.scope import as_values
+from autograd.view.weighted_sums import find_firings
+
+
+def trial_outputs(model: Any) -> list[Value]:
+    """The model's outputs for a list of ones; nothing if no such list uses every parameter."""
+    # A first layer has a weight for each input, so some list of parameters has the right length.
+    lists = Counter(path.rpartition("[")[0] for path, _ in named_parameters(model))
+    for width in dict.fromkeys(lists.values()):
+        inputs = [Value(1.0, label=f"x{i}") for i in range(width)]
+        try:
+            twin = copy.deepcopy(model)  # the call may change the model, as a recurrent one's does
+            with recording(True), _random_state_kept():
+                outputs = as_values(twin(inputs), "a model returns Values")
+        except Exception:  # the user's code, which is free to reject a guess in any way
+            continue
+        used = set(topological_order(outputs))
+        if all(parameter in used for _, parameter in named_parameters(twin)):
+            return outputs
+    return []
+
+
+def trial_network(model: Any) -> Network | None:
+    """The neurons that a trial finds, with their weights but none of the made-up numbers."""
+    outputs = trial_outputs(model)
+    order = topological_order(outputs)
+    firings = find_firings(order, outputs)
+    if not firings:
+        return None
+    with_grads = any(parameter.grad for _, parameter in named_parameters(model))
+    network = GraphNetwork(order, outputs, firings, with_grads, batched=False).network(0)
+    for unit in network.units:
+        unit.output = unit.delta = None
+    return network
+
+
+@contextmanager
+def _random_state_kept() -> Iterator[None]:
+    """Dropout draws from these generators, and a picture must not change a seeded run."""
+    python_state, numpy_state = random.getstate(), np.random.get_state()
+    try:
+        yield
+    finally:
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)
