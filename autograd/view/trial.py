@@ -20,13 +20,12 @@ from autograd.view.network import Network
 from autograd.view.scope import as_values
 from autograd.view.weighted_sums import find_firings
 
+_FEW_INPUTS = range(1, 5)
+
 
 def trial_outputs(model: Any) -> list[Value]:
-    """The model's outputs for a list of ones; nothing if no such list uses every parameter."""
-    # A first layer has a weight for each input, so some list of parameters has the right length.
-    lists = Counter(path.rpartition("[")[0] for path, _ in named_parameters(model))
-    for width in dict.fromkeys(lists.values()):
-        inputs = [Value(1.0, label=f"x{i}") for i in range(width)]
+    """The model's outputs for inputs of 1; nothing if no guess at them uses every parameter."""
+    for inputs in _guesses(model):
         try:
             twin = copy.deepcopy(model)  # the call may change the model, as a recurrent one's does
             with recording(True), _random_state_kept():
@@ -37,6 +36,14 @@ def trial_outputs(model: Any) -> list[Value]:
         if all(parameter in used for _, parameter in named_parameters(twin)):
             return outputs
     return []
+
+
+def _guesses(model: Any) -> Iterator[Value | list[Value]]:
+    # A first layer has a weight for each input, unless it also reads a state of the model's own.
+    lists = Counter(path.rpartition("[")[0] for path, _ in named_parameters(model))
+    for width in dict.fromkeys([*lists.values(), *_FEW_INPUTS]):
+        yield [Value(1.0, label=f"x{i}") for i in range(width)]
+    yield Value(1.0, label="x")
 
 
 def trial_network(model: Any) -> Network | None:

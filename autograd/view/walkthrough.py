@@ -96,8 +96,8 @@ def explain(
     """
     if not isinstance(value, Value):
         raise TypeError(
-            "explain takes one Value, such as a loss or one output of model(x), "
-            f"got {type(value).__name__}: {value!r:.60}"
+            "explain takes one Value, such as a loss, one output of model(x) or a Network's "
+            f"error(inputs, target); got {type(value).__name__}: {value!r:.60}"
         )
     order, seed = topological_order([value]), data_of(upstream)
     passes = Passes(narrow(order, wrt, depth), seed, engine_gradients(order, seed))

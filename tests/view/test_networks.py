@@ -171,6 +171,28 @@ def test_a_users_own_model_is_drawn_as_its_call_wires_it(texts):
     assert (model.calls, random.getstate()) == (1, random_state)
 
 
+def test_a_model_may_take_one_number_or_keep_a_state(texts):
+    class Line(nn.Module):
+        def __init__(self):
+            self.slope, self.intercept = ag.Parameter(7), ag.Parameter(9)
+
+        def __call__(self, x):
+            return self.slope * x + self.intercept
+
+    class Recurrent(nn.Module):
+        def __init__(self):
+            self.cell, self.state = nn.Layer(3, 2), [0, 0]
+
+        def __call__(self, x):
+            self.state = self.cell([*x, *self.state])
+            return self.state
+
+    assert {"x", "7", "bias 9"} <= set(texts(ag.draw(Line())))
+    model = Recurrent()
+    assert len(texts(ag.draw(model), "neuron")) == 2
+    assert model.state == [0, 0]
+
+
 def test_a_model_that_takes_no_list_of_numbers_shows_its_parts(texts):
     class Pair(Residual):
         def __call__(self, x, y):

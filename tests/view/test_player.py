@@ -156,14 +156,16 @@ def test_a_much_used_node_shows_its_edges_when_a_step_reaches_it(visit):
     assert page.get_attribute("#nearby", "d").count("M") == 101
 
 
-def test_a_phone_shows_where_a_distant_gradient_comes_from(visit, batch):
-    page = visit(ag.explain(batch[1]).html, viewport={"width": 375, "height": 720})
-    press(page, "End")
-    for _ in range(12):
-        sender = "#sender .node" if page.locator("#sender .node").count() else None
-        assert is_on_stage(page, "#nodes .current")
-        assert is_on_stage(page, sender or "#nodes .current ~ .current")
-        press(page, "ArrowLeft")
+def test_a_phone_shows_where_a_distant_gradient_comes_from(visit):
+    x = y = Value(0.5).exp().exp().exp()
+    x.label = "a longer name"
+    for _ in range(8):
+        y = y.sin()
+    y = y + x
+    page = visit(ag.explain(y).html, viewport={"width": 375, "height": 720})
+    press(page, "3", "ArrowRight")
+    assert page.inner_text("#symbols").startswith(f"{x.label}.grad += out.grad")
+    assert is_on_stage(page, "#nodes .current") and is_on_stage(page, "#sender .node")
 
 
 def test_final_gradients_on_screen_equal_backwards(visit, batch):
