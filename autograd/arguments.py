@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from autograd.engine import Value
 from autograd.ieee import Number, real
+from autograd.operation import data_of
 
 _FLOAT64 = np.dtype(np.float64)
 
@@ -44,8 +45,17 @@ def flatten(arg: Any, what: str) -> tuple[Shape, list[Number]]:
     except TypeError as error:
         if any(isinstance(x, (list, tuple, np.ndarray)) for x in array.flat):
             raise ValueError(f"{what} has rows of different lengths") from None
-        raise TypeError(f"{what}: {error}") from None
+        place = next(i for i, x in np.ndenumerate(array) if not _is_number(x))
+        raise TypeError(f"{what}{list(place) or ''}: {error}") from None
     return Shape(array.shape, isinstance(arg, (list, tuple))), scalars
+
+
+def _is_number(x: Any) -> bool:
+    try:
+        data_of(x)
+    except TypeError:
+        return False
+    return True
 
 
 def float_array(arg: Any, what: str) -> NDArray[np.float64]:

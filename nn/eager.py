@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from autograd import Value
+from autograd import Value, no_grad
 from autograd.arguments import flatten
 from autograd.engine import prepare_backward
 from autograd.operation import data_of
@@ -27,16 +27,30 @@ class EagerWarning(UserWarning):
     """A model could not be compiled, so it runs in Python: the same result, far more slowly."""
 
 
+class NothingToTrainError(ValueError):
+    """No gradient reaches the optimiser."""
+
+    def __str__(self) -> str:
+        return (
+            "the loss depends on none of the optimiser's parameters: make the optimiser from this "
+            "model's parameters(), and do not compute the loss from .data"
+        )
+
+
 def warn(reason: Exception) -> None:
     """Say, at the line of the user's call, why the model runs in Python."""
-    from autograd.compiler.errors import TraceError, is_users
+    from autograd.compiler.errors import TraceError, is_users, raised_at, trace_error
 
-    text = str(reason)
     if not isinstance(reason, (TraceError, ImportError)):
-        text = f"cannot compile the model: tracing it raised {reason!r}"
+        reason = trace_error("the model", f"tracing it raised {reason!r}", raised_at(reason))
     frames = enumerate(traceback.walk_stack(sys._getframe()), 1)
     level = next((level for level, (frame, _) in frames if is_users(frame.f_code.co_filename)), 1)
-    warnings.warn(f"{text}\nIt runs in Python instead.", EagerWarning, stacklevel=level)
+    warnings.warn(f"{reason}\nIt runs in Python instead.", EagerWarning, stacklevel=level)
+
+
+def outputs(output: Any) -> list[Any]:
+    """A model's result as a flat list."""
+    return flatten(output, "the model's output")[1]
 
 
 def one_number(loss: Any) -> Any:
@@ -66,6 +80,17 @@ class EagerModel:
     def loss(self, loss: Loss, inputs: Table, targets: Table, index: int) -> Any:
         """One sample's loss."""
         return self(inputs, index, lambda output: one_number(loss(output, targets.row(index))))
+
+    def evaluate(self, loss: Loss | None, data: Sequence[Table], rows: range) -> Any:
+        """A row of outputs, or of one loss, for each of these samples."""
+        with no_grad(), np.errstate(all="ignore"):
+            results = (
+                self(data[0], i, outputs)
+                if loss is None
+                else [self.loss(loss, data[0], data[1], i)]
+                for i in rows
+            )
+            return np.array([list(map(data_of, result)) for result in results])
 
 
 class Restorer:
@@ -99,8 +124,6 @@ def mean_gradient(
                 f"the loss of row {row} is {data_of(sample_loss)}", optimizer, sample_loss
             )
     leaves, grads = prepare_backward(total)[1], optimizer.vector.read("grad")
-    if {*map(id, optimizer.parameters)}.isdisjoint(map(id, leaves[::2])) and not optimizer.steps:
-        raise unrelated_optimizer()
     try:
         optimizer.zero_grad()
         total.backward(1 / len(rows))
@@ -141,12 +164,4 @@ def non_finite(what: str, optimizer: Optimizer, culprit: Any) -> FloatingPointEr
         f"training stopped at step {optimizer.steps + 1}: {what} (nan or inf)"
         + (f", starting from {origin}" if origin is not None else "")
         + ". The model keeps its last good weights; a lower lr or scaled inputs may help"
-    )
-
-
-def unrelated_optimizer() -> ValueError:
-    """The error for an optimiser that was made from some other model."""
-    return ValueError(
-        "the loss depends on none of the optimiser's parameters: make the optimiser from this "
-        "model's parameters(), and do not compute the loss from .data"
     )

@@ -48,7 +48,7 @@ class Optimizer:
     def rule(
         self, weight: Number, grad: Number, state: dict[str, Number], step: Number, **settings: Any
     ) -> Number:
-        """The new weight. It may assign to `state`; `step` counts from 1. Use arithmetic only."""
+        """The new weight. It may assign to `state`; `step` counts from 1."""
         raise NotImplementedError
 
     def step(self) -> None:

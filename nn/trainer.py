@@ -2,70 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from nn import eager
-from nn.data import Table
+from nn.cache import cached, identity
+from nn.data import Table, require_callable
 from nn.eager import EagerModel, Loss, Model
 from nn.optimizers import Optimizer
 
 if TYPE_CHECKING:
-    from autograd.compiler.descent import Descent
-
-_CACHE_BYTES = 32 << 20
-
-
-class CompiledTraining:
-    """A model's traced loss, and native code for it with each form of the optimiser's rule."""
-
-    def __init__(
-        self, model: Model, loss: Loss, optimizer: Optimizer, data: Sequence[Table]
-    ) -> None:
-        from autograd.compiler.descent import TracedLoss
-        from autograd.compiler.errors import trace_error
-        from autograd.compiler.guard import Guard
-        from autograd.compiler.surroundings import Surroundings
-
-        if getattr(optimizer.step, "__func__", None) is not Optimizer.step:
-            raise trace_error("an optimiser with its own step()", "override rule() instead", None)
-        surroundings = Surroundings([model, loss])
-        self.is_current = Guard(surroundings).unchanged
-        self.optimizer, self.move_gates = optimizer, True
-        self._source = loss  # the cache knows it by its id, which must not pass to another
-        self.loss = TracedLoss(
-            lambda row, target: eager.one_number(loss(model(row), target)),
-            [table.row_shape for table in data],
-            optimizer.parameters,
-            surroundings,
-        )
-        if not any(id(p) in self.loss.captured_inputs for p in optimizer.parameters):
-            raise eager.unrelated_optimizer()
-        # Attributes that a rule reads for itself, rather than from its settings, are constants.
-        self._constants = [n for n in optimizer.rule.__code__.co_names if n in vars(optimizer)]
-        self._built_for: Any = None
-        self._prefetch = data[0].array.nbytes > _CACHE_BYTES
-        self.descent(optimizer.settings())
-
-    def descent(self, settings: dict[str, float]) -> Descent:
-        """The code for the optimiser as it is now."""
-        optimizer = self.optimizer
-        key = [self.move_gates, *settings, *map(id, optimizer.state.values())]
-        if self._constants:
-            key += [repr(getattr(optimizer, name)) for name in self._constants]
-        if key != self._built_for:
-            from autograd.compiler.descent import Descent
-
-            self._descent = Descent(
-                self.loss,
-                optimizer.rule,
-                optimizer.state,
-                list(settings),
-                self.move_gates,
-                self._prefetch,
-            )
-            self._built_for = key
-        return self._descent
+    from nn.compiled import CompiledTraining
 
 
 class Trainer:
@@ -76,9 +23,8 @@ class Trainer:
     """
 
     def __init__(self, model: Model, loss: Loss, optimizer: Optimizer) -> None:
-        for name, function in (("model", model), ("loss", loss)):
-            if not callable(function):
-                raise TypeError(f"{name} must be callable, got {function!r:.60}")
+        require_callable(model, "model")
+        require_callable(loss, "loss")
         if not isinstance(optimizer, Optimizer):
             raise TypeError(f"optimizer must be an nn.Optimizer, got {optimizer!r:.60}")
         self.model, self.loss, self.optimizer = model, loss, optimizer
@@ -87,12 +33,25 @@ class Trainer:
         self._reason: Exception | None = None
         self._warned = False
 
-    def compile(self, build: Callable[[], CompiledTraining]) -> None:
-        """Use what `build` returns. If that raises a real fault, running in Python will too."""
+    def compile(self, data: Sequence[Table]) -> None:
+        """Compile the model as it is now. If that meets a real fault, Python will too."""
+        from autograd.compiler.surroundings import Surroundings
+        from nn.compiled import CompiledTraining
+
+        model, loss, optimizer = self.model, self.loss, self.optimizer
+        details = identity(loss), id(optimizer), *(table.row_shape for table in data)
+        self.compiled = self._reason = None
         try:
-            self.compiled, self._reason = build(), None
+            self.compiled = cached(
+                model, details, lambda _: CompiledTraining(model, loss, optimizer, data)
+            )
+        except eager.NothingToTrainError:
+            raise
         except Exception as error:
-            self.compiled, self._reason = None, error
+            self._reason = error
+            held = set(map(id, Surroundings([model, loss]).values))
+            if held and held.isdisjoint(map(id, optimizer.parameters)):
+                raise eager.NothingToTrainError from None
 
     def warn_once(self, reason: Exception) -> None:
         """Say why the model runs in Python, unless that has been said."""
@@ -105,7 +64,7 @@ class Trainer:
         total = 0.0
         while rows:
             if self.compiled is not None:
-                loss, done = self._train_natively(self.compiled, data, order, rows)
+                loss, done = self.compiled.train(data, order, rows)
                 if loss is not None:
                     return total + loss
                 # A failed call changes nothing, so repeat the batches before the one that failed.
@@ -120,22 +79,6 @@ class Trainer:
             if self.compiled is not None:  # Python managed it, so a cut edge was hiding a nan
                 self.compiled.move_gates = False
         return total
-
-    def _train_natively(
-        self, compiled: CompiledTraining, data: Sequence[Table], order: Any, rows: range
-    ) -> tuple[float | None, int]:
-        optimizer = self.optimizer
-        settings = optimizer.settings()
-        descent = compiled.descent(settings)
-        descent.failed = True
-        try:
-            loss = descent.run(
-                data[0].array, data[1].array, order, rows, optimizer.steps, settings.values()
-            )
-        finally:
-            if not descent.failed:
-                optimizer.steps += descent.batches_done
-        return loss, descent.batches_done
 
     def _train_eagerly(self, data: Sequence[Table], rows: list[int]) -> float:
         loss, gradient = eager.mean_gradient(

@@ -9,13 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from nn.cache import cached, identity
-from nn.data import Table, samples, whole_number
+from nn.data import Table, remember_columns, require_same_columns, samples, whole_number
 from nn.eager import Loss, Model, Restorer
 from nn.history import History
 from nn.optimizers import Optimizer
 from nn.prediction import evaluate
-from nn.trainer import CompiledTraining, Trainer
+from nn.trainer import Trainer
 
 # One native call does about this much work, some 20 ms, so that Ctrl-C and the bar keep up.
 _WORK_PER_CALL = 1_000_000_000
@@ -51,10 +50,8 @@ class TrainStep:
                     f"this step takes rows of {table.name} in shape {before}, got {now}"
                 )
         trainer = self._trainer
-        trainer.compile(
-            lambda: CompiledTraining(trainer.model, trainer.loss, trainer.optimizer, data)
-        )
         self._check_parameters()
+        trainer.compile(data)
         if trainer.compiled is not None:
             self._watched.update(trainer.compiled.loss.captured_inputs)
         count = len(data[0].array)
@@ -138,13 +135,7 @@ def fit(
     batch_size = count if batch_size is None else min(whole_number(batch_size, "batch_size"), count)
     seed = None if seed is None else whole_number(seed, "seed", least=0)
     held_out = None if validation is None else _validation(validation, data)
-    shapes = [table.row_shape for table in data]
-
-    def compile_model() -> None:
-        details = identity(loss), id(optimizer), *shapes
-        trainer.compile(
-            lambda: cached(model, details, lambda _: CompiledTraining(model, loss, optimizer, data))
-        )
+    remember_columns(model, data[0])
 
     def run_epoch(advance: Callable[[int], Any]) -> tuple[float, list[float]]:
         order = None
@@ -163,7 +154,7 @@ def fit(
     with _reporting(history, optimizer), _bar(progress, epochs * -(-count // batch_size)) as bar:
         for epoch in range(1, epochs + 1):
             if epoch == 1 or (callback and trainer.compiled and not trainer.compiled.is_current()):
-                compile_model()
+                trainer.compile(data)
             if epoch == 1:
                 with _all_or_nothing(optimizer, data):
                     mean_loss, val_loss = run_epoch(bar.update)
@@ -187,6 +178,7 @@ def _validation(validation: Any, data: Sequence[Table]) -> list[Table]:
     held_out = list(samples(validation[0], validation[1], "validation "))
     for table, trained in zip(held_out, data):
         table.require_finite()
+        require_same_columns(table, trained.columns)
         if table.row_shape.size != trained.row_shape.size:
             raise ValueError(
                 f"{table.name} has rows of shape {table.row_shape.dims}, but {trained.name} has "
@@ -199,8 +191,7 @@ def _calls(trainer: Trainer, count: int, batch_size: int) -> Iterator[range]:
     """An epoch as runs of batches."""
     rows = batch_size
     if trainer.compiled is not None:
-        work = trainer.compiled.descent(trainer.optimizer.settings()).work_per_row
-        rows *= max(1, _WORK_PER_CALL // (work * max(batch_size, 8)))
+        rows *= trainer.compiled.batches_per_call(batch_size, _WORK_PER_CALL)
     return (range(start, min(start + rows, count), batch_size) for start in range(0, count, rows))
 
 

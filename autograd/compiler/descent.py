@@ -79,6 +79,7 @@ class TracedLoss:
         trace, (self.inputs, self.end_of_forward, self.sums) = run_traced(run, surroundings)
         self.tape, self.parameters = trace.tape, parameters
         self.captured, self.captured_inputs = captured_inputs(trace)
+        self.has_gradient = any(self.tape.constants.get(node) != 0 for node in self.sums[:-1])
 
     def graph(self, move_gates: bool) -> Dataflow:
         """The graph after its passes. The loss is summed just after the last gradient."""
@@ -166,18 +167,33 @@ class Descent:
         updating = update.step(steps, size, arrays, totals, scalars)
         batch = steps.pack([*plan.steps, steps.kernel(in_parts, steps.pack([updating]))])
         runs = self._weights.runs + state_runs
-        self._function, self._arguments = steps.entry(
-            [
-                *copy_steps(steps, runs + self._others.runs, inward=True),
-                steps.kernel(
-                    _each_batch, batch, scalars, first + loss_position, stride, self._part_rows
-                ),
-                *copy_steps(steps, runs, inward=False),
-            ]
-        )
+        work = [
+            *copy_steps(steps, runs + self._others.runs, inward=True),
+            steps.kernel(
+                _each_batch, batch, scalars, first + loss_position, stride, self._part_rows
+            ),
+        ]
+        self._function, self._arguments = steps.entry(work + copy_steps(steps, runs, inward=False))
+        self._dry_run = steps.entry(work)
         self._workspace, self._trial = plan.workspace(), Trial()
         self._has_loose = bool(self._weights.loose or self._others.loose)
         self.failed, self.batches_done = False, 0
+
+    def first_loss(self, inputs: Any, targets: Any) -> float:
+        """The loss of the first row, or nan. Nothing is trained."""
+        self._prepare(inputs, targets, None, range(1))
+        function, arguments = self._dry_run
+        function(self._workspace.address, arguments)
+        return self._workspace.numbers[self._loss]
+
+    def _prepare(self, inputs: Any, targets: Any, order: Any, rows: range) -> None:
+        call = self._workspace.call
+        call[FIRST], call[LAST], call[BATCH_SIZE] = rows.start, rows.stop, rows.step
+        call[ORDER] = 0 if order is None else address_of(order)
+        call[TABLES], call[TABLES + 1] = address_of(inputs), address_of(targets)
+        if self._has_loose:
+            self._weights.load(self._workspace)
+            self._others.load(self._workspace)
 
     def run(
         self,
@@ -202,15 +218,10 @@ class Descent:
         """
         workspace = self._workspace
         call, numbers = workspace.call, workspace.numbers
-        call[FIRST], call[LAST], call[BATCH_SIZE] = rows.start, rows.stop, rows.step
-        call[ORDER] = 0 if order is None else address_of(order)
-        call[TABLES], call[TABLES + 1] = address_of(inputs), address_of(targets)
+        self._prepare(inputs, targets, order, rows)
         numbers[self._step] = steps_taken
         for home, setting in zip(self._settings, settings):
             numbers[home] = setting
-        if self._has_loose:
-            self._weights.load(workspace)
-            self._others.load(workspace)
         call[FAILED] = 1
         try:
             if rows.step < 2 * self._part_rows:

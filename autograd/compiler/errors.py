@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import linecache
 import os
+import traceback
 from collections.abc import Iterable
 from types import FrameType
 
@@ -31,9 +32,15 @@ def is_users(filename: str) -> bool:
 
 
 def users_line(frames: Iterable[tuple[FrameType, int]]) -> Location | None:
-    """The first of these frames that is in the user's code."""
-    lines = ((frame.f_code.co_filename, line) for frame, line in frames)
-    return next((location for location in lines if is_users(location[0])), None)
+    """The first of these frames that is in the user's code, or else in a third party's."""
+    lines = [(frame.f_code.co_filename, line) for frame, line in frames]
+    candidates = [location for location in lines if is_users(location[0])]
+    return min(candidates, key=lambda location: "-packages" in location[0], default=None)
+
+
+def raised_at(error: BaseException) -> Location | None:
+    """The last line of the user's code that an error came through."""
+    return users_line(reversed(list(traceback.walk_tb(error.__traceback__))))
 
 
 def trace_error(what: str, remedy: str, location: Location | None) -> TraceError:

@@ -20,7 +20,7 @@ from autograd.engine import Value, new_node
 from autograd.graph import backward_pass, topological_order
 from autograd.ieee import Number
 from autograd.operation import data_of
-from autograd.parameter import Parameter
+from autograd.parameter import Parameter, ValueVector
 
 
 class Trace:
@@ -61,17 +61,25 @@ def intercepting(trace: Trace) -> Iterator[None]:
                 _install()
         yield
     finally:
-        with _lock:
-            if outer is None:
-                traces.pop(thread, None)
-            else:
-                traces[thread] = outer
-            while _originals and not traces:
-                cls, name, original = _originals.pop()
-                if original is not None:
-                    setattr(cls, name, original)
-                elif name in vars(cls):
-                    delattr(cls, name)
+        try:
+            _leave(thread, outer)
+        finally:  # again, in case Ctrl-C came in the middle
+            _leave(thread, outer)
+
+
+def _leave(thread: int, outer: Trace | None) -> None:
+    with _lock:
+        if outer is None:
+            traces.pop(thread, None)
+        else:
+            traces[thread] = outer
+        while _originals and not traces:
+            cls, name, original = _originals[-1]
+            if original is not None:
+                setattr(cls, name, original)
+            elif name in vars(cls):
+                delattr(cls, name)
+            _originals.pop()
 
 
 def _install() -> None:
@@ -83,6 +91,8 @@ def _install() -> None:
         (Value, "backward", _backward),
         (Value, "__hash__", _hash),
         (Value, "__repr__", _repr),
+        (Value, "__init__", _init),
+        (ValueVector, "read", _read_vector),
     ]
     # All reads come before all writes: Python 3.13 stops optimising a class that has been read
     # after a change a thousand times.
@@ -92,12 +102,13 @@ def _install() -> None:
         setattr(cls, name, replacement)
 
 
-def _is_traced(value: Value) -> bool:
+def is_traced(value: Value) -> bool:
+    """Whether a Value was computed in a trace."""
     return not isinstance(value, Parameter) and type(_stored_data(value)) is Symbol
 
 
 def _is_outside(value: Value, trace: Trace) -> bool:
-    return not _is_traced(value) and id(value) not in trace.born_constant
+    return not is_traced(value) and id(value) not in trace.born_constant
 
 
 def _data(stored: Any) -> property:
@@ -181,7 +192,7 @@ def _backward(original: Any) -> Any:
 
 def _hash(original: Any) -> Any:
     def hashed(self: Value) -> int:
-        if get_ident() in traces and _is_traced(self):
+        if get_ident() in traces and is_traced(self):
             _stored_data(self).refuse("a traced Value as a key of a dict or set", USE_TAKE)
         return original(self)
 
@@ -190,3 +201,22 @@ def _hash(original: Any) -> Any:
 
 def _repr(original: Any) -> Any:
     return lambda self: f"Value(data={self.data})" if get_ident() in traces else original(self)
+
+
+def _init(original: Any) -> Any:
+    def init(self: Value, data: Number, *args: Any, **options: Any) -> None:
+        # A model may wrap its inputs, as micrograd's do. Only in a trace are they Values already.
+        if get_ident() in traces and isinstance(data, Value):
+            data = data.data
+        original(self, data, *args, **options)
+
+    return init
+
+
+def _read_vector(original: Any) -> Any:
+    def read(*args: Any) -> Any:
+        if trace := traces.get(get_ident()):
+            trace.tape.refuse("state_dict(), which copies numbers", "use the Values themselves")
+        return original(*args)
+
+    return read

@@ -110,7 +110,7 @@ class Plan:
 
 
 def _chunk_rows(vector_bytes: int, width: int, has_products: bool) -> int:
-    """A power of two. Past 64 rows, a longer chunk gains less than leaving the first cache loses."""
+    """A power of two. Past 64 rows, a chunk is worth lengthening only within the first cache."""
     in_second = min(_SECOND_LEVEL_BYTES // vector_bytes, 64 // width)
     in_first = 0 if has_products else _FIRST_LEVEL_BYTES // vector_bytes
     vectors = max(in_first, in_second, 2 if has_products else 1)  # a tile is two vectors wide

@@ -6,112 +6,58 @@ from earlier still true of them? Does the model still hold the same parameters?
 
 from __future__ import annotations
 
-import argparse
+import dis
 import enum
-import functools
-import io
+import gc
 import numbers
-import operator
 import random
 import sys
 import types
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator
+from functools import lru_cache, partial
+from itertools import chain
+from typing import Any
 
 import numpy as np
 
-from autograd.edits import Announcing, AnnouncingList
+from autograd.compiler import watches
+from autograd.compiler.watches import MISSING, Watch
+from autograd.edits import Announcing
 from autograd.engine import Value
+from autograd.ieee import Symbolic
 from autograd.operation import Op
 from autograd.parameter import Parameter
 
-_MISSING = object()
 _ATOMS = (type(None), numbers.Number, str, bytes, range, slice, enum.Enum, np.generic, np.dtype)
 _PLAIN_TYPES = frozenset({float, int, bool, str, type(None)})
 _VALUE_TYPES = frozenset({Value, Parameter})
 _OURS = ("autograd", "nn")
-_NAMESPACES = (types.SimpleNamespace, argparse.Namespace)
-
-
-class Watch(NamedTuple):
-    """One thing that could change: how to read it, what it was, and how to put that back."""
-
-    read: Callable[[], Any]
-    was: Any
-    write: Callable[[Any], Any] | None
-    same: Callable[[Any, Any], bool] = operator.is_
-    is_random: bool = False
-
-    def changed(self) -> bool:
-        """Whether it differs now."""
-        return not self.same(self.read(), self.was)
-
-    def restore(self) -> None:
-        """Put it back, where that can be done."""
-        if self.write is not None:
-            self.write(self.was)
-
-
-class Container(NamedTuple):
-    """A list or dict, what it held, and whether edits to it are announced (see `edits.py`)."""
-
-    items: Any
-    copy: Any
-    announces: bool
+_NAMESPACES = ("SimpleNamespace", "Namespace")
+# What this library itself keeps on a Value. None of it affects a number.
+_VALUE_NOTES = frozenset({"label", "name"})
 
 
 def is_atom(item: Any) -> bool:
     """Whether it neither changes nor holds anything."""
-    return item is _MISSING or isinstance(item, _ATOMS)
+    return item is MISSING or isinstance(item, _ATOMS)
 
 
-def _same_items(now: Any, then: Any) -> bool:
-    return len(now) == len(then) and all(map(operator.is_, now, then))
-
-
-def _same_entries(now: Any, then: Any) -> bool:
-    return now.keys() == then.keys() and all(now[key] is item for key, item in then.items())
-
-
-def _refill(container: Any, items: Any) -> None:
-    container.clear()
-    (container.update if isinstance(container, (dict, set)) else container.extend)(items)
-
-
-def _cell_contents(cell: types.CellType) -> Any:
-    try:
-        return cell.cell_contents
-    except ValueError:
-        return _MISSING
-
-
-def _assign(owner: Any, name: str, item: Any) -> None:
-    if isinstance(owner, dict):
-        owner.pop(name) if item is _MISSING else owner.update({name: item})
-    elif item is _MISSING:
-        delattr(owner, name)
-    else:
-        setattr(owner, name, item)
-
-
-def _names(code: types.CodeType) -> dict[str, None]:
-    names = dict.fromkeys(code.co_names)
+@lru_cache(maxsize=256)
+def _names(code: types.CodeType) -> tuple[frozenset[str], frozenset[str]]:
+    """The globals that some code uses, and all the names that it has, attributes included."""
+    uses = (i for i in dis.get_instructions(code) if i.opname.endswith(("_GLOBAL", "_NAME")))
+    variables, names = frozenset(use.argval for use in uses), frozenset(code.co_names)
     for constant in code.co_consts:
         if isinstance(constant, types.CodeType):
-            names |= _names(constant)
-    return names
+            variables, names = variables | _names(constant)[0], names | _names(constant)[1]
+        elif isinstance(constant, str) and constant.isidentifier():
+            names |= {constant}  # as in getattr(settings, "scale")
+    return variables, names
 
 
-def _random_watch(read: Callable[[], Any], write: Callable[[Any], Any] | None) -> Watch:
-    return Watch(read, read(), write, _same_state, is_random=True)
-
-
-def _same_state(now: Any, then: Any) -> bool:
-    if isinstance(now, dict):
-        return all(_same_state(now[key], then[key]) for key in now)
-    return np.array_equal(now, then) if isinstance(now, np.ndarray) else now == then
+def _package(module_name: Any) -> str:
+    return str(module_name).partition(".")[0]
 
 
 class Surroundings:
@@ -119,62 +65,72 @@ class Surroundings:
 
     Attributes:
         values: The Values, in a fixed order, with repeats.
-        containers: The lists and dicts.
+        containers: Each plain list and dict, with its watch.
+        announced: The ids of the dicts whose edits are announced (see `edits.py`).
         references: Watches on globals, closure cells, slots and the rarer containers.
-        contents: Watches on the numbers in arrays.
-        generators: Watches on random generators and iterators.
+        arrays: Each array, with its watch.
+        classes: The classes, ours included, since they can be monkeypatched.
+        has_symbols: Whether it met a trace's symbol.
         complete: False if it met an object whose state it cannot see.
     """
 
     def __init__(self, roots: Iterable[Any]) -> None:
         self.values: list[Value] = []
-        self.containers: list[Container] = []
-        self._announced: set[int] = set()
+        self.containers: list[tuple[Any, Watch]] = []
+        self.announced: set[int] = set()
         self.references: list[Watch] = []
-        self.contents: list[Watch] = []
-        self.generators: list[Watch] = []
-        self.complete = True
+        self.arrays: list[tuple[Any, Watch]] = []
+        self.classes: list[type] = []
+        self.has_symbols, self.complete = False, True
+        self._others: list[Watch] = []
+        self._names: set[str] = set()
+        self._modules: dict[types.ModuleType, set[str]] = {}
+        self._seen: dict[int, Any] = {}
         pending = list(roots)
-        self._home = {str(getattr(root, "__module__", "")).partition(".")[0] for root in pending}
+        self._home = {_package(getattr(root, "__module__", "")) for root in pending}
         self._home -= {*sys.stdlib_module_names, *_OURS, "numpy"}
-        pending.append(random.random.__self__)  # type: ignore[attr-defined]
-        if "numpy.random" in sys.modules:
-            pending.append(np.random.random.__self__)  # type: ignore[attr-defined]
-        seen: dict[int, Any] = {}
+        pending += random.random, np.random.random, Value
         while pending:
-            item = pending.pop()
-            if isinstance(item, Value):
-                self.values.append(item)
-            elif not is_atom(item) and id(item) not in seen:
-                seen[id(item)] = item
-                pending += self._visit(item)
+            while pending:
+                pending += self._visit(pending.pop())
+            pending += self._visit_by_name()
+        del self._seen
 
     def watches(self) -> Iterator[Watch]:
         """Everything that could change."""
-        for items, copy, _ in self.containers:
-            same = _same_items if isinstance(items, list) else _same_entries
-            yield Watch(
-                partial(list if same is _same_items else dict, items),
-                copy,
-                partial(_refill, items),
-                same,
-            )
-        yield from (*self.references, *self.contents, *self.generators)
+        yield from (watch for _, watch in chain(self.containers, self.arrays))
+        yield from chain(self.references, self._others)
+        watched = {id(container) for container, _ in self.containers}
+        for attributes in self._value_attributes():
+            if id(attributes) not in watched:  # it has gained one since the snapshot
+                before = {
+                    k: v for k, v in attributes.items() if k not in self._names - _VALUE_NOTES
+                }
+                yield watches.watch_container(attributes)._replace(was=before)
+
+    def _value_attributes(self) -> list[dict[str, Any]]:
+        """`vars` of each Value that has an attribute of the user's which their code names."""
+        names = self._names - _VALUE_NOTES - set(dir(Parameter))
+        return [d for d in map(vars, self.values) if not names.isdisjoint(d)] if names else []
 
     def _is_foreign(self, module_name: Any) -> bool:
         """Whether a module is a library's, whose inner state is no part of the user's model."""
-        package = str(module_name).partition(".")[0]
+        package = _package(module_name)
         if package in self._home:
             return False
         file = getattr(sys.modules.get(package), "__file__", None) or ""
         return package in sys.stdlib_module_names or package in _OURS or "-packages" in file
 
+    def _is_open(self, cls: type) -> bool:
+        """Whether the attributes of a class's instances are part of the model."""
+        if cls.__name__ in _NAMESPACES or _package(cls.__module__) in _OURS:
+            return True
+        # Cython's function type belongs to no module that has a file, but it is no user's class.
+        return not self._is_foreign(cls.__module__) and "func_code" not in vars(cls)
+
     def _reference(self, owner: Any, name: str) -> Any:
-        scope = vars(owner) if isinstance(owner, type) else owner  # getattr would bind methods
-        reader: Any = scope.get if isinstance(owner, (dict, type)) else partial(getattr, owner)
-        read = partial(reader, name, _MISSING)
-        self.references.append(Watch(read, read(), partial(_assign, owner, name)))
-        return read()
+        self.references.append(watches.watch_name(owner, name))
+        return self.references[-1].was
 
     def _items(self, items: Iterable[Any]) -> Iterable[Any]:
         kinds = set(map(type, items))
@@ -183,104 +139,110 @@ class Surroundings:
             return ()
         return () if kinds <= _PLAIN_TYPES else items
 
-    def _visit(self, item: Any) -> Iterator[Any]:
-        """Watch one object, and yield those that it leads to."""
-        if isinstance(item, types.FunctionType):
-            yield from self._visit_function(item)
+    def _visit(self, item: Any) -> Iterable[Any]:
+        """Watch one object, and return those that it leads to."""
+        if isinstance(item, Value):
+            self.values.append(item)
+            return (type(item),)
+        if is_atom(item) or id(item) in self._seen:
+            return ()
+        self._seen[id(item)] = item
+        if isinstance(item, Symbolic):
+            self.has_symbols = True
+        elif isinstance(item, types.FunctionType):
+            return self._visit_function(item)
         elif isinstance(item, (types.MethodType, types.BuiltinMethodType)):
-            yield from (item.__self__, getattr(item, "__func__", None))
-        elif isinstance(item, (staticmethod, classmethod)):
-            yield item.__func__
-        elif isinstance(item, property):
-            yield item.fget
-        elif isinstance(item, functools.partial):
-            yield from (item.func, item.args, item.keywords)
+            return item.__self__, getattr(item, "__func__", None)
+        elif isinstance(item, (staticmethod, classmethod, property)):
+            return (item.fget if isinstance(item, property) else item.__func__,)
+        elif isinstance(item, partial):
+            return item.func, item.args, item.keywords
         elif isinstance(item, Op):
-            yield from (item.forward, item.partials)
+            return item.forward, item.partials
         elif isinstance(item, type):
-            if not self._is_foreign(item.__module__):
-                yield from item.__bases__
-                names = [
-                    name for name in vars(item) if name[:2] != "__" or callable(vars(item)[name])
-                ]
-                yield from [self._reference(item, name) for name in names if name != "_abc_impl"]
+            return self._visit_class(item)
+        elif isinstance(item, types.ModuleType):
+            if not self._is_foreign(item.__name__):
+                self._modules[item] = set()
         elif isinstance(item, np.ndarray):
-            yield from self._visit_array(item)
-        elif not isinstance(item, (types.ModuleType, types.MemberDescriptorType)):
-            yield from self._visit_instance(item)
+            self.arrays.append((item, watches.watch_array(item)))
+            return self._items(np.ravel(item).tolist()) if item.dtype == object else ()
+        elif not isinstance(item, (types.MemberDescriptorType, types.GetSetDescriptorType)):
+            return self._visit_instance(item)
+        return ()
+
+    def _visit_by_name(self) -> Iterator[Any]:
+        """Of modules and Values, only the attributes that the code names are worth watching."""
+        for module, done in self._modules.items():
+            for name in sorted(self._names.intersection(vars(module)) - done):
+                done.add(name)
+                yield self._reference(vars(module), name)
+        yield from (d for d in self._value_attributes() if id(d) not in self._seen)
 
     def _visit_function(self, function: types.FunctionType) -> Iterator[Any]:
-        for cell in function.__closure__ or ():
-            read = partial(_cell_contents, cell)
-            self.references.append(Watch(read, read(), partial(_assign, cell, "cell_contents")))
-            yield read()
-        if self._is_foreign(function.__module__):
+        yield from [self._reference(cell, "cell_contents") for cell in function.__closure__ or ()]
+        if self._is_foreign(function.__globals__.get("__name__")):
             return
-        yield from (function.__defaults__, function.__kwdefaults__, vars(function))
-        names = _names(function.__code__)
-        scopes, modules = [function.__globals__], set()
-        for scope in scopes:
-            for name in names:
-                item = self._reference(scope, name)
-                if not isinstance(item, types.ModuleType):
-                    yield item
-                elif not self._is_foreign(item.__name__) and item not in modules:
-                    modules.add(item)
-                    scopes.append(vars(item))
+        self._reference(function, "__code__")
+        yield from (self._reference(function, "__defaults__"), function.__kwdefaults__)
+        variables, names = _names(function.__code__)
+        self._names |= names
+        yield from [self._reference(function.__globals__, name) for name in sorted(variables)]
+        yield vars(function)
 
-    def _visit_array(self, array: Any) -> Iterable[Any]:
-        # An object array's bytes are its items' addresses, which the copy keeps from being reused.
-        copy = array.copy()
-        watch = Watch(array.tobytes, copy.tobytes(), lambda _: np.copyto(array, copy), operator.eq)
-        if array.dtype != object:
-            self.contents.append(watch)
+    def _visit_class(self, cls: type) -> Iterable[Any]:
+        if _package(cls.__module__) in _OURS:
+            self.classes.append(cls)
+            functions = (f for f in vars(cls).values() if isinstance(f, types.FunctionType))
+            patches = (f for f in functions if not self._is_foreign(f.__globals__.get("__name__")))
+            return (*cls.__bases__, *patches)
+        if self._is_foreign(cls.__module__):
             return ()
-        self.references.append(watch._replace(was=bytearray(watch.was)))  # and so no atom
-        return self._items(copy.ravel().tolist())
+        self.classes.append(cls)
+        self._others.append(watches.watch_class(cls))
+        members = self._others[-1].was
+        return (*cls.__bases__, *(item for name, item in members.items() if name != "_abc_impl"))
 
     def _visit_instance(self, item: Any) -> Iterator[Any]:
-        is_known = True
-        if isinstance(item, list):
-            self.containers.append(Container(item, list(item), type(item) is AnnouncingList))
-            yield from self._items(item)
-        elif isinstance(item, dict):
-            self.containers.append(Container(item, dict(item), id(item) in self._announced))
-            yield from self._items(item.values())
-        elif isinstance(item, (set, deque)):
-            watch = Watch(partial(list, item), list(item), partial(_refill, item), _same_items)
-            self.references.append(watch)
-            yield from self._items(item)
-        elif isinstance(item, (tuple, frozenset)):
-            yield from self._items(item)
-        else:
-            is_known = self._watch_generator(item) or callable(item)
+        cls, is_container = type(item), isinstance(item, (list, dict, set, deque, tuple, frozenset))
+        if is_container:
+            if isinstance(item, list) or cls is dict:
+                self.containers.append((item, watches.watch_container(item)))
+            elif not isinstance(item, (tuple, frozenset)):
+                self.references.append(watches.watch_container(item))
+            yield from self._items(item.values() if isinstance(item, dict) else item)
+        elif watch := watches.watch_generator(item):
+            self._others.append(watch)
+            return
 
-        cls = type(item)
-        is_ours = cls.__module__.partition(".")[0] in _OURS
-        if self._is_foreign(cls.__module__) and not is_ours and not isinstance(item, _NAMESPACES):
-            self.complete &= is_known
+        if not self._is_open(cls):
+            if not is_container:
+                self.complete &= callable(item)
+                yield from self._inside(item)
             return
         if isinstance(item, Announcing):
-            self._announced.add(id(vars(item)))
+            self.announced.add(id(vars(item)))
         yield from (cls, getattr(item, "__dict__", None))
         for base in cls.__mro__:
-            if not self._is_foreign(base.__module__):
+            if "__slots__" in vars(base) and not self._is_foreign(base.__module__):
                 slots = [n for n, v in vars(base).items() if type(v) is types.MemberDescriptorType]
                 yield from [self._reference(item, name) for name in slots]
 
-    def _watch_generator(self, item: Any) -> bool:
-        if isinstance(item, random.SystemRandom):
-            watch = Watch(object, None, None, is_random=True)  # stateless, so presumed drawn from
-        elif isinstance(item, random.Random):
-            watch = _random_watch(item.getstate, item.setstate)
-        elif type(item).__name__ == "RandomState" and isinstance(item, np.random.RandomState):
-            watch = _random_watch(partial(item.get_state, legacy=False), item.set_state)
-        elif hasattr(type(item), "bit_generator"):
-            bits = item.bit_generator
-            watch = _random_watch(lambda: bits.state, partial(setattr, bits, "state"))
-        elif isinstance(item, Iterator) and not isinstance(item, io.IOBase):
-            watch = Watch(object, None, None)  # its position cannot be read, nor put back
-        else:
-            return False
-        self.generators.append(watch)
-        return True
+    def _inside(self, item: Any) -> Iterator[Any]:
+        """The user's functions and the random generators just inside a library's object."""
+        level = [item]
+        for _ in range(4):
+            level = gc.get_referents(*level)[:500]
+            opaque = (type, types.ModuleType, types.FunctionType, types.FrameType, Value)
+            for inner in level:
+                if isinstance(inner, types.FunctionType):
+                    if not self._is_foreign(inner.__globals__.get("__name__")):
+                        yield inner
+                elif isinstance(inner, (random.Random, np.random.RandomState, np.random.Generator)):
+                    yield inner
+            # A Cython function refers to its module's globals, which lead to everything.
+            level = [x for x in level if not isinstance(x, opaque) and not _is_namespace(x)]
+
+
+def _is_namespace(item: Any) -> bool:
+    return type(item) is dict and "__builtins__" in item

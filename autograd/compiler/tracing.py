@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import re
 import sys
+import time
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -13,10 +14,18 @@ from typing import Any, TypeVar
 
 from autograd.arguments import Shape
 from autograd.compiler.crew import other_threads
-from autograd.compiler.errors import Location, TraceError, is_users, trace_error, users_line
-from autograd.compiler.interception import Trace, intercepting
-from autograd.compiler.surroundings import Surroundings, Watch
+from autograd.compiler.errors import (
+    Location,
+    TraceError,
+    is_users,
+    raised_at,
+    trace_error,
+    users_line,
+)
+from autograd.compiler.interception import Trace, intercepting, is_traced
+from autograd.compiler.surroundings import Surroundings
 from autograd.compiler.symbols import USE_FUNCTIONS, USE_TAKE
+from autograd.compiler.watches import Watch
 from autograd.engine import Value
 from autograd.recording import recording
 
@@ -48,23 +57,26 @@ def run_traced(run: Callable[[Trace], Result], surroundings: Surroundings) -> tu
     try:
         trace, result = _attempt(run)
     finally:
-        changed = _undo(surroundings, generators_too=alone)
-    for watch in changed:
-        # Another thread may have drawn from a global generator, so it takes a repeat to tell.
-        shared = watch.is_random and not alone
-        blamed = [_blame(run, watch, surroundings) for _ in range(3 if shared else 1)]
-        if shared and (blamed[0] is None or len(set(blamed)) > 1):
-            continue
-        location = blamed[0][0] if blamed[0] else None
-        if watch.is_random:
+        changed = [watch for watch in surroundings.watches() if watch.changed()]
+        # What another thread did meanwhile must be left alone, and only a repeat can tell.
+        ours = [w for w in changed if alone or _holds_symbols(w) or _repeats(run, w)]
+        for watch in ours:
             watch.restore()
-            raise trace_error("a random draw", "draw outside, and pass it as an input", location)
-        raise trace_error(
-            "a function that assigns to its model or surroundings, or holds an iterator",
-            "keep changing state in local variables, and return it",
-            location,
-        )
-    return trace, result
+    if not ours:
+        return trace, result
+    try:
+        blamed = _blame(run, ours[0])
+    finally:
+        for watch in ours:
+            watch.restore()
+    location = blamed[0] if blamed else None
+    if ours[0].is_random:
+        raise trace_error("a random draw", "draw outside, and pass it as an input", location)
+    raise trace_error(
+        "a function that assigns to its model or surroundings, or holds an iterator",
+        "keep changing state in local variables, and return it",
+        location,
+    )
 
 
 def _attempt(run: Callable[[Trace], Result]) -> tuple[Trace, Result]:
@@ -86,7 +98,7 @@ def _attempt(run: Callable[[Trace], Result]) -> tuple[Trace, Result]:
 
 def _as_trace_error(error: Exception) -> TraceError | None:
     """Python rejects `items[value]` and `math.exp(value)` itself, without asking the Value."""
-    location = users_line(reversed(list(traceback.walk_tb(error.__traceback__))))
+    location = raised_at(error)
     if isinstance(error, TraceError) or not isinstance(error, (TypeError, IndexError)):
         return None
     if re.search(r"indices.*Value|Value.*an integer|valid indices|as indices", str(error)):
@@ -96,36 +108,44 @@ def _as_trace_error(error: Exception) -> TraceError | None:
     return None
 
 
-def _undo(surroundings: Surroundings, generators_too: bool) -> list[Watch]:
-    """Restore what has changed, and return it."""
-    changed = [watch for watch in surroundings.watches() if watch.changed()]
-    for watch in changed:
-        if generators_too or not watch.is_random:
-            watch.restore()
-    return changed
+def _holds_symbols(watch: Watch) -> bool:
+    held = Surroundings([getattr(watch.read, "__self__", None), watch.read()])
+    return held.has_symbols or any(map(is_traced, held.values))
+
+
+def _repeats(run: Callable[[Trace], Any], watch: Watch) -> bool:
+    """Whether the same line changes `watch` each time that the function runs."""
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1.0)  # keeps the other threads out of the experiment
+    try:
+        first = _blame(run, watch)
+        return first is not None and all(_blame(run, watch) == first for _ in range(2))
+    finally:
+        sys.setswitchinterval(interval)
+        time.sleep(0)  # a thread that is waiting on the long interval gets its turn
 
 
 class _Found(BaseException):
     pass
 
 
-def _blame(
-    run: Callable[[Trace], Any], watch: Watch, surroundings: Surroundings
-) -> tuple[Location, int] | None:
+def _blame(run: Callable[[Trace], Any], watch: Watch) -> tuple[Location | None, int] | None:
     """Run again line by line. Returns the line that changes `watch`, and how many came before."""
-    if watch.is_random:
-        watch = watch._replace(was=watch.read())
-    lines: list[Location] = []
+    location: Location | None = None
+    count = 0
 
     def on_event(frame: FrameType, event: str, arg: Any) -> Any:
+        nonlocal watch, location, count
         if not is_users(frame.f_code.co_filename):
             return None
-        if lines and watch.changed():
+        if not count:
+            watch = watch._replace(was=watch.read())
+        elif watch.changed():
             raise _Found
-        if event == "line":
-            lines.append((frame.f_code.co_filename, frame.f_lineno))
-        elif event == "return" and (caller := users_line(traceback.walk_stack(frame.f_back))):
-            lines.append(caller)
+        location, count = (frame.f_code.co_filename, frame.f_lineno), count + 1
+        if event == "return" or "-packages" in location[0]:
+            caller = frame.f_back if event == "return" else frame
+            location = users_line(traceback.walk_stack(caller)) or location
         return on_event
 
     previous = sys.gettrace()
@@ -134,8 +154,7 @@ def _blame(
         with suppress(Exception):
             _attempt(run)
     except _Found:
-        return lines[-1], len(lines)
+        return location, count
     finally:
         sys.settrace(previous)
-        _undo(surroundings, generators_too=not other_threads())
     return None

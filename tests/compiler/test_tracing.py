@@ -6,11 +6,17 @@ import inspect
 import itertools
 import math
 import random
+import subprocess
+import sys
 import threading
+import time
+import types
 from typing import NamedTuple
 
 import numpy as np
 import pytest
+from numpy.random import default_rng, normal
+from scipy import stats
 
 import autograd as ag
 import nn
@@ -20,6 +26,8 @@ from autograd.compiler import interception
 weight = Value(2.0)
 own_generator, numpy_generator = random.Random(0), np.random.default_rng(0)
 counter = itertools.count()
+noise = stats.norm()
+noise.random_state = np.random.default_rng(0)
 
 
 def swallowed(x):
@@ -66,6 +74,9 @@ REFUSED = [
     (lambda x: x * own_generator.gauss(0, 1), "random"),
     (lambda x: x * numpy_generator.random(), "random"),
     (lambda x: x * next(counter), "iterator"),
+    (lambda x: x * normal(), "random"),
+    (lambda x: x * noise.rvs(), "random"),
+    (lambda x: setattr(weight, "last", x) or x, "assigns"),
     (swallowed, "where"),
     (by_closure, "primitive"),
     (writes_data, "between calls"),
@@ -82,7 +93,7 @@ def test_refusal_names_the_line_and_the_remedy(function, remedy):
     message, _, place = str(caught.value).partition("\n")
     assert remedy in message
     assert f'"{__file__}", line {line}' in place
-    assert type(weight.data) is float and weight.data == 2.0
+    assert type(weight.data) is float and weight.data == 2.0 and not vars(weight)
 
 
 def test_a_model_that_assigns_to_itself_is_refused_and_left_as_it_was():
@@ -184,6 +195,47 @@ def test_another_threads_work_does_not_disturb_a_trace_nor_the_other_way():
     thread.start()
     assert ag.compile(function, 1.0)(4.0) == 8.0
     assert seen == [(2.0, 12.0)]
+
+
+def test_another_threads_writes_are_neither_undone_nor_blamed_on_the_function():
+    log, stop = [], threading.Event()
+
+    def function(x):
+        wanted = len(log) + 2
+        while not stop.is_set() and len(log) < wanted:
+            time.sleep(0.001)
+        stop.set()
+        return x * 2
+
+    def write():
+        for i in itertools.count():
+            log.append(i)
+            if finished.wait(0.001):
+                return
+
+    finished = threading.Event()
+    thread = threading.Thread(target=write)
+    thread.start()
+    try:
+        assert ag.compile(function, 1.0)(3.0) == 6.0
+        with pytest.raises(ag.TraceError, match="random"):
+            ag.compile(draws_late, 1.0)
+    finally:
+        finished.set()
+        thread.join()
+    assert len(log) >= 2 and log == list(range(len(log)))
+
+
+def test_globals_that_share_a_name_with_an_attribute_are_not_its_business():
+    box = types.SimpleNamespace(counter=3.0)
+    program = ag.compile(lambda x: x * box.counter + default_rng(0).integers(1, 2), 1.0)
+    assert program(2.0) == 7.0
+
+
+def test_the_first_use_of_numpys_generator_is_noticed_too():
+    code = "import autograd, numpy; autograd.compile(lambda x: x + numpy.random.normal(), 0.0)"
+    run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert "TraceError: cannot compile a random draw" in run.stderr
 
 
 def test_a_graph_past_the_size_limit_is_refused(monkeypatch):

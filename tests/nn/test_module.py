@@ -177,8 +177,8 @@ def test_loading_writes_into_the_same_parameters():
         (lambda s: s.pop("layers.1.bias"), "missing layers.1.bias"),
         (lambda s: s.update(extra=1), "has no extra"),
         (lambda s: s.update({"layers.1.weight": np.ones((3, 1))}), r"\(3, 1\).*\(1, 3\)"),
-        (lambda s: s.update({"layers.1.bias": ["1"]}), "layers.1.bias: expected a real"),
-        (lambda s: s.update({"layers.1.bias": [1j]}), "layers.1.bias: expected a real"),
+        (lambda s: s.update({"layers.1.bias": ["1"]}), r"layers.1.bias\[0\]: expected a real"),
+        (lambda s: s.update({"layers.1.bias": [1j]}), r"layers.1.bias\[0\]: expected a real"),
     ],
 )
 def test_a_state_that_does_not_fit_changes_nothing(change, message):

@@ -5,7 +5,9 @@ import pickle
 import random
 import subprocess
 import sys
+import types
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -244,6 +246,10 @@ def test_short_lived_losses_are_not_mistaken_for_one_another():
 def test_an_optimiser_made_for_another_model_is_an_error():
     with pytest.raises(ValueError, match="none of the optimiser's parameters"):
         fit(mlp(), optimizer=nn.SGD(mlp().parameters()))
+    with pytest.raises(ValueError, match="none of the optimiser's parameters"):
+        fit(mlp(), optimizer=nn.SGD(mlp().parameters()), loss=lambda zs, label: -zs[label])
+    with pytest.raises(ValueError, match=r"from \.data"):
+        fit(mlp(), loss=lambda zs, label: Value(zs[0].data) ** 2)
 
 
 def test_divergence_keeps_the_last_good_weights():
@@ -285,12 +291,13 @@ def test_ctrl_c_keeps_the_weights_of_a_whole_step(monkeypatch):
         lambda zs, target: ag.logsumexp(zs) - zs[target],
         lambda zs, target: {0: 1.0, 1: 5.0}.get(target, 2.0) * nn.cross_entropy(zs, target),
         lambda zs, target: max(zs) ** 2,
+        lambda zs, target: zs[0] ** 2 if isinstance(target, int) else zs[1] ** 2,
     ],
 )
 def test_an_untraceable_loss_gives_the_eager_result_with_one_warning(loss):
     model, twin = mlp(), mlp()
     model.parameters()[0].grad = 7.0
-    with pytest.warns(nn.EagerWarning, match="test_training.py") as warned:
+    with pytest.warns(nn.EagerWarning, match="test_training.py|isinstance") as warned:
         history = fit(model, loss=loss, epochs=2, validation=(X, y))
     assert [warning.filename for warning in warned] == [__file__]
     assert history.loss == pytest.approx(by_hand(twin, nn.SGD(twin.parameters(), 0.1), loss, 2))
@@ -307,18 +314,103 @@ def test_a_random_model_draws_afresh_for_each_row():
     assert outputs.tolist() == [[random.random()] for _ in range(3)]
 
 
-def test_an_optimiser_with_its_own_step_is_obeyed():
-    class Clipped(nn.SGD):
-        def step(self):
-            for p in self.parameters:
-                p.grad = max(-0.01, min(0.01, p.grad))
-            super().step()
+class Clipped(nn.SGD):
+    def step(self):
+        for p in self.parameters:
+            p.grad = max(-0.01, min(0.01, p.grad))
+        super().step()
 
+
+class Decaying(nn.SGD):
+    def settings(self):
+        return {"lr": self.lr / (1 + self.steps)}
+
+
+class Normalised(nn.Optimizer):
+    def rule(self, weight, grad, state, step, lr):
+        return weight - lr * grad / np.linalg.norm(grad)
+
+
+@pytest.mark.parametrize("optimizer", [Clipped, Decaying, Normalised])
+def test_a_users_optimiser_is_obeyed_whatever_it_does(optimizer):
     model, twin = mlp(), mlp()
-    with pytest.warns(nn.EagerWarning, match="rule"):
-        fit(model, optimizer=Clipped(model.parameters(), 0.1))
-    by_hand(twin, Clipped(twin.parameters(), 0.1))
+    fit(model, optimizer=optimizer(model.parameters(), 0.1), epochs=2)
+    by_hand(twin, optimizer(twin.parameters(), 0.1), epochs=2)
     assert weights(model) == pytest.approx(weights(twin), abs=1e-14)
+    assert not any(p.grad for p in model.parameters())
+
+
+def test_threads_may_share_a_step():
+    model = nn.MLP(4, [1], seed=0)
+    optimizer = nn.SGD(model.parameters(), 0.0)
+    step = nn.train_step(model, nn.mse, optimizer)
+    batches = [(X[:3], y[:3]), (np.tile(X, (500, 1)), np.tile(y, 500))]
+    expected = [step(*batch) for batch in batches]
+    with ThreadPoolExecutor(2) as pool:
+        found = list(pool.map(lambda batch: {step(*batch) for _ in range(200)}, batches))
+    assert found == [{loss} for loss in expected] and optimizer.steps == 402
+
+
+def test_the_same_columns_in_another_order_are_refused():
+    model, table = mlp(), pd.DataFrame(X, columns=list("abcd"))
+    fit(model, table)
+    mixed = table[list("bacd")]
+    for use in (nn.predict, fit, lambda model, mixed: fit(model, table, validation=(mixed, y))):
+        with pytest.raises(ValueError, match="another order"):
+            use(model, mixed)
+    assert nn.predict(model, table).tolist() == nn.predict(model, X).tolist()
+
+
+def test_a_model_in_python_cannot_change_the_users_rows_nor_wrap_their_bytes():
+    def centred(x):
+        x -= 128
+        return x[0] if x[0] < 0 else 0.0
+
+    rows = np.array([[1], [2]], np.uint8)
+    with pytest.warns(nn.EagerWarning):
+        assert nn.predict(centred, rows).tolist() == [[-127], [-126]]
+    assert rows.tolist() == [[1], [2]]
+
+
+def test_a_model_may_wrap_its_inputs_in_values():
+    model = mlp()
+    wrapped = nn.predict(lambda x: model(list(map(Value, x))), X)
+    assert wrapped.tolist() == nn.predict(model, X).tolist()
+
+
+def test_predict_notices_edits_that_hide_from_attributes(monkeypatch):
+    class Base:
+        scale = 1.0
+
+    class Model(Base):
+        def __call__(self, x):
+            x = (self.w * x[0] * self.w.mask * self.scale).relu() + self.b + settings.shift
+            for part in self.parts.values():
+                x = part(x)
+            return x + cubed(1.0)
+
+    settings, power = types.ModuleType("settings"), [3]
+    cubed = np.vectorize(lambda v: (v + 1) ** power[0])
+    model = Model()
+    model.w, model.b, settings.shift = Value(2.0), Value(1.0), 0.0
+    model.w.mask, model.parts = 1.0, {"double": lambda v: 2 * v, "next": lambda v: v + 1}
+    b = model.b
+    edits = [
+        lambda: setattr(model.w, "mask", -1.0),
+        lambda: monkeypatch.setattr(Value, "relu", lambda v: ag.maximum(v, 0.1 * v)),
+        lambda: setattr(Model, "scale", 5.0),
+        lambda: setattr(settings, "shift", 4.0),
+        lambda: model.parts.update(double=model.parts.pop("double")),
+        lambda: setattr(model.parts["next"], "__code__", (lambda v: v + 2).__code__),
+        lambda: power.__setitem__(0, 2),
+        lambda: setattr(model, "b", 1.0),  # equal to the Value that it replaces
+    ]
+    nn.predict(model, [[3.0]])
+    for edit in edits:
+        edit()
+        assert nn.predict(model, [[3.0]])[0, 0] == pytest.approx(model([3.0]).data)
+    b.data = 9.0
+    assert nn.predict(model, [[3.0]])[0, 0] == pytest.approx(model([3.0]).data)
 
 
 def test_a_trained_model_copies_pickles_and_is_freed():
