@@ -37,7 +37,8 @@ from autograd.transforms import grad, hessian, jacobian, value_and_grad
 
 if TYPE_CHECKING:
     from autograd.compiler import Program, TraceError, compile
-    from autograd.diagnostics import first_nonfinite, gradcheck
+    from autograd.gradient_check import gradcheck
+    from autograd.nonfinite import first_nonfinite
     from autograd.view import draw, explain
 
 # Loaded on first use, so that `import autograd` costs little more than NumPy does.
@@ -47,8 +48,8 @@ _LAZY = {
     "compile": "compiler",
     "draw": "view",
     "explain": "view",
-    "first_nonfinite": "diagnostics",
-    "gradcheck": "diagnostics",
+    "first_nonfinite": "nonfinite",
+    "gradcheck": "gradient_check",
 }
 
 __all__ = [

@@ -157,7 +157,7 @@ def update(optimizer: Optimizer, gradient: Any) -> None:
 
 def non_finite(what: str, optimizer: Optimizer, culprit: Any) -> FloatingPointError:
     """The error that stops training at a nan or inf."""
-    from autograd.diagnostics import first_nonfinite
+    from autograd.nonfinite import first_nonfinite
 
     origin = first_nonfinite(culprit) if isinstance(culprit, Value) else None
     return FloatingPointError(

@@ -44,10 +44,10 @@ from autograd.ieee import select
 from autograd.operation import data_of
 from autograd.transforms import differentiating, gradients
 
-# A batch is cut in two when each half would have this many rows and instructions, and in four when
-# each quarter would have four times that.
+# A batch is cut in two when each half would have this many instructions, in all and for each weight
+# that must pass between the cores; and in four when each quarter would have four times that.
 _MOST_PARTS = 4
-_PART_ROWS = 32
+_PART_WORK_PER_WEIGHT = 64
 _PART_WORK = 600_000
 
 
@@ -162,7 +162,9 @@ class Descent:
             ]
             plan = Plan(graph, memory, steps, loss.inputs, (), totals, True, prefetch)
         self.work_per_row = plan.work
-        self._part_rows = max(_PART_ROWS, _PART_WORK // max(plan.work, 1))
+        self._part_rows = max(
+            16, _PART_WORK_PER_WEIGHT * size // (plan.work + 1), _PART_WORK // (plan.work + 1)
+        )
         arrays = [self._weights.first, common, *(home for home, _, _ in state_runs)]
         updating = update.step(steps, size, arrays, totals, scalars)
         batch = steps.pack([*plan.steps, steps.kernel(in_parts, steps.pack([updating]))])

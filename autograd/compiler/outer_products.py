@@ -36,7 +36,7 @@ def find_outer_products(graph: Dataflow, move_gates: bool = False) -> Dataflow:
         for term in terms_of(graph, root, uses, set()) if is_sum else (root,):
             node = nodes[term]
             gate = gated(graph, term) if move_gates and node[0] == "select" else None
-            if gate is not None:
+            if gate is not None and uses[gate[1]] == 1:  # else the rows of an embedding share it
                 node = nodes[gate[1]]
             if node[0] == "mul" and varying[node[1]] and varying[node[2]]:
                 products.append((position, (gate[0], node[1]) if gate else node[1], node[2], term))

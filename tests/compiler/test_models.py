@@ -90,7 +90,7 @@ class Embedding(nn.Module):
 
     def __call__(self, x):
         tokens = [sum(v > cut for cut in np.linspace(-1, 1, 8)) for v in x[:3]]
-        return self.out([e for token in tokens for e in ag.take(self.table, token)])
+        return self.out([ag.tanh(e) for token in tokens for e in ag.take(self.table, token)])
 
 
 class NormalisedWeights(nn.Module):

@@ -1,4 +1,4 @@
-"""Finding what went wrong: `gradcheck` for a wrong derivative, `first_nonfinite` for a nan."""
+"""`gradcheck`: comparing a gradient with central differences, and pointing at what is wrong."""
 
 from __future__ import annotations
 
@@ -223,72 +223,3 @@ def _rounding_error(output: Number) -> float:
         if node.operation is not None
     )
     return sum(filter(math.isfinite, errors))
-
-
-@dataclass(frozen=True, repr=False)
-class NonFinite:
-    """Where a nan or inf arose. `str` says it in a sentence.
-
-    Attributes:
-        node: The Value whose op made it, or the leaf that held it from the start.
-        phase: "forward" if it is the node's data, "backward" if it is a gradient that it sends.
-        parent: Going backward, the Value that the gradient was sent to.
-        description: The sentence.
-    """
-
-    node: Value
-    phase: str
-    parent: Value | None
-    description: str
-
-    def __repr__(self) -> str:
-        return self.description
-
-
-def first_nonfinite(value: Value) -> NonFinite | None:
-    """Find where a nan or inf first arose under `value`: in the data, or else in the gradients.
-
-    It returns None if there is none. A branch that `where` or a ReLU cut off does not count. The
-    gradients are worked out afresh, so it needs no `backward()` and changes no `.grad`.
-    """
-    if not isinstance(value, Value):
-        raise TypeError(f"first_nonfinite takes a Value, got {type(value).__name__}")
-    order, totals = topological_order([value]), {id(value): 1.0}
-    # The nodes from which a non-finite number runs unbroken to the output.
-    culprits = set() if math.isfinite(value.data) else {id(value)}
-    first_bad_edge = None
-    for edge in backward_pass(order, totals):
-        if edge.upstream is None or edge.local is None:
-            continue
-        if id(edge.node) in culprits and not math.isfinite(edge.parent.data):
-            culprits.add(id(edge.parent))
-        if first_bad_edge is None and not math.isfinite(edge.total):
-            first_bad_edge = edge
-
-    for node in order:
-        if id(node) in (culprits or totals) and not math.isfinite(node.data):
-            return NonFinite(node, "forward", None, f"{_describe(node)} is {node.data}")
-    if first_bad_edge is None:
-        return None
-    node, _, parent, upstream, local, total = first_bad_edge
-    description = (
-        f"the gradient of {_describe(parent)} becomes {total} when {_describe(node)} sends it "
-        f"upstream {upstream:g} times local {local:g}"
-    )
-    return NonFinite(node, "backward", parent, description)
-
-
-def _describe(node: Value) -> str:
-    name = _name(node)
-    if node.operation is None:
-        return name or "a leaf"
-    args = [
-        f"{name_of}={data_of(x):g}" if (name_of := _name(x)) else f"{data_of(x):g}"
-        for x in node.parents[:6]
-    ]
-    call = f"{node.op}({', '.join(args)}{', ...' * (len(node.parents) > 6)})"
-    return f"{name} = {call}" if name else call
-
-
-def _name(x: Number) -> str:
-    return getattr(x, "label", "") or getattr(x, "name", "")
