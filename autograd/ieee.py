@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import math
 import numbers
-import operator
 from collections.abc import Callable
 from typing import Any, NoReturn
 
@@ -77,6 +76,14 @@ def _without_raising(exact: Callable[..., Any], *args: float) -> float:
         return float(exact(*args))
 
 
+def div(a: Number, b: Number) -> Number:
+    """`a / b`, which Python refuses for two floats when `b` is zero."""
+    try:
+        return a / b
+    except ZeroDivisionError:
+        return _without_raising(np.divide, a, b)
+
+
 def _unary(name: str, quick: Callable[[float], float]) -> Callable[[Number], Number]:
     def function(x: Number) -> Number:
         if type(x) is not float:
@@ -116,7 +123,6 @@ tan = _unary("tan", math.tan)
 atan = _unary("atan", math.atan)
 tanh = _unary("tanh", math.tanh)
 erf = _unary("erf", math.erf)
-div = _binary("div", operator.truediv, np.divide)
 pow = _binary("pow", math.pow, np.power)
 atan2 = _binary("atan2", math.atan2, np.arctan2)
 hypot = _binary("hypot", math.hypot, np.hypot)

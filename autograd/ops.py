@@ -14,6 +14,7 @@ from typing import Any
 
 from autograd import ieee
 from autograd.ieee import Number, select
+from autograd.ieee import div as _over
 from autograd.operation import BUILT_IN, Differentiable, Op, data_of, gate, negation
 
 
@@ -29,11 +30,6 @@ def _declare(
     op.arity = len(formulas)
     BUILT_IN[name] = op
     return op
-
-
-def _over(a: Number, b: Number) -> Number:
-    """a / b, which Python refuses for two floats when b is zero."""
-    return ieee.div(a, b) if type(a) is type(b) is float else a / b
 
 
 def either(condition: Number, a: Number, b: Number) -> Number:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -57,13 +58,16 @@ def gradients(
     rows = []
     for output in outputs:
         totals = {id(output): 1.0}
-        order = []
-        if isinstance(output, Value):
-            for node in topological_order([output], skip=input_ids):
+        order = topological_order([output] if isinstance(output, Value) else [], skip=input_ids)
+        # If it has no other leaves, everything depends on the inputs.
+        has_others = not all(map(attrgetter("operation"), order))
+        if has_others:
+            for node in order:
                 if not wanted.isdisjoint(map(id, node.parents)):
                     wanted.add(id(node))
-                    order.append(node)
-        next(backward_pass(order, totals, local_grads, wanted, report=False), None)
+            order = [node for node in order if id(node) in wanted]
+        needed = wanted if has_others else None
+        next(backward_pass(order, totals, local_grads, needed, report=False), None)
         rows.append([totals.get(id(x), 0.0) for x in inputs])
     return rows
 

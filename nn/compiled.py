@@ -104,7 +104,7 @@ class CompiledTraining:
         affordable = work // (self._descent.work_per_row * max(batch_size, 8) + 1)
         return max(1, affordable) if self._is_built_in else 1
 
-    def train(self, data: Sequence[Table], order: Any, rows: range) -> tuple[float | None, int]:
+    def train(self, inputs: Any, targets: Any, order: Any, rows: range) -> tuple[float | None, int]:
         """The summed loss, or None if a batch failed and nothing changed; and the good batches."""
         optimizer = self.optimizer
         with self._lock:
@@ -112,9 +112,7 @@ class CompiledTraining:
             descent = self._build(settings)
             descent.failed = True
             try:
-                loss = descent.run(
-                    data[0].array, data[1].array, order, rows, optimizer.steps, settings.values()
-                )
+                loss = descent.run(inputs, targets, order, rows, optimizer.steps, settings.values())
             finally:
                 if self._is_built_in and not descent.failed:
                     optimizer.steps += descent.batches_done

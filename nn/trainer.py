@@ -64,7 +64,7 @@ class Trainer:
         total = 0.0
         while rows:
             if self.compiled is not None:
-                loss, done = self.compiled.train(data, order, rows)
+                loss, done = self.compiled.train(data[0].array, data[1].array, order, rows)
                 if loss is not None:
                     return total + loss
                 # A failed call changes nothing, so repeat the batches before the one that failed.

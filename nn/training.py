@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from autograd.arguments import float_array
 from nn.data import Table, remember_columns, require_same_columns, samples, whole_number
 from nn.eager import Loss, Model, Restorer
 from nn.history import History
@@ -27,37 +28,43 @@ class TrainStep:
         from autograd.compiler.surroundings import Surroundings
 
         self._trainer = Trainer(model, loss, optimizer)
-        self._dims: tuple[tuple[int, ...], ...] | None = None
+        self._last_shapes: tuple[tuple[int, ...], ...] = ()
         self._watched = set(map(id, optimizer.parameters))
         self._held = Surroundings([model, loss]).values
         self._unchanged: Callable[[], bool] = lambda: False
 
     def __call__(self, X: Any, y: Any) -> float:
         """Make one update, and return the batch's mean loss from before it."""
+        inputs, targets, compiled = float_array(X, "X"), float_array(y, "y"), self._trainer.compiled
+        shapes = inputs.shape, targets.shape
+        # A small step is mostly overhead, so a batch like the last goes straight to native code.
+        if compiled and shapes == self._last_shapes and self._unchanged():
+            count = len(inputs)
+            loss = compiled.train(inputs, targets, None, range(0, count, count))[0]
+            if loss is not None:
+                return loss / count
         data = samples(X, y)
-        dims = data[0].array.shape[1:], data[1].array.shape[1:]
-        if dims != self._dims:
-            return self._first_call(data, dims)
+        self._prepare(data)
+        count = len(inputs)
+        loss = self._trainer.train(data, None, range(0, count, count)) / count
+        self._last_shapes = (
+            shapes  # only now, so that a first batch of the wrong shape is forgotten
+        )
+        return loss
+
+    def _prepare(self, data: Sequence[Table]) -> None:
         if not self._unchanged():
             self._check_parameters()
-        count = len(data[0].array)
-        return self._trainer.train(data, None, range(0, count, count)) / count
-
-    def _first_call(self, data: Sequence[Table], dims: tuple[tuple[int, ...], ...]) -> float:
-        for table, before, now in zip(data, self._dims or dims, dims):
-            if now != before:
+        for table, before in zip(data, self._last_shapes):
+            if table.array.shape[1:] != before[1:]:
                 raise ValueError(
-                    f"this step takes rows of {table.name} in shape {before}, got {now}"
+                    f"this step takes rows of {table.name} in shape {before[1:]}, "
+                    f"got {table.array.shape[1:]}"
                 )
-        trainer = self._trainer
-        self._check_parameters()
-        trainer.compile(data)
-        if trainer.compiled is not None:
-            self._watched.update(trainer.compiled.loss.captured_inputs)
-        count = len(data[0].array)
-        loss = trainer.train(data, None, range(0, count, count)) / count
-        self._dims = dims  # only now, so that a first batch of the wrong shape does not stick
-        return loss
+        if not self._last_shapes:
+            self._trainer.compile(data)
+            if self._trainer.compiled:
+                self._watched.update(self._trainer.compiled.loss.captured_inputs)
 
     def _check_parameters(self) -> None:
         from autograd.compiler.guard import Guard

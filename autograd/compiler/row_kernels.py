@@ -101,8 +101,9 @@ def _each_square(
     if move_narrow:
         in_order = fn.call_block[ORDER].equals(0)
         done = in_order.select(fn.frame[frames.ROWS] // fn.width, 0)
+        first_row = row_at(fn.reg(0, INT))
         with fn.loop(0, done) as group:
-            move_narrow(row_at(group.index * fn.width), fn.lanes_of(group.index))
+            move_narrow(first_row + group.index * (tail * fn.width), fn.lanes_of(group.index))
     with fn.loop(done, fn.frame[VECTORS]) as group:
         rows = [row_at(group.index * fn.width + i) for i in range(fn.width)]
         lanes = fn.lanes_of(group.index)
@@ -151,8 +152,11 @@ def fail_unless_zero(fn: StepFunction, poison: Reg) -> None:
 def _store_rows(
     fn: StepFunction, table: Reg, columns: Reg, homes: Ints, *, tail: int, narrow: bool
 ) -> None:
+    last_homes = [homes[columns - tail + i] for i in range(tail)]
+
     def take(lanes: Reg, column: Any, count: int) -> list[Reg]:
-        vectors = [(lanes + homes[column + i]).load(fn.vector) for i in range(count)]
+        places = last_homes if count == tail else [homes[column + i] for i in range(count)]
+        vectors = [(lanes + home).load(fn.vector) for home in places]
         return vectors + [fn.reg("poison", fn.vector)] * (fn.width - count)
 
     def move_square(rows: list[Reg], lanes: Reg, column: Reg, count: int, mask: Reg | None) -> None:

@@ -47,15 +47,15 @@ def _bytes_per_node(Value: type, build: Callable[[], Any]) -> float:
     return held / (population() - before)
 
 
-def neurons_by_hand(engine: str) -> Job:
-    """A 16-16-16-1 network on 8 rows, with every product and sum a node."""
+def neurons_by_hand(engine: str, row_count: int) -> Job:
+    """A 16-16-16-1 network, with every product and sum a node."""
     Value, rng = import_module(engine).Value, random.Random(0)
     layers = [
         [[Value(rng.uniform(-1, 1)) for _ in range(nin + 1)] for _ in range(nout)]
         for nin, nout in pairwise([16, 16, 16, 1])
     ]
     weights = [w for layer in layers for neuron in layer for w in neuron]
-    rows = [[rng.uniform(-1, 1) for _ in range(16)] for _ in range(8)]
+    rows = [[rng.uniform(-1, 1) for _ in range(16)] for _ in range(row_count)]
 
     def forward(x: list[Any]) -> Any:
         for layer in layers:
