@@ -166,8 +166,9 @@ class PythonProtocols:
                 "cannot pickle a computed Value, which holds its whole graph: "
                 "pickle value.detach() or value.data"
             )
-        slots = {"grad": self.grad, **self._subclass_slots()}
-        return _new_leaf, (type(self), self.data), (vars(self) or None, slots)
+        attributes, slots = vars(self) or None, self._subclass_slots()
+        state = (attributes, slots) if slots else attributes
+        return _new_leaf, (type(self), self.data, self.grad), state
 
 
 @cache
@@ -181,7 +182,8 @@ def _added_slots(cls: type) -> list[str]:
     ]
 
 
-def _new_leaf(cls: Any, data: float) -> Any:
+def _new_leaf(cls: Any, data: float, grad: float) -> Any:
+    """Stored pickles name this function, so it must keep its place and its arguments."""
     leaf = object.__new__(cls)._blank()
-    leaf.data, leaf.operation, leaf._visit = data, None, None
+    leaf.data, leaf.grad, leaf.operation, leaf._visit = data, grad, None, None
     return leaf

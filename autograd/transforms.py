@@ -171,7 +171,7 @@ def holds_values(arg: Any) -> bool:
     if isinstance(arg, np.ndarray):
         return arg.dtype == object and any(map(holds_values, arg.flat))
     if isinstance(arg, (list, tuple)):
-        return any(map(holds_values, arg))
+        return not {float, int}.issuperset(map(type, arg)) and any(map(holds_values, arg))
     if isinstance(arg, dict):
         return any(map(holds_values, arg.values()))
     return isinstance(arg, Value)

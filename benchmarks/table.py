@@ -48,12 +48,12 @@ def rows(case: Case, found: dict[Entry, Measurement]) -> Iterator[str]:
     ratio = min(peers.values()) / ours
     yield row(
         case.name,
-        _duration(ours),
-        ", ".join(f"{name} {_duration(seconds)}" for name, seconds in peers.items()),
+        duration(ours),
+        ", ".join(f"{name} {duration(seconds)}" for name, seconds in peers.items()),
         f"{ratio:.2f}x faster" if ratio >= 1 else f"{1 / ratio:.2f}x slower",
         _target(case.target),
         _verdict(ratio >= case.target) if case.target else "",
-        _duration(found[case.float32].seconds) if case.float32 else "",
+        duration(found[case.float32].seconds) if case.float32 else "",
     )
     if case.most_bytes and (size := found[case.ours].bytes_per_node):
         theirs = ", ".join(f"{_name(p)} {found[p].bytes_per_node:.0f} B" for p in case.peers)
@@ -72,7 +72,7 @@ def _name(entry: Entry) -> str:
     return entry.label or entry.library
 
 
-def _duration(seconds: float) -> str:
+def duration(seconds: float) -> str:
     for unit, size in (("s", 1.0), ("ms", 1e-3)):
         if seconds >= 0.9995 * size:
             return f"{seconds / size:.3g} {unit}"
