@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import copy
 import types
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NoReturn
@@ -69,6 +69,14 @@ class ClosureEdges(Edges):
     def __deepcopy__(self, memo: dict[int, Any]) -> ClosureEdges:
         node, parents = copy.deepcopy((self.node, self.parents), memo)
         return ClosureEdges(node, parents, _rebound(self.closure, memo))
+
+
+def _captured_values(closure: Any) -> Iterator[Any]:
+    for cell in getattr(closure, "__closure__", None) or ():
+        with suppress(ValueError):  # a variable that was never assigned
+            held = cell.cell_contents
+            items = held if isinstance(held, (list, tuple)) else [held]
+            yield from (item for item in items if isinstance(item, Differentiable))
 
 
 def _rebound(closure: Any, memo: dict[int, Any]) -> Any:
@@ -168,7 +176,10 @@ class MicrogradNames:
 
     @_backward.setter
     def _backward(self: Any, closure: Callable[[], None]) -> None:
-        self._make_by_hand(closure=closure)
+        # Without children the closure would never run, so take them from what it refers to.
+        forgotten = self.operation is None and is_recording()
+        captured = [v for v in _captured_values(closure) if v is not self] if forgotten else None
+        self._make_by_hand(captured, closure)
 
     def _make_by_hand(self: Any, parents: Any = None, closure: Any = None) -> None:
         parents = self.parents if parents is None else parents

@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
+import numpy.random  # NumPy loads it on first use, which must not be inside a timing
 from numpy.typing import NDArray
 
 Array = NDArray[np.float64]

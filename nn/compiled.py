@@ -29,8 +29,9 @@ def _require_agreement(native: Any, model: Model, loss: Loss | None, data: Seque
         native, in_python, 1e-6, 1e-9 * scale, equal_nan=True
     ):
         raise trace_error(
-            "a model or loss that gives other results for Values than for numbers",
-            "do not branch on an input's type, as isinstance(target, int) does",
+            "a model or loss whose trace disagrees with Python on the first row",
+            "do not read a clock or a new random generator, nor branch on an input's type as "
+            "isinstance(target, int) does",
             None,
         )
 

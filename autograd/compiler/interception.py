@@ -126,16 +126,16 @@ def _data(stored: Any) -> property:
     def write(value: Value, data: Number) -> None:
         trace = traces.get(get_ident())
         if trace is not None:
-            is_new = sys._getframe(1).f_code is _NEW_NODE or not _exists(value)
-            if not is_new and _is_outside(value, trace):
+            if sys._getframe(1).f_code is _NEW_NODE:
+                trace.ops += 1
+                if trace.ops > MAX_OPS * 1.01:  # a transform adds a node for each argument
+                    trace.tape.refuse_size()
+            elif _exists(value) and _is_outside(value, trace):
                 trace.tape.refuse("an assignment to .data", "assign to it between calls instead")
+            elif type(data) is Symbol and isinstance(value, Parameter):
+                trace.tape.refuse("a Parameter made from a traced Value", "make it a plain Value")
             if type(data) is not Symbol:
                 trace.born_constant[id(value)] = value
-            elif isinstance(value, Parameter):
-                trace.tape.refuse("a Parameter made from a traced Value", "make it a plain Value")
-            trace.ops += 1
-            if trace.ops > MAX_OPS * 1.1:  # room for the arguments and constants, which are no ops
-                trace.tape.refuse_size()
         store(value, data)
 
     return property(read, write)

@@ -300,3 +300,18 @@ def test_a_closure_is_not_compiled_but_still_trains():
     with pytest.warns(nn.EagerWarning):
         step([[1.0]], [0.0])
     assert w.data == pytest.approx(0.5 - math.tanh(0.5) / math.cosh(0.5) ** 2)
+
+
+def test_a_closure_whose_children_were_not_listed_still_sends_its_gradient():
+    def triple(x):
+        out = Value(3 * x.data)
+
+        def _backward():
+            x.grad += 3 * out.grad
+
+        out._backward = _backward
+        return out
+
+    x = Value(2.0)
+    triple(x * x).backward()
+    assert x.grad == ag.grad(lambda x: triple(x * x))(2.0) == 12
