@@ -36,6 +36,10 @@ class _Pages:
 
 _pages = _Pages()
 
+# Compiled training leaves its mark here, and any other write to a Parameter's data erases it.
+# While the mark stands, its own copy of the weights is still right.
+last_writer: list[object] = [None]
+
 
 class Parameter(Value):
     """A leaf for an optimiser to train. Compiled code reads and updates it in place.
@@ -59,6 +63,7 @@ class Parameter(Value):
     @data.setter
     def data(self, data: Number) -> None:
         self._a[self._b] = data if type(data) is float else real(data)
+        last_writer[0] = None
 
     @property
     def grad(self) -> float:
@@ -137,8 +142,11 @@ class ValueVector:
 
     def write(self, numbers: NDArray[np.float64], field: str = "data") -> None:
         """Set each Value's `data` or `grad`."""
-        for position, first, count in self.runs:
-            _view(first, count, field)[:] = numbers[position : position + count]
+        try:
+            for position, first, count in self.runs:
+                _view(first, count, field)[:] = numbers[position : position + count]
+        finally:
+            last_writer[0] = None
         for position, value in self.loose:
             setattr(value, field, float(numbers[position]))
 

@@ -47,9 +47,8 @@ class TrainStep:
         self._prepare(data)
         count = len(inputs)
         loss = self._trainer.train(data, None, range(0, count, count)) / count
-        self._last_shapes = (
-            shapes  # only now, so that a first batch of the wrong shape is forgotten
-        )
+        # Only now, so that a first batch of the wrong shape is forgotten.
+        self._last_shapes = shapes
         return loss
 
     def _prepare(self, data: Sequence[Table]) -> None:

@@ -42,6 +42,7 @@ from autograd.compiler.update import Rule, Update
 from autograd.engine import Value
 from autograd.ieee import select
 from autograd.operation import data_of
+from autograd.parameter import last_writer
 from autograd.transforms import differentiating, gradients
 
 # A batch is cut in two when each half would have this many instructions, in all and for each weight
@@ -169,14 +170,18 @@ class Descent:
         updating = update.step(steps, size, arrays, totals, scalars)
         batch = steps.pack([*plan.steps, steps.kernel(in_parts, steps.pack([updating]))])
         runs = self._weights.runs + state_runs
-        work = [
-            *copy_steps(steps, runs + self._others.runs, inward=True),
-            steps.kernel(
-                _each_batch, batch, scalars, first + loss_position, stride, self._part_rows
-            ),
-        ]
-        self._function, self._arguments = steps.entry(work + copy_steps(steps, runs, inward=False))
-        self._dry_run = steps.entry(work)
+        train = steps.kernel(
+            _each_batch, batch, scalars, first + loss_position, stride, self._part_rows
+        )
+        weights_in = copy_steps(steps, self._weights.runs, inward=True)
+        work = [*copy_steps(steps, state_runs + self._others.runs, inward=True), train]
+        copy_out = copy_steps(steps, runs, inward=False)
+        self._cold, self._warm = (
+            steps.entry(weights_in + work + copy_out),
+            steps.entry(work + copy_out),
+        )
+        self._dry_run = steps.entry(weights_in + work)
+        self._mark = object()
         self._workspace, self._trial = plan.workspace(), Trial()
         self._has_loose = bool(self._weights.loose or self._others.loose)
         self.failed, self.batches_done = False, 0
@@ -185,6 +190,7 @@ class Descent:
         """The loss of the first row, or nan. Nothing is trained."""
         self._prepare(inputs, targets, None, range(1))
         function, arguments = self._dry_run
+        self._mark = object()
         function(self._workspace.address, arguments)
         return self._workspace.numbers[self._loss]
 
@@ -224,15 +230,19 @@ class Descent:
         numbers[self._step] = steps_taken
         for home, setting in zip(self._settings, settings):
             numbers[home] = setting
+        function, arguments = self._warm if last_writer[0] is self._mark else self._cold
         call[FAILED] = 1
         try:
+            last_writer[0] = self._mark
             if rows.step < 2 * self._part_rows:
-                self._function(workspace.address, self._arguments)
+                function(workspace.address, arguments)
             else:
-                self._trial.run(self._function, workspace, self._arguments, rows.stop - rows.start)
+                self._trial.run(function, workspace, arguments, rows.stop - rows.start)
         finally:  # a Ctrl-C during the call is raised after it, when the work has been done
             self.failed, self.batches_done = call[FAILED], call[BATCHES_DONE]
-            if self._has_loose and not self.failed:
+            if self.failed:
+                last_writer[0] = None
+            elif self._has_loose:
                 self._weights.store(workspace)
         return None if self.failed else numbers[self._loss]
 

@@ -235,6 +235,30 @@ def test_a_step_refuses_a_model_whose_parameter_was_replaced(replace, calls_befo
         step(X, y)
 
 
+def test_a_step_starts_from_the_weights_whoever_wrote_them_last():
+    model = mlp()
+    step, other = (
+        nn.train_step(model, nn.cross_entropy, nn.SGD(model.parameters(), 0.1)) for _ in range(2)
+    )
+
+    def failed_step():
+        with pytest.raises(ValueError):
+            step(spoiled(X, (0, 0), math.nan), y)
+
+    for write in (
+        lambda: None,
+        lambda: setattr(model.parameters()[3], "data", 2.0),
+        lambda: model.load_state_dict(mlp().state_dict()),
+        lambda: other(X, y),
+        lambda: by_hand(model, nn.SGD(model.parameters(), 0.1)),
+        failed_step,
+    ):
+        step(X, y)
+        write()
+        expected = np.mean([nn.cross_entropy(model(row), label).data for row, label in zip(X, y)])
+        assert step(X, y) == pytest.approx(expected, rel=1e-12)
+
+
 def test_short_lived_losses_are_not_mistaken_for_one_another():
     model = nn.MLP(4, [1], seed=0)
     optimizer = nn.SGD(model.parameters(), 0.0)
