@@ -13,7 +13,7 @@ from autograd.engine import Value
 from autograd.ieee import Number, real
 from autograd.operation import data_of
 
-_FLOAT64 = np.dtype(np.float64)
+FLOAT64 = np.dtype(np.float64)
 
 
 class Shape(NamedTuple):
@@ -61,13 +61,13 @@ def _is_number(x: Any) -> bool:
 def float_array(arg: Any, what: str) -> NDArray[np.float64]:
     """A table of real numbers as a C-ordered, aligned float64 array; copied only if need be."""
     array = arg if type(arg) is np.ndarray else _as_array(arg, None, what)
-    if array.dtype is _FLOAT64 and array.flags.carray:
+    if array.dtype is FLOAT64 and array.flags.carray:
         return array
     if array.dtype.kind not in "fiub":
         shape, scalars = flatten(arg, what)
         array = np.array([x.data if isinstance(x, Value) else x for x in scalars])
         array = array.reshape(shape.dims)
-    return array.astype(_FLOAT64, order="C", copy=not array.flags.aligned)
+    return array.astype(FLOAT64, order="C", copy=not array.flags.aligned)
 
 
 def _as_array(arg: Any, dtype: Any, what: str) -> NDArray[Any]:

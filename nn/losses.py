@@ -10,7 +10,7 @@ from typing import Any
 from autograd import Value, ops, where
 from autograd.arguments import flatten
 from autograd.functions import apply, is_index
-from autograd.ieee import Number, require, select
+from autograd.ieee import Number, require
 from autograd.operation import Op, data_of
 from nn.activations import normalise
 
@@ -118,11 +118,10 @@ def _label_loss(label: Number, *logits: Number) -> Number:
 
 def _p_minus_y(label: Number, *logits_and_out: Number) -> list[Number]:
     terms, total = ops.softmax_terms(logits_and_out[:-1])
-    choose = ops.choose if isinstance(total, Value) else select
     is_label = [data_of(label) == i for i in range(len(terms))]
     # p - 1 is minus the other classes' share, which keeps its digits when p is near 1.
-    others = _total(choose(hit, 0.0, term) for hit, term in zip(is_label, terms))
-    return [None, *(choose(hit, -others, term) / total for hit, term in zip(is_label, terms))]
+    others = _total(ops.either(hit, 0.0, term) for hit, term in zip(is_label, terms))
+    return [None, *(ops.either(hit, -others, term) / total for hit, term in zip(is_label, terms))]
 
 
 _cross_entropy = Op(

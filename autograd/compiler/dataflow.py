@@ -86,6 +86,10 @@ class Dataflow:
         """Whether the node is the constant 0."""
         return self.constants.get(node) == 0.0
 
+    def zero(self) -> int:
+        """A node that is the constant 0. Any graph with a gate has one; otherwise -1."""
+        return next(filter(self.is_zero, self.constants), -1)
+
     def roots(self) -> Iterator[int]:
         """The nodes that are needed by something other than an instruction."""
         yield from self.outputs

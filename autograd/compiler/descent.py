@@ -140,7 +140,7 @@ class Descent:
     ) -> None:
         target, size = current_target(), len(loss.parameters)
         memory, steps = Memory(target.width), Steps(target)
-        self._steps, self._state = steps, dict(state)
+        self._steps, self._state = steps, dict(state)  # native code points into both
         trained = set(map(id, loss.parameters))
         self._weights = Captured(loss.parameters, loss.captured_inputs, memory)
         others = [value for value in loss.captured if id(value) not in trained]

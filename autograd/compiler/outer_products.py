@@ -45,7 +45,7 @@ def find_outer_products(graph: Dataflow, move_gates: bool = False) -> Dataflow:
             else:
                 others.append((position, term))
 
-    zero = next((node for node in graph.constants if graph.is_zero(node)), -1)
+    zero = graph.zero()
     graph.order, graph.outer_products = graph.order.copy(), graph.outer_products.copy()
     made: dict[Factor, int] = {}
 

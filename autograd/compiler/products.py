@@ -59,7 +59,7 @@ def find_products(graph: Dataflow, move_gates_after: int | None = None) -> Dataf
         if len(factors) > 1:
             groups[tuple(factors)].append(_Sum(root, tuple(weights), rest))
 
-    zero = next((node for node in graph.constants if graph.is_zero(node)), -1)
+    zero = graph.zero()
     before: dict[int, list[int]] = defaultdict(list)
     graph.products = graph.products.copy()
     for shared, sums in groups.items():

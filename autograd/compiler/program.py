@@ -9,14 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from autograd.arguments import Shape, flatten, float_array
+from autograd.arguments import FLOAT64, Shape, flatten, float_array
 from autograd.compiler.interception import traces
 from autograd.compiler.products import find_products
 from autograd.compiler.runners import ManyRows, SingleCall, TracedFunction
 from autograd.compiler.surroundings import Surroundings
 from autograd.transforms import holds_values, is_differentiating
-
-_FLOAT64 = np.dtype(np.float64)
 
 
 class Program:
@@ -41,7 +39,7 @@ class Program:
             return self._function(*args)
         for arg, dims in zip(args, self._dims):
             if type(arg) is np.ndarray:
-                if arg.dtype is _FLOAT64 and arg.shape == dims:
+                if arg.dtype is FLOAT64 and arg.shape == dims:
                     continue
             elif type(arg) is float and not dims:
                 continue
