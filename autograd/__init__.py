@@ -36,9 +36,9 @@ from autograd.recording import no_grad
 from autograd.transforms import grad, hessian, jacobian, value_and_grad
 
 if TYPE_CHECKING:
+    from autograd.checks.gradients import gradcheck
+    from autograd.checks.nonfinite import first_nonfinite
     from autograd.compiler import Program, TraceError, compile
-    from autograd.gradient_check import gradcheck
-    from autograd.nonfinite import first_nonfinite
     from autograd.view import draw, explain
 
 # Loaded on first use, so that `import autograd` costs little more than NumPy does.
@@ -48,8 +48,8 @@ _LAZY = {
     "compile": "compiler",
     "draw": "view",
     "explain": "view",
-    "first_nonfinite": "nonfinite",
-    "gradcheck": "gradient_check",
+    "first_nonfinite": "checks.nonfinite",
+    "gradcheck": "checks.gradients",
 }
 
 __all__ = [

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import NoReturn
 
 import autograd
+from autograd.cli.expression import FUNCTIONS, ExpressionError, evaluate
 from autograd.engine import Value
-from autograd.expression import FUNCTIONS, ExpressionError, evaluate
 
 _PICTURES = ("svg", "png", "pdf", "dot")
 _EXAMPLES = """examples:

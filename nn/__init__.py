@@ -5,8 +5,6 @@ from typing import TYPE_CHECKING, Any
 
 from autograd import Parameter
 from nn.activations import softmax
-from nn.eager import EagerWarning
-from nn.history import History
 from nn.layers import MLP, Layer, Neuron
 from nn.losses import (
     binary_cross_entropy,
@@ -18,15 +16,21 @@ from nn.losses import (
 )
 from nn.module import Module
 from nn.optimizers import SGD, Adam, Optimizer
-from nn.prediction import predict
-from nn.training import fit, train_step
+from nn.training.eager import EagerWarning
+from nn.training.fitting import fit, train_step
+from nn.training.history import History
+from nn.training.prediction import predict
 
 if TYPE_CHECKING:
-    from nn.checkpoints import load, save
     from nn.network import Network
+    from nn.storage.checkpoints import load, save
 
 # Loaded on first use, which keeps `import nn` quick.
-_LAZY = {"Network": "nn.network", "load": "nn.checkpoints", "save": "nn.checkpoints"}
+_LAZY = {
+    "Network": "nn.network",
+    "load": "nn.storage.checkpoints",
+    "save": "nn.storage.checkpoints",
+}
 
 __all__ = [
     "MLP", "SGD", "Adam", "EagerWarning", "History", "Layer", "Module", "Network", "Neuron",

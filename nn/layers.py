@@ -12,8 +12,8 @@ from autograd import Parameter, Value, dot
 from autograd.bundle import Inputs, Weights
 from autograd.edits import Announcing, AnnouncingList
 from nn.activations import Activation, activation_name, find_activation, softmax
-from nn.data import whole_number
 from nn.module import Module
+from nn.training.data import whole_number
 
 Seed = int | random.Random | None
 

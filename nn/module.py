@@ -39,13 +39,13 @@ class Module:
 
         A Layer gives `weight`, of shape `(outputs, inputs)`, and `bias`, as `torch.nn.Linear` does.
         """
-        from nn.state import State  # it knows the layers, which import this file
+        from nn.storage.state import State  # it knows the layers, which import this file
 
         return State(self).read()
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Take the weights from arrays, lists or tensors. If any does not fit, none is taken."""
-        from nn.state import State
+        from nn.storage.state import State
 
         state = State(self)
         state.vector.write(state.check(state_dict))

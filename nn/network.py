@@ -18,11 +18,11 @@ from autograd.graph import backward_pass, topological_order
 from autograd.ieee import Number, real
 from autograd.operation import data_of
 from autograd.recording import recording
-from nn.data import whole_number
 from nn.layers import Seed, generator, initial_weight
 from nn.losses import sse
 from nn.module import Module
 from nn.optimizers import setting
+from nn.training.data import whole_number
 from nn.wiring import Edge, Name, Wiring
 
 Sample = tuple[list[float], list[float] | None]  # the inputs, and the target if there is one

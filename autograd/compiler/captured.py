@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from autograd.compiler.frames import FAILED, Workspace
+from autograd.compiler.codegen.memory import Memory
 from autograd.compiler.interception import Trace
-from autograd.compiler.ir import POINTER, Reg
-from autograd.compiler.memory import Memory
-from autograd.compiler.steps import Ints, Step, StepFunction, Steps
+from autograd.compiler.runtime.frames import FAILED, Workspace
+from autograd.compiler.runtime.ir import POINTER, Reg
+from autograd.compiler.runtime.steps import Ints, Step, StepFunction, Steps
 from autograd.engine import Value
 from autograd.parameter import Parameter, ValueVector
 

@@ -13,9 +13,14 @@ from typing import Any
 
 from autograd.arguments import Shape
 from autograd.compiler.captured import Captured, captured_inputs, copy_steps
-from autograd.compiler.crew import Trial, in_parts
-from autograd.compiler.dataflow import Dataflow
-from autograd.compiler.frames import (
+from autograd.compiler.codegen.memory import Memory
+from autograd.compiler.codegen.plan import Plan
+from autograd.compiler.codegen.update import Rule, Update
+from autograd.compiler.interception import Trace
+from autograd.compiler.passes.dataflow import Dataflow
+from autograd.compiler.passes.outer_products import find_outer_products
+from autograd.compiler.passes.products import find_products
+from autograd.compiler.runtime.frames import (
     BATCH_SIZE,
     BATCHES_DONE,
     FAILED,
@@ -28,17 +33,12 @@ from autograd.compiler.frames import (
     TABLES,
     address_of,
 )
-from autograd.compiler.interception import Trace
-from autograd.compiler.ir import DOUBLE, INT, Reg
-from autograd.compiler.jit import current_target
-from autograd.compiler.memory import Memory
-from autograd.compiler.outer_products import find_outer_products
-from autograd.compiler.plan import Plan
-from autograd.compiler.products import find_products
-from autograd.compiler.steps import Ints, StepFunction, Steps
+from autograd.compiler.runtime.ir import DOUBLE, INT, Reg
+from autograd.compiler.runtime.llvm import current_target
+from autograd.compiler.runtime.steps import Ints, StepFunction, Steps
+from autograd.compiler.runtime.threads import Trial, in_parts
 from autograd.compiler.surroundings import Surroundings
 from autograd.compiler.tracing import collector_paused, placeholders, run_traced
-from autograd.compiler.update import Rule, Update
 from autograd.engine import Value
 from autograd.ieee import select
 from autograd.operation import data_of

@@ -12,10 +12,10 @@ import types
 from collections.abc import Sequence
 from typing import Any
 
-from autograd.compiler.frames import FAILED, Workspace
-from autograd.compiler.ir import INT, Reg
-from autograd.compiler.jit import current_target
-from autograd.compiler.steps import Ints, StepFunction, Steps
+from autograd.compiler.runtime.frames import FAILED, Workspace
+from autograd.compiler.runtime.ir import INT, Reg
+from autograd.compiler.runtime.llvm import current_target
+from autograd.compiler.runtime.steps import Ints, StepFunction, Steps
 from autograd.compiler.surroundings import Surroundings, is_atom
 from autograd.edits import AnnouncingList, latest_edit
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from autograd.arguments import FLOAT64, Shape, flatten, float_array
 from autograd.compiler.interception import traces
-from autograd.compiler.products import find_products
+from autograd.compiler.passes.products import find_products
 from autograd.compiler.runners import ManyRows, SingleCall, TracedFunction
 from autograd.compiler.surroundings import Surroundings
 from autograd.transforms import holds_values, is_differentiating

@@ -9,18 +9,18 @@ from typing import Any
 import numpy as np
 
 from autograd.arguments import Shape
-from autograd.compiler import frames
 from autograd.compiler.captured import Captured, captured_inputs, copy_steps
-from autograd.compiler.crew import WORKERS, crew
-from autograd.compiler.dataflow import Dataflow
-from autograd.compiler.frames import Workspace, address_of
+from autograd.compiler.codegen.memory import Memory
+from autograd.compiler.codegen.plan import Plan
 from autograd.compiler.interception import Trace
-from autograd.compiler.jit import current_target
-from autograd.compiler.memory import Memory
-from autograd.compiler.plan import Plan
-from autograd.compiler.products import find_products
+from autograd.compiler.passes.dataflow import Dataflow
+from autograd.compiler.passes.products import find_products
 from autograd.compiler.results import Results, failed_check
-from autograd.compiler.steps import Steps
+from autograd.compiler.runtime import frames
+from autograd.compiler.runtime.frames import Workspace, address_of
+from autograd.compiler.runtime.llvm import current_target
+from autograd.compiler.runtime.steps import Steps
+from autograd.compiler.runtime.threads import WORKERS, crew
 from autograd.compiler.surroundings import Surroundings
 from autograd.compiler.tracing import collector_paused, placeholders, run_traced
 from autograd.transforms import Transform

@@ -13,7 +13,6 @@ from types import FrameType
 from typing import Any, TypeVar
 
 from autograd.arguments import Shape
-from autograd.compiler.crew import other_threads
 from autograd.compiler.errors import (
     Location,
     TraceError,
@@ -23,6 +22,7 @@ from autograd.compiler.errors import (
     users_line,
 )
 from autograd.compiler.interception import Trace, intercepting, is_traced
+from autograd.compiler.runtime.threads import other_threads
 from autograd.compiler.surroundings import Surroundings
 from autograd.compiler.symbols import USE_FUNCTIONS, USE_TAKE
 from autograd.compiler.watches import Watch

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 import autograd as ag
-from autograd.compiler.dataflow import Dataflow
-from autograd.compiler.loops import roll
-from autograd.compiler.outer_products import find_outer_products
-from autograd.compiler.products import find_products
+from autograd.compiler.passes.dataflow import Dataflow
+from autograd.compiler.passes.loops import roll
+from autograd.compiler.passes.outer_products import find_outer_products
+from autograd.compiler.passes.products import find_products
+from autograd.compiler.passes.vectorise import in_lanes
 from autograd.compiler.symbols import Tape
-from autograd.compiler.vectorise import in_lanes
 
 
 def inputs(tape, count):

@@ -9,7 +9,7 @@ import pytest
 from scipy.optimize import minimize, rosen, rosen_der, rosen_hess
 
 import autograd as ag
-from autograd.compiler import jit
+from autograd.compiler.runtime import llvm as jit
 
 
 def rosenbrock(x):

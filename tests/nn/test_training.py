@@ -16,7 +16,7 @@ import pytest
 import autograd as ag
 import nn
 from autograd import Value
-from nn import training
+from nn.training import fitting as training
 
 rng = np.random.default_rng(0)
 X, y = rng.integers(-4, 5, size=(23, 4)).astype(float), rng.integers(0, 3, 23)

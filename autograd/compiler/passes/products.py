@@ -16,9 +16,9 @@ from __future__ import annotations
 from collections import defaultdict
 from typing import NamedTuple
 
-from autograd.compiler.dataflow import DOT, Dataflow, Product
+from autograd.compiler.passes.dataflow import DOT, Dataflow, Product
+from autograd.compiler.passes.terms import Factor, factor_node, gated, terms_of
 from autograd.compiler.symbols import INPUT
-from autograd.compiler.terms import Factor, factor_node, gated, terms_of
 
 
 class _Sum(NamedTuple):

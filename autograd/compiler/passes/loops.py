@@ -13,7 +13,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from autograd.compiler.dataflow import Dataflow
+from autograd.compiler.passes.dataflow import Dataflow
 
 # LLVM's time grows faster than the length of a block.
 MAX_STRAIGHT = 400

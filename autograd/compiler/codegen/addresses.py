@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from autograd.compiler.dataflow import Dataflow
-from autograd.compiler.ir import Reg
-from autograd.compiler.memory import Memory
-from autograd.compiler.steps import StepFunction
+from autograd.compiler.codegen.memory import Memory
+from autograd.compiler.passes.dataflow import Dataflow
+from autograd.compiler.runtime.ir import Reg
+from autograd.compiler.runtime.steps import StepFunction
 
 
 class Column(NamedTuple):

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from autograd.compiler import frames
-from autograd.compiler.frames import ORDER, ROW_NUMBERS, SCRATCH_TABLE, VECTORS
-from autograd.compiler.ir import INT, Reg, vector
-from autograd.compiler.steps import Ints, Step, StepFunction, Steps
+from autograd.compiler.runtime import frames
+from autograd.compiler.runtime.frames import ORDER, ROW_NUMBERS, SCRATCH_TABLE, VECTORS
+from autograd.compiler.runtime.ir import INT, Reg, vector
+from autograd.compiler.runtime.steps import Ints, Step, StepFunction, Steps
 
 
 def own_share(fn: StepFunction, start: Any, stop: Any, unit: int) -> tuple[Reg, Reg]:

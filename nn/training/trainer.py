@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from nn import eager
-from nn.cache import cached, identity
-from nn.data import Table, require_callable
-from nn.eager import EagerModel, Loss, Model
 from nn.optimizers import Optimizer
+from nn.training import eager
+from nn.training.cache import cached, identity
+from nn.training.data import Table, require_callable
+from nn.training.eager import EagerModel, Loss, Model
 
 if TYPE_CHECKING:
-    from nn.compiled import CompiledTraining
+    from nn.training.compiled import CompiledTraining
 
 
 class Trainer:
@@ -36,7 +36,7 @@ class Trainer:
     def compile(self, data: Sequence[Table]) -> None:
         """Compile the model as it is now. If that meets a real fault, Python will too."""
         from autograd.compiler.surroundings import Surroundings
-        from nn.compiled import CompiledTraining
+        from nn.training.compiled import CompiledTraining
 
         model, loss, optimizer = self.model, self.loss, self.optimizer
         details = identity(loss), id(optimizer), *(table.row_shape for table in data)

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nn.cache import cached, identity
-from nn.data import Table, require_callable, require_same_columns, trained_columns
-from nn.eager import EagerModel, Loss, Model, warn
+from nn.training.cache import cached, identity
+from nn.training.data import Table, require_callable, require_same_columns, trained_columns
+from nn.training.eager import EagerModel, Loss, Model, warn
 
 
 def _compile(get_model: Callable[[], Model], loss: Loss | None, data: list[Table]) -> Any:
-    from nn.compiled import CompiledForward
+    from nn.training.compiled import CompiledForward
 
     return CompiledForward(get_model, loss, data)
 

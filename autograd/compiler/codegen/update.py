@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from autograd.compiler.dataflow import Dataflow
-from autograd.compiler.frames import PARTS
-from autograd.compiler.ir import DOUBLE
-from autograd.compiler.jit import Code
-from autograd.compiler.lowering import lower, number
-from autograd.compiler.row_kernels import fail_unless_zero, own_share
-from autograd.compiler.steps import Step, StepFunction, Steps
+from autograd.compiler.codegen.instructions import lower, number
+from autograd.compiler.codegen.row_kernels import fail_unless_zero, own_share
+from autograd.compiler.passes.dataflow import Dataflow
+from autograd.compiler.runtime.frames import PARTS
+from autograd.compiler.runtime.ir import DOUBLE
+from autograd.compiler.runtime.llvm import Code
+from autograd.compiler.runtime.steps import Step, StepFunction, Steps
 from autograd.compiler.symbols import Tape
 
 # rule(weight, grad, state, step, **settings) gives the new weight, and may assign to state[name].

@@ -6,9 +6,9 @@ import operator
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from autograd.compiler.ir import BOOL, DOUBLE, Reg, like
-from autograd.compiler.jit import Target
-from autograd.compiler.vector_math import vector_function
+from autograd.compiler.codegen.vector_math import vector_function
+from autograd.compiler.runtime.ir import BOOL, DOUBLE, Reg, like
+from autograd.compiler.runtime.llvm import Target
 
 
 def number(x: Reg) -> Reg:

@@ -14,8 +14,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from autograd.compiler.dataflow import Dataflow, OuterProduct
-from autograd.compiler.terms import Factor, factor_node, gated, terms_of
+from autograd.compiler.passes.dataflow import Dataflow, OuterProduct
+from autograd.compiler.passes.terms import Factor, factor_node, gated, terms_of
 
 # The position of its total, its two factors, and the node that computes it.
 _Term = tuple[int, Factor, Factor, int]

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from autograd.arguments import float_array
-from nn.data import Table, remember_columns, require_same_columns, samples, whole_number
-from nn.eager import Loss, Model, Restorer
-from nn.history import History
 from nn.optimizers import Optimizer
-from nn.prediction import evaluate
-from nn.trainer import Trainer
+from nn.training.data import Table, remember_columns, require_same_columns, samples, whole_number
+from nn.training.eager import Loss, Model, Restorer
+from nn.training.history import History
+from nn.training.prediction import evaluate
+from nn.training.trainer import Trainer
 
 # One native call does about this much work, some 20 ms, so that Ctrl-C and the bar keep up.
 _WORK_PER_CALL = 1_000_000_000

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from autograd.arguments import float_array
 from nn.module import Module
 from nn.optimizers import Optimizer
-from nn.state import State
+from nn.storage.state import State
 
 FORMAT_VERSION = 1
 

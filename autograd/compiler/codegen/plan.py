@@ -11,15 +11,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from autograd.compiler.arithmetic import compile_stages
-from autograd.compiler.crew import WORKERS, in_parts
-from autograd.compiler.dataflow import DOT, Dataflow, Product
-from autograd.compiler.frames import MAX_CHUNK, Workspace
-from autograd.compiler.loops import roll
-from autograd.compiler.memory import Memory
-from autograd.compiler.product_steps import ProductSteps, SumSteps
-from autograd.compiler.row_kernels import each_chunk, load_rows_step, store_rows_step
-from autograd.compiler.steps import Steps
+from autograd.compiler.codegen.arithmetic import compile_stages
+from autograd.compiler.codegen.memory import Memory
+from autograd.compiler.codegen.product_steps import ProductSteps, SumSteps
+from autograd.compiler.codegen.row_kernels import each_chunk, load_rows_step, store_rows_step
+from autograd.compiler.passes.dataflow import DOT, Dataflow, Product
+from autograd.compiler.passes.loops import roll
+from autograd.compiler.runtime.frames import MAX_CHUNK, Workspace
+from autograd.compiler.runtime.steps import Steps
+from autograd.compiler.runtime.threads import WORKERS, in_parts
 
 # What a chunk's lane memory may take of the first-level and second-level caches.
 _FIRST_LEVEL_BYTES, _SECOND_LEVEL_BYTES = 28 * 1024, 300 * 1024

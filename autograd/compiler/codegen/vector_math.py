@@ -10,7 +10,7 @@ import math
 from collections.abc import Callable, Sequence
 from fractions import Fraction
 
-from autograd.compiler.ir import DOUBLE, INT, Function, Reg, width_of
+from autograd.compiler.runtime.ir import DOUBLE, INT, Function, Reg, width_of
 
 # Adding this rounds to a whole number, and leaves that number in the low bits.
 _ROUNDER = 1.5 * 2**52

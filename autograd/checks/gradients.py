@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from autograd.arguments import flatten
-from autograd.differences import Comparison, compare
+from autograd.checks.differences import Comparison, compare
 from autograd.engine import Value
 from autograd.graph import backward_pass, topological_order
 from autograd.ieee import Number

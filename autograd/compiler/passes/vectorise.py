@@ -16,8 +16,8 @@ from collections import Counter
 from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
-from autograd.compiler.dataflow import Dataflow
-from autograd.compiler.loops import Block
+from autograd.compiler.passes.dataflow import Dataflow
+from autograd.compiler.passes.loops import Block
 
 
 class Lanes(NamedTuple):

@@ -9,16 +9,16 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from autograd.compiler.addresses import Addresses, Column
-from autograd.compiler.dataflow import Dataflow
-from autograd.compiler.frames import VECTORS
-from autograd.compiler.ir import Reg, doubles
-from autograd.compiler.jit import Code
-from autograd.compiler.loops import MAX_STRAIGHT, Block, Operand
-from autograd.compiler.lowering import lower, number
-from autograd.compiler.memory import Memory
-from autograd.compiler.steps import Step, StepFunction, Steps
-from autograd.compiler.vectorise import Lanes, in_lanes
+from autograd.compiler.codegen.addresses import Addresses, Column
+from autograd.compiler.codegen.instructions import lower, number
+from autograd.compiler.codegen.memory import Memory
+from autograd.compiler.passes.dataflow import Dataflow
+from autograd.compiler.passes.loops import MAX_STRAIGHT, Block, Operand
+from autograd.compiler.passes.vectorise import Lanes, in_lanes
+from autograd.compiler.runtime.frames import VECTORS
+from autograd.compiler.runtime.ir import Reg, doubles
+from autograd.compiler.runtime.llvm import Code
+from autograd.compiler.runtime.steps import Step, StepFunction, Steps
 
 # Optimised code takes several times longer to compile, and gains little outside loops.
 _MAX_OPTIMISED = 3000

@@ -4,11 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from autograd.compiler.frames import EARLIER_ROWS, NEXT_ROW_NUMBERS, PART, ROWS, TABLES, VECTORS
-from autograd.compiler.ir import DOUBLE, INT, Reg
-from autograd.compiler.jit import Target
-from autograd.compiler.row_kernels import fail_unless_zero, row_finder, transposed
-from autograd.compiler.steps import Ints, StepFunction
+from autograd.compiler.codegen.row_kernels import fail_unless_zero, row_finder, transposed
+from autograd.compiler.runtime.frames import (
+    EARLIER_ROWS,
+    NEXT_ROW_NUMBERS,
+    PART,
+    ROWS,
+    TABLES,
+    VECTORS,
+)
+from autograd.compiler.runtime.ir import DOUBLE, INT, Reg
+from autograd.compiler.runtime.llvm import Target
+from autograd.compiler.runtime.steps import Ints, StepFunction
 
 
 def tile_height(target: Target, rows: int) -> int:

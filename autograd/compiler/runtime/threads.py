@@ -21,7 +21,7 @@ from typing import Any
 
 import numpy as np
 
-from autograd.compiler.frames import (
+from autograd.compiler.runtime.frames import (
     FRAME_WORDS,
     MAILBOX,
     PART,
@@ -30,9 +30,9 @@ from autograd.compiler.frames import (
     address_of,
     aligned_zeros,
 )
-from autograd.compiler.ir import INT, Reg
-from autograd.compiler.jit import current_target
-from autograd.compiler.steps import Ints, StepFunction, Steps
+from autograd.compiler.runtime.ir import INT, Reg
+from autograd.compiler.runtime.llvm import current_target
+from autograd.compiler.runtime.steps import Ints, StepFunction, Steps
 
 # The mailbox. Words that different workers write are a cache line apart.
 _UNCLAIMED, _COUNT, _STEPS, _FRAMES, _UNFINISHED, _BORROWED = 0, 1, 2, 3, 8, 16

@@ -13,10 +13,10 @@ from autograd.compiler.errors import trace_error
 from autograd.compiler.guard import Guard
 from autograd.compiler.program import Program
 from autograd.compiler.surroundings import Surroundings
-from nn import eager
-from nn.data import Table
-from nn.eager import EagerModel, Loss, Model
 from nn.optimizers import SGD, Adam, Optimizer
+from nn.training import eager
+from nn.training.data import Table
+from nn.training.eager import EagerModel, Loss, Model
 
 _CACHE_BYTES = 32 << 20
 

@@ -16,8 +16,8 @@ from autograd.arguments import flatten
 from autograd.engine import prepare_backward
 from autograd.operation import data_of
 from autograd.transforms import differentiating
-from nn.data import Table
 from nn.optimizers import Optimizer
+from nn.training.data import Table
 
 Model = Callable[[Any], Any]
 Loss = Callable[[Any, Any], Any]
@@ -157,7 +157,7 @@ def update(optimizer: Optimizer, gradient: Any) -> None:
 
 def non_finite(what: str, optimizer: Optimizer, culprit: Any) -> FloatingPointError:
     """The error that stops training at a nan or inf."""
-    from autograd.nonfinite import first_nonfinite
+    from autograd.checks.nonfinite import first_nonfinite
 
     origin = first_nonfinite(culprit) if isinstance(culprit, Value) else None
     return FloatingPointError(

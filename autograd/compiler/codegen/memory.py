@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from autograd.compiler.dataflow import Dataflow
+from autograd.compiler.passes.dataflow import Dataflow
 
 
 class Memory:

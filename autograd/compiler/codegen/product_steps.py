@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from autograd.compiler import product_kernels as kernels
-from autograd.compiler.dataflow import Dataflow, OuterProduct, Product
-from autograd.compiler.frames import SCRATCH_TABLE
-from autograd.compiler.memory import Memory
-from autograd.compiler.row_kernels import store_rows_step
-from autograd.compiler.steps import Step, Steps
+from autograd.compiler.codegen import product_kernels as kernels
+from autograd.compiler.codegen.memory import Memory
+from autograd.compiler.codegen.row_kernels import store_rows_step
+from autograd.compiler.passes.dataflow import Dataflow, OuterProduct, Product
+from autograd.compiler.runtime.frames import SCRATCH_TABLE
+from autograd.compiler.runtime.steps import Step, Steps
 
 
 def padding(steps: Steps, count: int) -> int:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Hashable, Sequence
 from functools import cache
 from typing import Any
 
-from autograd.compiler.ir import Function, module
+from autograd.compiler.runtime.ir import Function, module
 
 
 def _llvm() -> Any:

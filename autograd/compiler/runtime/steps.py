@@ -14,9 +14,9 @@ from typing import Any
 
 import numpy as np
 
-from autograd.compiler.frames import CALL, LANES, UNIFORM, VECTOR_STRIDE, address_of
-from autograd.compiler.ir import INT, POINTER, Function, Reg, vector
-from autograd.compiler.jit import Target
+from autograd.compiler.runtime.frames import CALL, LANES, UNIFORM, VECTOR_STRIDE, address_of
+from autograd.compiler.runtime.ir import INT, POINTER, Function, Reg, vector
+from autograd.compiler.runtime.llvm import Target
 
 # In a kernel's signature: a list of ints, which arrives as a pointer to them.
 Ints = Reg

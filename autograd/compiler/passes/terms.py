@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from autograd.compiler.dataflow import Dataflow
+from autograd.compiler.passes.dataflow import Dataflow
 
 # A factor: a node, or `(condition, node)` for one that is 0 wherever the condition fails.
 Factor = int | tuple[int, int]

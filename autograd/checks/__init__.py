@@ -1,0 +1,1 @@
+"""Finding faults: wrong gradients, and the origin of a nan."""

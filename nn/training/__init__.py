@@ -1,0 +1,1 @@
+"""`fit`, `train_step` and `predict`."""
