@@ -6,7 +6,7 @@ plan         orders the work as steps: shared kernels, and code from `arithmetic
 program, descent      run those steps, for `compile` and for training
 """
 
-from autograd.compiler.errors import TraceError
 from autograd.compiler.program import Program, compile
+from autograd.errors import TraceError
 
 __all__ = ["Program", "TraceError", "compile"]

@@ -14,13 +14,13 @@ from contextlib import contextmanager
 from threading import get_ident
 from typing import Any
 
-from autograd.compiler.symbols import MAX_OPS, USE_TAKE, Symbol, Tape
 from autograd.edges import NOTHING
 from autograd.engine import Value, new_node
 from autograd.graph import backward_pass, topological_order
 from autograd.ieee import Number
 from autograd.operation import data_of
 from autograd.parameter import Parameter, ValueVector
+from autograd.tape import MAX_OPS, USE_TAKE, Symbol, Tape
 
 
 class Trace:

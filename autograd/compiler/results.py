@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from autograd.arguments import flatten
-from autograd.compiler.symbols import Tape
 from autograd.operation import data_of
+from autograd.tape import Tape
 
 # Rebuilds the structure from one result per part.
 Builder = Callable[[Sequence[Any]], Any]

@@ -13,7 +13,12 @@ from types import FrameType
 from typing import Any, TypeVar
 
 from autograd.arguments import Shape
-from autograd.compiler.errors import (
+from autograd.compiler.interception import Trace, intercepting, is_traced
+from autograd.compiler.runtime.threads import other_threads
+from autograd.compiler.surroundings import Surroundings
+from autograd.compiler.watches import Watch
+from autograd.engine import Value
+from autograd.errors import (
     Location,
     TraceError,
     is_users,
@@ -21,13 +26,8 @@ from autograd.compiler.errors import (
     trace_error,
     users_line,
 )
-from autograd.compiler.interception import Trace, intercepting, is_traced
-from autograd.compiler.runtime.threads import other_threads
-from autograd.compiler.surroundings import Surroundings
-from autograd.compiler.symbols import USE_FUNCTIONS, USE_TAKE
-from autograd.compiler.watches import Watch
-from autograd.engine import Value
 from autograd.recording import recording
+from autograd.tape import USE_FUNCTIONS, USE_TAKE
 
 Result = TypeVar("Result")
 

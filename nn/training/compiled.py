@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from autograd.compiler.descent import Descent, TracedLoss
-from autograd.compiler.errors import trace_error
 from autograd.compiler.guard import Guard
 from autograd.compiler.program import Program
 from autograd.compiler.surroundings import Surroundings
+from autograd.errors import trace_error
 from nn.optimizers import SGD, Adam, Optimizer
 from nn.training import eager
 from nn.training.data import Table

@@ -39,7 +39,7 @@ class NothingToTrainError(ValueError):
 
 def warn(reason: Exception) -> None:
     """Say, at the line of the user's call, why the model runs in Python."""
-    from autograd.compiler.errors import TraceError, is_users, raised_at, trace_error
+    from autograd.errors import TraceError, is_users, raised_at, trace_error
 
     if not isinstance(reason, (TraceError, ImportError)):
         reason = trace_error("the model", f"tracing it raised {reason!r}", raised_at(reason))

@@ -11,7 +11,7 @@ from autograd.compiler.passes.loops import roll
 from autograd.compiler.passes.outer_products import find_outer_products
 from autograd.compiler.passes.products import find_products
 from autograd.compiler.passes.vectorise import in_lanes
-from autograd.compiler.symbols import Tape
+from autograd.tape import Tape
 
 
 def inputs(tape, count):

@@ -12,7 +12,7 @@ from autograd.compiler.runtime.frames import PARTS
 from autograd.compiler.runtime.ir import DOUBLE
 from autograd.compiler.runtime.llvm import Code
 from autograd.compiler.runtime.steps import Step, StepFunction, Steps
-from autograd.compiler.symbols import Tape
+from autograd.tape import Tape
 
 # rule(weight, grad, state, step, **settings) gives the new weight, and may assign to state[name].
 Rule = Callable[..., Any]

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from autograd.compiler.symbols import CONSTANT, INPUT, Node, Tape
+from autograd.tape import CONSTANT, INPUT, Node, Tape
 
 # A node whose value a Product computes.
 DOT: Node = ("dot",)

@@ -17,7 +17,7 @@ from collections.abc import Callable
 from functools import reduce
 from typing import Any, NamedTuple, NoReturn
 
-from autograd.compiler.errors import TraceError, trace_error, users_line
+from autograd.errors import TraceError, trace_error, users_line
 from autograd.ieee import Number, Symbolic, real
 from autograd.operation import elementwise
 from autograd.protocols import UFUNCS

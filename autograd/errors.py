@@ -10,7 +10,7 @@ from types import FrameType
 
 import numpy as np
 
-_PACKAGE = os.path.dirname(os.path.dirname(__file__))
+_PACKAGE = os.path.dirname(__file__)
 _LIBRARIES = tuple(
     folder + os.sep
     for folder in (_PACKAGE, os.path.join(os.path.dirname(_PACKAGE), "nn"), *np.__path__)
