@@ -15,6 +15,7 @@ from nn.training.data import Table, remember_columns, require_same_columns, samp
 from nn.training.eager import Loss, Model, Restorer
 from nn.training.history import History
 from nn.training.prediction import evaluate
+from nn.training.progress import progress_bar
 from nn.training.trainer import Trainer
 
 # One native call does about this much work, some 20 ms, so that Ctrl-C and the bar keep up.
@@ -156,8 +157,8 @@ def fit(
             return total / count, []
         return total / count, [float(evaluate(model, loss, held_out, trainer.warn_once).mean())]
 
-    history = History()
-    with _reporting(history, optimizer), _bar(progress, epochs * -(-count // batch_size)) as bar:
+    history, batches = History(), epochs * -(-count // batch_size)
+    with _reporting(history, optimizer), progress_bar(progress, batches) as bar:
         for epoch in range(1, epochs + 1):
             if epoch == 1 or (callback and trainer.compiled and not trainer.compiled.is_current()):
                 trainer.compile(data)
@@ -232,19 +233,3 @@ def _reporting(history: History, optimizer: Optimizer) -> Iterator[None]:
             error.args = (message,)
             print(message, file=sys.stderr)
         raise
-
-
-class _NoBar:
-    def update(self, batches: int) -> None:
-        pass
-
-
-@contextmanager
-def _bar(progress: bool, batches: int) -> Iterator[Any]:
-    if not progress:
-        yield _NoBar()
-        return
-    from tqdm import tqdm
-
-    with tqdm(total=batches, unit="batch") as bar:
-        yield bar
