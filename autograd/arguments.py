@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+import operator
+from collections.abc import Mapping, Sequence, Set
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -70,7 +71,24 @@ def float_array(arg: Any, what: str) -> NDArray[np.float64]:
     return array.astype(FLOAT64, order="C", copy=not array.flags.aligned)
 
 
+def require_sequence(arg: object, what: str) -> None:
+    """Raise for a mapping, which a loop would read as its keys, or a set, which has no order."""
+    if type(arg) is not list and isinstance(arg, (Mapping, Set)):
+        remedy = "list(d.values())" if isinstance(arg, Mapping) else "a list"
+        raise TypeError(f"{what} must be in order, got a {type(arg).__name__}: pass {remedy}")
+
+
+def whole_number(number: Any, name: str, least: int = 1) -> int:
+    """A count or size as an int, checked."""
+    if not hasattr(number, "__index__"):
+        raise TypeError(f"{name} must be a whole number, got {number!r}")
+    if number < least:
+        raise ValueError(f"{name} must be at least {least}, got {number}")
+    return operator.index(number)
+
+
 def _as_array(arg: Any, dtype: Any, what: str) -> NDArray[Any]:
+    require_sequence(arg, what)
     # Only a subclass can be masked, and asking NumPy about the rest would import numpy.ma.
     if type(arg) is not np.ndarray and isinstance(arg, np.ndarray) and np.ma.is_masked(arg):
         raise ValueError(f"{what} has masked entries: fill or drop them")

@@ -216,10 +216,22 @@ def split_logsumexp(xs: Sequence[Number]) -> tuple[Number, Number]:
     return peak, ieee.log1p(rest + (sum(select(x == peak, 1.0, 0.0) for x in xs) - 1.0))
 
 
+# Subtracts the largest logit. One of +inf is certain, where inf - inf would be nan.
+less_peak = Op(
+    "sub",
+    lambda x, peak: select(x == math.inf, 0.0, x - peak),
+    sub.partials,
+    symbol=sub.symbol,
+    rule=sub.rule,
+    formulas=sub.formulas,
+    arity=2,
+)
+
+
 def softmax_terms(xs: Sequence[Number]) -> tuple[list[Number], Number]:
     """Softmax's numerators and their sum. The shift by the peak cancels, so it is a constant."""
     peak = reduce(_larger, map(data_of, xs))
-    terms = [exp(x - peak) for x in xs]
+    terms = [exp(less_peak(x, peak)) for x in xs]
     return terms, reduce(operator.add, terms)
 
 

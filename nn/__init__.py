@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from autograd import Parameter
 from nn.activations import softmax
+from nn.labels import forget_columns
 from nn.layers import MLP, Layer, Neuron
 from nn.losses import (
     binary_cross_entropy,
@@ -35,8 +36,8 @@ _LAZY = {
 __all__ = [
     "MLP", "SGD", "Adam", "EagerWarning", "History", "Layer", "Module", "Network", "Neuron",
     "Optimizer", "Parameter", "binary_cross_entropy", "binary_cross_entropy_with_logits",
-    "cross_entropy", "fit", "hinge", "load", "mse", "predict", "save", "softmax", "sse",
-    "train_step",
+    "cross_entropy", "fit", "forget_columns", "hinge", "load", "mse", "predict", "save", "softmax",
+    "sse", "train_step",
 ]  # fmt: skip
 
 

@@ -7,6 +7,7 @@ from operator import methodcaller
 from typing import Any
 
 from autograd import ops
+from autograd.arguments import flatten, require_sequence
 from autograd.ieee import Number
 from autograd.operation import BUILT_IN, Op
 
@@ -50,7 +51,10 @@ def activation_name(activation: Activation) -> str:
 
 def softmax(logits: Iterable[Number]) -> list[Number]:
     """Probabilities in proportion to `exp(logit)`. It never overflows."""
-    items = list(logits)
+    require_sequence(logits, "the logits")
+    shape, items = flatten(logits if hasattr(logits, "shape") else list(logits), "the logits")
+    if len(shape.dims) != 1:
+        raise ValueError(f"softmax takes one row of logits, got shape {shape.dims}")
     if not items:
         raise ValueError("softmax needs at least one logit")
     terms, total = ops.softmax_terms(items)

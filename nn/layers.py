@@ -9,11 +9,12 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from autograd import Parameter, Value, dot
+from autograd.arguments import require_sequence, whole_number
 from autograd.bundle import Inputs, Weights
 from autograd.edits import Announcing, AnnouncingList
 from nn.activations import Activation, activation_name, find_activation, softmax
+from nn.labels import check_row
 from nn.module import Module
-from nn.training.data import whole_number
 
 Seed = int | random.Random | None
 
@@ -40,9 +41,11 @@ def initial_weight(init: str, rng: Any, nin: int, nout: int) -> float:
     return _INITS[init](rng, nin, nout)
 
 
-def _as_inputs(x: Any) -> Inputs:
+def _as_inputs(model: Module, x: Any) -> Inputs:
     if type(x) is Inputs:
         return x
+    require_sequence(x, "the inputs")
+    check_row(model, x)
     # A one-neuron layer hands on a bare Value.
     return Inputs(x if isinstance(x, Iterable) and getattr(x, "ndim", 1) != 0 else [x])
 
@@ -83,7 +86,7 @@ class Neuron(Module, Announcing):
         self.nonlin = bool(nonlin) and find_activation(activation) is not None
 
     def __call__(self, x: Any) -> Value:
-        inputs = _as_inputs(x)
+        inputs = _as_inputs(self, x)
         if len(inputs) != len(self.w):
             raise ValueError(f"Neuron takes {len(self.w)} inputs, got {len(inputs)}")
         if inputs.plain:
@@ -121,7 +124,7 @@ class Layer(Module):
         self.neurons = [Neuron(nin, seed=rng, fan_out=nout, **options) for _ in range(nout)]
 
     def __call__(self, x: Any) -> Any:
-        inputs = _as_inputs(x)
+        inputs = _as_inputs(self, x)
         outputs = [neuron(inputs) for neuron in self.neurons]
         if self.softmax:
             outputs = softmax(outputs)
@@ -175,6 +178,7 @@ class MLP(Module):
         ]
 
     def __call__(self, x: Any) -> Any:
+        check_row(self, x)
         for layer in self.layers:
             x = layer(x)
         return x

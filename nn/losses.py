@@ -2,23 +2,34 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable, Iterable
 from functools import partial, reduce
 from typing import Any
 
-from autograd import Value, ops, where
+from autograd import Value, ieee, ops
 from autograd.arguments import flatten
 from autograd.functions import apply, is_index
 from autograd.ieee import Number, require
 from autograd.operation import Op, data_of
 from nn.activations import normalise
+from nn.labels import require_aligned
 
 
 def _pairs(loss: str, output: Any, target: Any) -> list[tuple[Number, Number]]:
-    outputs, targets = flatten(output, "the output")[1], flatten(target, "the target")[1]
+    shape, outputs = flatten(output, "the output")
+    wanted, targets = flatten(target, "the target")
     if len(outputs) != len(targets) or not outputs:
         raise ValueError(f"{loss} got {len(outputs)} output(s) but {len(targets)} target(s)")
+    # Axes of size 1 move no number, and a flat row is the other one's rows end to end.
+    ours, theirs = ([size for size in s.dims if size > 1] for s in (shape, wanted))
+    if ours != theirs and len(ours) > 1 and len(theirs) > 1:
+        raise ValueError(
+            f"{loss} got an output of shape {shape.dims} but a target of shape {wanted.dims}: "
+            "transpose or reshape one of them"
+        )
+    require_aligned(output, target, f"the output and target of {loss}")
     return list(zip(outputs, targets))
 
 
@@ -86,16 +97,42 @@ def binary_cross_entropy(output: Any, target: Any) -> Number:
                 "binary_cross_entropy needs probabilities (see binary_cross_entropy_with_logits)"
             ),
         )
-        terms.append(-(t * _floored(ops.log(p)) + (1.0 - t) * _floored(ops.log1p(-p))))
+        terms.append(-(t * _log(p) + (1.0 - t) * _log1p(-p)))
     return _mean(terms)
 
 
-def _floored(logarithm: Number) -> Number:
-    return where(logarithm < -100.0, -100.0, logarithm)
+def _floored(log: Op, argument: Callable[[Number], Number]) -> Op:
+    """A log that stops at -100. Its slope there is PyTorch's 1e12: 0 would teach nothing."""
+    return Op(
+        log.name,
+        lambda x: ops.maximum(log(x), -100.0),
+        lambda x, out: (ieee.div(1.0, ops.either(data_of(out) <= -100.0, 1e-12, argument(x))),),
+        rule=log.rule,
+        formulas=log.formulas,
+    )
+
+
+_log, _log1p = _floored(ops.log, lambda x: x), _floored(ops.log1p, lambda x: 1.0 + x)
+
+
+def _counted(share: Number, cost: Number) -> Number:
+    """An outcome that never happens costs nothing, even if the model rules it out: 0 log 0 = 0."""
+    return ops.either((data_of(share) == 0.0) & (data_of(cost) == math.inf), 0.0, cost)
+
+
+_weigh = Op(
+    "mul",
+    lambda share, cost: share * _counted(share, cost),
+    lambda share, cost, out: (_counted(share, cost), share),
+    symbol=ops.mul.symbol,
+    rule=ops.mul.rule,
+    formulas=ops.mul.formulas,
+    arity=2,
+)
 
 
 def _logistic_loss(logit: Number, target: Number) -> Number:
-    return target * ops.softplus(-logit) + (1.0 - target) * ops.softplus(logit)
+    return _weigh(target, ops.softplus(-logit)) + _weigh(1.0 - target, ops.softplus(logit))
 
 
 def binary_cross_entropy_with_logits(output: Any, target: Any) -> Number:
@@ -113,7 +150,7 @@ def binary_cross_entropy_with_logits(output: Any, target: Any) -> Number:
 
 def _label_loss(label: Number, *logits: Number) -> Number:
     peak, rest = ops.split_logsumexp(logits)
-    return (peak - ops.pick.forward(label, *logits)) + rest
+    return rest - ops.less_peak(ops.pick.forward(label, *logits), peak)
 
 
 def _p_minus_y(label: Number, *logits_and_out: Number) -> list[Number]:
@@ -157,9 +194,10 @@ def cross_entropy(logits: Any, target: Any) -> Number:
         needs = f"cross_entropy needs a label from 0 to {len(zs) - 1} for {len(zs)} classes"
         require(is_index(label, len(zs)), label, _error(needs))
         return apply(_cross_entropy, [label, *zs])
-    pairs = _pairs("cross_entropy", zs, targets)
+    pairs = _pairs("cross_entropy", logits, target)
     for _, t in pairs:
         _require_probability(t, "cross_entropy needs class probabilities from 0 to 1")
     peak = ops.split_logsumexp([data_of(z) for z in zs])[0]
-    normaliser = apply(ops.log_sum_exp, [z - peak for z in zs])
-    return _total(t * (normaliser - (z - peak)) for z, t in pairs)
+    shifted = [ops.less_peak(z, peak) for z in zs]
+    normaliser = apply(ops.log_sum_exp, shifted)
+    return _total(_weigh(t, normaliser - z) for z, t in zip(shifted, targets))

@@ -13,16 +13,16 @@ from itertools import count, islice, pairwise
 from typing import Any
 
 from autograd import Parameter, Value, dot
-from autograd.arguments import flatten
+from autograd.arguments import flatten, whole_number
 from autograd.graph import backward_pass, topological_order
 from autograd.ieee import Number, real
 from autograd.operation import data_of
 from autograd.recording import recording
+from nn.labels import check_row
 from nn.layers import Seed, generator, initial_weight
 from nn.losses import sse
 from nn.module import Module
 from nn.optimizers import setting
-from nn.training.data import whole_number
 from nn.wiring import Edge, Name, Wiring
 
 Sample = tuple[list[float], list[float] | None]  # the inputs, and the target if there is one
@@ -231,7 +231,7 @@ class Network(Module):
 
     def feed(self, inputs: Any) -> list[float]:
         """Run forward, leave each node's result in its `output`, and return the outputs'."""
-        return self._remember(self._work(_finite(inputs, "inputs"), None))
+        return self._remember(self._work(_finite(self._row(inputs), "inputs"), None))
 
     def backpropagate(self, inputs: Any, target: Any, alpha: float) -> Backpropagation:
         """One step of the delta rule on one sample, with learning rate `alpha`.
@@ -240,7 +240,7 @@ class Network(Module):
         `alpha` of 0 only reports. No `.grad` is read or written.
         """
         alpha = setting("alpha", alpha)
-        work = self._work(_finite(inputs, "inputs"), _finite(target, "target"))
+        work = self._work(_finite(self._row(inputs), "inputs"), _finite(target, "target"))
         moved = {p: p.data - alpha * work.grads.get(id(p), 0.0) for p in self.parameters()}
         if not all(map(math.isfinite, [work.error, *moved.values()])):
             raise FloatingPointError(
@@ -312,13 +312,13 @@ class Network(Module):
 
     def __call__(self, inputs: Any) -> Any:
         """The outputs as a list of Values, or a bare Value if there is one output."""
-        _, outputs = self._forward(flatten(inputs, "the inputs")[1])
+        _, outputs = self._forward(self._row(inputs))
         results = [outputs[name] for name in self.wiring.outputs]
         return results[0] if len(results) == 1 else results
 
     def error(self, inputs: Any, target: Any) -> Value:
         """E for one sample, as a graph with every node labelled, for `explain` and `draw`."""
-        _, outputs = self._forward(flatten(inputs, "the inputs")[1], label_inputs=True)
+        _, outputs = self._forward(self._row(inputs), label_inputs=True)
         return self._error(outputs, flatten(target, "the target")[1])
 
     def parameters(self) -> list[Value]:
@@ -327,6 +327,13 @@ class Network(Module):
         for j, bias in self.biases.items():
             found += [*(self.weights[i, j] for i in self.wiring.back[j]), bias]
         return list(dict.fromkeys(found + super().parameters()))  # a subclass may add its own
+
+    def _input_names(self) -> tuple[str, ...]:
+        return tuple(map(str, self.wiring.inputs))
+
+    def _row(self, inputs: object) -> list[Number]:
+        check_row(self, inputs)
+        return flatten(inputs, "the inputs")[1]
 
     def _forward(
         self, inputs: list[Number], label_inputs: bool = False

@@ -3,24 +3,21 @@
 from __future__ import annotations
 
 import copy
-import operator
-import weakref
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
+from autograd import Value
 from autograd.arguments import Shape, float_array
 
 
 class Table:
     """One argument's rows, both as float64 for native code and as the user gave them."""
 
-    __slots__ = ("array", "columns", "given", "name")
+    __slots__ = ("array", "given", "name")
 
     def __init__(self, given: Any, name: str) -> None:
         self.given, self.name = given, name
-        self.columns = None if type(given) is np.ndarray else getattr(given, "columns", None)
         self.array = float_array(given, name)
         if not self.array.ndim:
             raise ValueError(f"{name} needs one entry per sample, but is a single number")
@@ -33,15 +30,10 @@ class Table:
         return Shape(self.array.shape[1:], as_lists)
 
     def row(self, index: int) -> Any:
-        """A copy of one row as the user holds it, so a label that was an int can index a list."""
+        """A deep copy of one row as the user holds it, so an int label can index a list."""
         if not isinstance(self.given, (list, tuple, np.ndarray)) or type(self.given) is np.matrix:
             self.given = np.asarray(self.given)  # pandas would index by label, not by position
-        row = self.given[index]
-        if isinstance(row, np.ndarray):  # narrow types would wrap around, or round
-            return row.astype(
-                {"f": float, "i": np.int64, "u": np.int64}.get(row.dtype.kind, row.dtype)
-            )
-        return row.item() if isinstance(row, np.generic) else copy.copy(row)
+        return _copied(self.given[index])
 
     def require_finite(self, rows: Any = slice(None)) -> None:
         """Raise a ValueError that points at the first nan or inf in these rows."""
@@ -52,6 +44,19 @@ class Table:
             raise ValueError(
                 f"{self.name}{list(place)} is {self.array[place]}, but training data must be finite"
             )
+
+
+def _copied(item: Any) -> Any:
+    """New containers of the same kinds. `deepcopy` would also copy any Value, and its graph."""
+    if isinstance(item, np.ndarray):  # narrow types would wrap around, or round
+        return item.astype(
+            {"f": float, "i": np.int64, "u": np.int64}.get(item.dtype.kind, item.dtype)
+        )
+    if isinstance(item, np.generic):
+        return item.item()
+    if type(item) in (list, tuple):
+        return type(item)(map(_copied, item))
+    return item if isinstance(item, (int, float, Value)) else copy.deepcopy(item)
 
 
 def samples(X: Any, y: Any, prefix: str = "") -> tuple[Table, Table]:
@@ -68,44 +73,8 @@ def samples(X: Any, y: Any, prefix: str = "") -> tuple[Table, Table]:
     return inputs, targets
 
 
-def whole_number(number: Any, name: str, least: int = 1) -> int:
-    """A count or size as an int, checked."""
-    if not hasattr(number, "__index__"):
-        raise TypeError(f"{name} must be a whole number, got {number!r}")
-    if number < least:
-        raise ValueError(f"{name} must be at least {least}, got {number}")
-    return operator.index(number)
-
-
 def require_callable(function: Any, name: str) -> None:
     """Raise unless a model or loss can be called."""
     if not callable(function):
         hint = ": rename its forward to __call__" if hasattr(function, "forward") else ""
         raise TypeError(f"the {name} must be callable, got {type(function).__name__}{hint}")
-
-
-_trained_columns: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
-
-
-def trained_columns(model: Any) -> Any:
-    """The names of the DataFrame columns that a model was last fitted on, or None."""
-    with suppress(TypeError):  # some models cannot be referred to weakly
-        return _trained_columns.get(model)
-
-
-def remember_columns(model: Any, table: Table) -> None:
-    """Note the columns that a model is being fitted on, unless they are an earlier fit's, mixed."""
-    require_same_columns(table, trained_columns(model))
-    with suppress(TypeError):
-        _trained_columns[model] = table.columns
-
-
-def require_same_columns(table: Table, expected: Any) -> None:
-    """Columns are read by position, so the same names in another order are a mistake."""
-    if table.columns is not None and expected is not None:
-        names, expected = list(table.columns), list(expected)
-        if names != expected and set(names) == set(expected):
-            raise ValueError(
-                f"{table.name} has the training columns in another order: "
-                f"pass {table.name}[{expected}]"
-            )

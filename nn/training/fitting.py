@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from autograd.arguments import float_array
+from autograd.arguments import float_array, whole_number
+from nn.labels import check_labels, remember_labels
 from nn.optimizers import Optimizer
-from nn.training.data import Table, remember_columns, require_same_columns, samples, whole_number
+from nn.training.data import Table, samples
 from nn.training.eager import Loss, Model, Restorer
 from nn.training.history import History
 from nn.training.prediction import evaluate
@@ -36,6 +37,14 @@ class TrainStep:
 
     def __call__(self, X: Any, y: Any) -> float:
         """Make one update, and return the batch's mean loss from before it."""
+        if type(X) is np.ndarray and type(y) is np.ndarray:
+            return self._update(X, y)
+        columns = check_labels(self._trainer.model, X, y)
+        loss = self._update(X, y)
+        remember_labels(self._trainer.model, columns)
+        return loss
+
+    def _update(self, X: Any, y: Any) -> float:
         inputs, targets, compiled = float_array(X, "X"), float_array(y, "y"), self._trainer.compiled
         shapes = inputs.shape, targets.shape
         # A small step is mostly overhead, so a batch like the last goes straight to native code.
@@ -142,7 +151,7 @@ def fit(
     batch_size = count if batch_size is None else min(whole_number(batch_size, "batch_size"), count)
     seed = None if seed is None else whole_number(seed, "seed", least=0)
     held_out = None if validation is None else _validation(validation, data)
-    remember_columns(model, data[0])
+    columns = check_labels(model, X, y, validation or ())
 
     def run_epoch(advance: Callable[[int], Any]) -> tuple[float, list[float]]:
         order = None
@@ -165,6 +174,7 @@ def fit(
             if epoch == 1:
                 with _all_or_nothing(optimizer, data):
                     mean_loss, val_loss = run_epoch(bar.update)
+                remember_labels(model, columns)
             else:
                 mean_loss, val_loss = run_epoch(bar.update)
             history.loss.append(mean_loss)
@@ -185,7 +195,6 @@ def _validation(validation: Any, data: Sequence[Table]) -> list[Table]:
     held_out = list(samples(validation[0], validation[1], "validation "))
     for table, trained in zip(held_out, data):
         table.require_finite()
-        require_same_columns(table, trained.columns)
         if table.row_shape.size != trained.row_shape.size:
             raise ValueError(
                 f"{table.name} has rows of shape {table.row_shape.dims}, but {trained.name} has "

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from nn.labels import check_labels
 from nn.training.cache import cached, identity
-from nn.training.data import Table, require_callable, require_same_columns, trained_columns
+from nn.training.data import Table, require_callable
 from nn.training.eager import EagerModel, Loss, Model, warn
 
 
@@ -44,11 +45,11 @@ def predict(model: Model, X: Any) -> NDArray[np.float64]:
     The model is compiled on first use, and again whenever anything but its weights has changed.
     """
     require_callable(model, "model")
+    if type(X) is not np.ndarray:
+        check_labels(model, X)
     inputs = Table(X, "X")
     if inputs.array.shape == (0,):
         raise ValueError("X is empty")
-    if hasattr(X, "columns"):
-        require_same_columns(inputs, trained_columns(model))
     try:
         return evaluate(model, None, [inputs])
     except ValueError as error:

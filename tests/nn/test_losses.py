@@ -1,9 +1,12 @@
 """Each loss and its gradient against its definition, worked out to 100 digits."""
 
 import math
+from collections import UserDict
+from functools import partial
 
 import mpmath as mp
 import numpy as np
+import pandas as pd
 import pytest
 
 import autograd as ag
@@ -83,15 +86,89 @@ def test_the_hessian_of_cross_entropy():
         assert ag.hessian(nn.cross_entropy)(z, target) == pytest.approx(np.diag(p) - np.outer(p, p))
 
 
-def test_a_masked_class_costs_nothing():
-    value, gradient = ag.value_and_grad(nn.cross_entropy)([0.0, -math.inf, 0.0], 0)
-    assert (value, gradient.tolist()) == (math.log(2), [-0.5, 0, 0.5])
+INF, LN2 = math.inf, math.log(2)
 
 
-def test_certain_probabilities_stay_finite():
-    for p, t, expected in (0, 0, 0), (1, 1, 0), (0, 1, 100), (1, 0, 100):
-        value, slope = ag.value_and_grad(nn.binary_cross_entropy)(p, t)
-        assert value == expected and math.isfinite(slope)
+@pytest.mark.parametrize("compiled", [False, True], ids=["eager", "compiled"])
+@pytest.mark.parametrize(
+    ("loss", "outputs", "target", "expected", "slopes"),
+    [
+        (nn.cross_entropy, [0, 0, -INF], 0, LN2, [-0.5, 0.5, 0]),
+        (nn.cross_entropy, [0, 0, -INF], [1, 0, 0], LN2, [-0.5, 0.5, 0]),
+        (nn.cross_entropy, [0, 0, -INF], 2, INF, [0.5, 0.5, -1]),
+        (nn.cross_entropy, [0, 0, -INF], [0.5, 0, 0.5], INF, [0, 0.5, -0.5]),
+        (nn.cross_entropy, [INF, 0, -INF], 0, 0, [0, 0, 0]),
+        (nn.cross_entropy, [INF, 0, -INF], [1, 0, 0], 0, [0, 0, 0]),
+        (nn.cross_entropy, [INF, 0], 1, INF, [1, -1]),
+        (nn.binary_cross_entropy_with_logits, [INF, -INF, 0], [1, 0, 1], LN2 / 3, [0, 0, -1 / 6]),
+        (nn.binary_cross_entropy_with_logits, [INF], [0], INF, [1]),
+        (bce_of_sigmoid, [INF, -INF], [1, 0], 0, [0, 0]),
+        (nn.binary_cross_entropy, [0], [0], 0, [1]),
+        (nn.binary_cross_entropy, [1], [1], 0, [-1]),
+        (nn.binary_cross_entropy, [0], [1], 100, [-1e12]),  # the figures of PyTorch
+        (nn.binary_cross_entropy, [1e-60], [1], 100, [-1e12]),
+        (nn.binary_cross_entropy, [1], [0], 100, [1e12]),
+    ],
+)
+def test_masked_and_certain_terms(loss, outputs, target, expected, slopes, compiled):
+    function = ag.value_and_grad(loss)
+    if compiled:
+        function = ag.compile(function, np.zeros(len(outputs)).tolist(), target)
+    value, gradient = function(outputs, target)
+    assert [value, *gradient] == pytest.approx([expected, *slopes], rel=1e-12)
+
+
+def test_a_nan_is_never_masked():
+    for logits in [0, math.nan], [-INF, -INF]:
+        assert math.isnan(nn.cross_entropy(logits, [1, 0]))
+        assert math.isnan(nn.cross_entropy(logits, 0))
+    assert math.isnan(nn.binary_cross_entropy(math.nan, 1))
+
+
+def test_a_masked_teacher_gets_a_finite_gradient():
+    def distil(teacher):
+        return nn.cross_entropy([0, 0, -INF], nn.softmax(teacher))
+
+    assert ag.grad(distil)([0, 0, -INF]).tolist() == pytest.approx([0, 0, 0])
+
+
+def test_softmax_of_a_certain_class():
+    assert nn.softmax([INF, 3, -INF]) == [1, 0, 0]
+
+
+def test_the_curvature_of_binary_cross_entropy():
+    curvature = ag.grad(ag.grad(nn.binary_cross_entropy))(0.2, 0.25)
+    assert curvature == pytest.approx(0.25 / 0.2**2 + 0.75 / 0.8**2)
+
+
+@pytest.mark.parametrize("loss", [nn.sse, nn.mse, nn.hinge, nn.binary_cross_entropy_with_logits])
+def test_shapes_must_agree(loss):
+    output, target = np.arange(6.0).reshape(2, 3), np.ones((2, 3))
+    for shape in (6,), (6, 1), (2, 1, 3):
+        assert loss(output, target.reshape(shape)) == loss(output, target)
+        assert loss(output.reshape(shape), target) == loss(output, target)
+    for call in loss, lambda *args: ag.compile(loss, *args):
+        with pytest.raises(ValueError, match=r"\(2, 3\).*\(3, 2\)"):
+            call(output, target.T)
+
+
+@pytest.mark.parametrize("bag", [{0: 0.5, 1: 0.5}, UserDict({0: 0.5, 1: 0.5}), {0, 1}])
+def test_a_mapping_or_set_is_not_read_as_its_keys(bag):
+    for use in (
+        nn.softmax,
+        nn.MLP(2, [1]),
+        partial(nn.mse, [1, 2]),
+        partial(nn.cross_entropy, [1, 2]),
+    ):
+        with pytest.raises(TypeError, match="must be in order"):
+            use(bag)
+
+
+def test_softmax_takes_any_one_row():
+    for row in iter([3, 3]), {0: 3, 1: 3}.values(), pd.Series([3, 3]):
+        assert nn.softmax(row) == [0.5, 0.5]
+    with pytest.raises(ValueError, match="one row"):
+        nn.softmax(pd.DataFrame(np.ones((2, 2))))
 
 
 def test_a_single_output_or_target_may_be_bare():

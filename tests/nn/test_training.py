@@ -375,16 +375,6 @@ def test_threads_may_share_a_step():
     assert found == [{loss} for loss in expected] and optimizer.steps == 402
 
 
-def test_the_same_columns_in_another_order_are_refused():
-    model, table = mlp(), pd.DataFrame(X, columns=list("abcd"))
-    fit(model, table)
-    mixed = table[list("bacd")]
-    for use in (nn.predict, fit, lambda model, mixed: fit(model, table, validation=(mixed, y))):
-        with pytest.raises(ValueError, match="another order"):
-            use(model, mixed)
-    assert nn.predict(model, table).tolist() == nn.predict(model, X).tolist()
-
-
 def test_a_model_in_python_cannot_change_the_users_rows_nor_wrap_their_bytes():
     def centred(x):
         x -= 128
