@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import autograd as ag
-from autograd.__main__ import main
+from autograd.cli.command import main
 from autograd.operation import BUILT_IN
 
 

@@ -24,7 +24,7 @@ def imported(path):
     [
         ("autograd/[a-z]*.py", ["nn", "autograd.compiler", "autograd.view"]),
         ("autograd/compiler/*.py", ["nn", "autograd.view"]),
-        ("autograd/view/*.py", ["nn", "autograd.compiler"]),
+        ("autograd/view/**/*.py", ["nn", "autograd.compiler"]),
         ("autograd/engine.py", ["autograd.transforms", "autograd.functions", "autograd.parameter"]),
         ("autograd/op[se]*.py", ["autograd.engine", "autograd.graph"]),
         ("autograd/ieee.py", ["autograd"]),

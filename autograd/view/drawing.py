@@ -9,23 +9,29 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, get_args
 
+from autograd.arguments import whole_number
 from autograd.edges import NOTHING
 from autograd.engine import Value
 from autograd.graph import topological_order
 from autograd.operation import data_of
-from autograd.view.graph_network import GraphNetwork
-from autograd.view.layer_picture import layer_picture, parameter_picture
-from autograd.view.layout import POINTS_PER_INCH
-from autograd.view.model_network import has_own_call, is_model, model_network, named_parameters
-from autograd.view.network import Network
-from autograd.view.neuron_picture import MOST_COLUMNS, MOST_ROWS, neuron_picture
-from autograd.view.op_picture import card_count, op_picture
-from autograd.view.reasons import is_stale
+from autograd.view.graphs.layout import POINTS_PER_INCH
+from autograd.view.graphs.op_picture import card_count, op_picture
+from autograd.view.graphs.scope import as_values, narrow
+from autograd.view.networks.graph_network import GraphNetwork
+from autograd.view.networks.layer_picture import layer_picture, parameter_picture
+from autograd.view.networks.model_network import (
+    has_own_call,
+    is_model,
+    model_network,
+    named_parameters,
+)
+from autograd.view.networks.network import Network
+from autograd.view.networks.neuron_picture import MOST_COLUMNS, MOST_ROWS, neuron_picture
+from autograd.view.networks.trial import trial_network, trial_outputs
+from autograd.view.networks.weighted_sums import find_firings
 from autograd.view.render import render
-from autograd.view.scope import as_values, narrow, whole_number
 from autograd.view.text import printable
-from autograd.view.trial import trial_network, trial_outputs
-from autograd.view.weighted_sums import find_firings
+from autograd.view.walkthrough.reasons import is_stale
 
 Detail = Literal["op", "neuron", "layer"]
 

@@ -10,7 +10,7 @@ from typing import Any
 import graphviz
 
 from autograd.view import palette
-from autograd.view.layout import ARROW_LENGTH, Point, Route
+from autograd.view.graphs.layout import ARROW_LENGTH, Point, Route
 from autograd.view.text import number
 
 FONT = "Arial, Helvetica, sans-serif"

@@ -6,7 +6,7 @@ from itertools import combinations
 
 import pytest
 
-from autograd.view.layout import arrange, suits_dot, tree_layout
+from autograd.view.graphs.layout import arrange, suits_dot, tree_layout
 
 
 def random_graph(n, seed):

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from autograd.view import palette, sheet
-from autograd.view.layout import ARROW_LENGTH, Point, Route, inches, point_on
-from autograd.view.network import Connection, Network, Unit, ends, heading
+from autograd.view.graphs.layout import ARROW_LENGTH, Point, Route, inches, point_on
+from autograd.view.networks.network import Connection, Network, Unit, ends, heading
 from autograd.view.sheet import span
 from autograd.view.text import count, number, width
 

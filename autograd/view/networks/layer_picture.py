@@ -10,7 +10,7 @@ from typing import Any
 
 from autograd.engine import Value
 from autograd.view import palette, sheet
-from autograd.view.network import Connection, Network, Unit, ends, heading
+from autograd.view.networks.network import Connection, Network, Unit, ends, heading
 from autograd.view.sheet import cell, figure, span
 from autograd.view.text import count, number, printable
 

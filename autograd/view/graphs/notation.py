@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from autograd import ops
-from autograd.view.snapshot import Node
+from autograd.view.graphs.snapshot import Node
 from autograd.view.text import number, operand, printable
 
 # How to write one argument: by its name, or by its number.

@@ -5,12 +5,12 @@ Each part holds every node that uses one of its nodes, so each gradient in it is
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
+from autograd.arguments import whole_number
 from autograd.engine import Value
 
 
@@ -25,15 +25,6 @@ def as_values(item: Any, what: str) -> list[Value]:
     if not isinstance(item, Iterable) or isinstance(item, (str, bytes)):
         raise TypeError(f"{what}, got {type(item).__name__}: {item!r:.60}")
     return [value for part in item for value in as_values(part, what)]
-
-
-def whole_number(n: Any, name: str, least: int) -> int:
-    """An option that counts something, checked."""
-    if not hasattr(n, "__index__"):
-        raise TypeError(f"{name} must be a whole number, got {n!r}")
-    if n < least:
-        raise ValueError(f"{name} must be at least {least}, got {n}")
-    return operator.index(n)
 
 
 def distances(order: Sequence[Value]) -> dict[int, int]:

@@ -9,8 +9,8 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from autograd.view.layout import columns_from_right
-from autograd.view.snapshot import Edge, Node, links_of
+from autograd.view.graphs.layout import columns_from_right
+from autograd.view.graphs.snapshot import Edge, Node, links_of
 
 LONGEST_ROW = 20
 _SHORTEST_ROW = 8

@@ -12,13 +12,13 @@ from autograd.engine import Value
 from autograd.graph import topological_order
 from autograd.ieee import Number
 from autograd.operation import data_of
-from autograd.view.notation import by_name
-from autograd.view.page import TooLargeError, page
-from autograd.view.passes import Passes, engine_gradients
-from autograd.view.scope import narrow
-from autograd.view.steps import Step
-from autograd.view.terminal import as_text, step_through
+from autograd.view.graphs.notation import by_name
+from autograd.view.graphs.scope import narrow
+from autograd.view.player.page import TooLargeError, page
 from autograd.view.text import count, printable
+from autograd.view.walkthrough.passes import Passes, engine_gradients
+from autograd.view.walkthrough.steps import Step
+from autograd.view.walkthrough.terminal import as_text, step_through
 
 
 class Walkthrough(Sequence[Step]):

@@ -8,8 +8,8 @@ from typing import Any
 
 from autograd.engine import Value
 from autograd.operation import BUILT_IN, data_of
-from autograd.view.network import Connection, Network, Unit
-from autograd.view.snapshot import label_of
+from autograd.view.graphs.snapshot import label_of
+from autograd.view.networks.network import Connection, Network, Unit
 from autograd.view.text import printable
 
 _MARKS = ("diagram", "named_parameters", "parameters", "layers", "neurons", "w")

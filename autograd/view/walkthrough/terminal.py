@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from itertools import groupby
 
-from autograd.view.steps import Step
+from autograd.view.walkthrough.steps import Step
 
 _HEADINGS = {"forward": "Forward pass", "order": "Order", "backward": "Backward pass"}
 _KEYS = "Enter: next   b: back   a number: go to that step   a: all the rest   q: quit"

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from autograd import ops
 from autograd.operation import BUILT_IN, Op
-from autograd.view import notation
-from autograd.view.snapshot import Node
+from autograd.view.graphs import notation
+from autograd.view.graphs.snapshot import Node
 from autograd.view.text import number
 
 _TINY = 1e-4

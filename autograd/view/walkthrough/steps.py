@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from autograd.engine import Value
-from autograd.view import notation
-from autograd.view.notation import Spelling, by_number
-from autograd.view.reasons import Flow
-from autograd.view.snapshot import Node
+from autograd.view.graphs import notation
+from autograd.view.graphs.notation import Spelling, by_number
+from autograd.view.graphs.snapshot import Node
 from autograd.view.text import number, operand
+from autograd.view.walkthrough.reasons import Flow
 
 _LONGEST_ORDER = 30
 

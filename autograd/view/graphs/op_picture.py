@@ -7,8 +7,9 @@ from collections.abc import Sequence
 
 from autograd import ops
 from autograd.engine import Value
-from autograd.view import notation, palette, sheet
-from autograd.view.layout import (
+from autograd.view import palette, sheet
+from autograd.view.graphs import notation
+from autograd.view.graphs.layout import (
     CONSTANT_HEIGHT,
     dot_settings,
     inches,
@@ -16,11 +17,11 @@ from autograd.view.layout import (
     suits_dot,
     tree_layout,
 )
-from autograd.view.scope import distances
+from autograd.view.graphs.scope import distances
+from autograd.view.graphs.snapshot import Edge, Node, links_of, path_of, snapshot
+from autograd.view.graphs.wrapping import LONGEST_ROW, wrap
 from autograd.view.sheet import cell, span
-from autograd.view.snapshot import Edge, Node, links_of, path_of, snapshot
 from autograd.view.text import count, number, printable, width
-from autograd.view.wrapping import LONGEST_ROW, wrap
 
 _BARE = ("constant", "left out", "repeat")  # drawn as text, without a card
 _LONGEST_CAPTION = 26

@@ -12,12 +12,12 @@ from importlib.resources import files
 from string import Template
 from typing import Any
 
-from autograd.view import notation
-from autograd.view.layout import CONSTANT_HEIGHT, Route, Size, arrange
+from autograd.view.graphs import notation
+from autograd.view.graphs.layout import CONSTANT_HEIGHT, Route, Size, arrange
+from autograd.view.graphs.snapshot import Node
 from autograd.view.palette import Scale
-from autograd.view.passes import Passes
-from autograd.view.snapshot import Node
 from autograd.view.text import count, number, width
+from autograd.view.walkthrough.passes import Passes
 
 MOST_NODES = 4_000
 MOST_EDGES = 30_000
@@ -48,7 +48,7 @@ def page(passes: Passes, title: str) -> str:
 
 
 def _asset(name: str) -> str:
-    return (files(__package__) / "player" / name).read_text(encoding="utf-8")
+    return (files(__package__) / name).read_text(encoding="utf-8")
 
 
 def _embed(data: dict[str, Any]) -> str:

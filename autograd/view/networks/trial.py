@@ -14,11 +14,11 @@ import numpy as np
 from autograd.engine import Value
 from autograd.graph import topological_order
 from autograd.recording import recording
-from autograd.view.graph_network import GraphNetwork
-from autograd.view.model_network import named_parameters
-from autograd.view.network import Network
-from autograd.view.scope import as_values
-from autograd.view.weighted_sums import find_firings
+from autograd.view.graphs.scope import as_values
+from autograd.view.networks.graph_network import GraphNetwork
+from autograd.view.networks.model_network import named_parameters
+from autograd.view.networks.network import Network
+from autograd.view.networks.weighted_sums import find_firings
 
 _FEW_INPUTS = range(1, 5)
 

@@ -8,10 +8,10 @@ from collections.abc import Hashable, Sequence
 
 from autograd.engine import Value
 from autograd.operation import data_of
-from autograd.view.network import Connection, Network, Unit
-from autograd.view.snapshot import label_of, path_of
+from autograd.view.graphs.snapshot import label_of, path_of
+from autograd.view.networks.network import Connection, Network, Unit
+from autograd.view.networks.weighted_sums import Firing
 from autograd.view.text import count, printable
-from autograd.view.weighted_sums import Firing
 
 _STEMS = {"input": "x", "neuron": "n", "computed": "v"}
 _MOST_USES = 16

@@ -9,10 +9,10 @@ from functools import cached_property
 from autograd.edges import NOTHING
 from autograd.engine import Value
 from autograd.graph import backward_pass
-from autograd.view import reasons, steps
-from autograd.view.notation import Spelling
-from autograd.view.reasons import Flow
-from autograd.view.snapshot import snapshot
+from autograd.view.graphs.notation import Spelling
+from autograd.view.graphs.snapshot import snapshot
+from autograd.view.walkthrough import reasons, steps
+from autograd.view.walkthrough.reasons import Flow
 
 
 def engine_gradients(order: Sequence[Value], seed: float) -> dict[int, float]:

@@ -1,0 +1,1 @@
+"""Graphs op by op: their nodes, names, notation, layout and pictures."""

@@ -1,0 +1,1 @@
+"""The steps of a walkthrough: their numbers, their words and the reasons behind them."""
