@@ -30,7 +30,9 @@ def _load() -> Any:
     try:
         import pygraphviz
     except ImportError as error:
-        if isinstance(error, ModuleNotFoundError):
+        if sys.platform == "emscripten":
+            remedy = "which does not exist for Pyodide"
+        elif isinstance(error, ModuleNotFoundError):
             remedy = "which is not installed: pip install 'pygraphviz>=2'"
         else:
             remedy = (

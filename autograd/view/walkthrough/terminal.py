@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import codecs
+import io
 import sys
 from collections.abc import Sequence
 from itertools import groupby
@@ -10,6 +12,23 @@ from autograd.view.walkthrough.steps import Step
 
 _HEADINGS = {"forward": "Forward pass", "order": "Order", "backward": "Backward pass"}
 _KEYS = "Enter: next   b: back   a number: go to that step   a: all the rest   q: quit"
+_IN_ASCII = str.maketrans({
+    "−": "-", "×": "*", "·": "*", "÷": "/", "²": "^2", "√": "sqrt", "±": "+/-", "≈": "~",
+    "∂": "d", "Σ": "sum", "δ": "delta", "π": "pi", "…": "...", "→": "->", "←": "<-",
+})  # fmt: skip
+
+
+def _spell_in_ascii(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeEncodeError)
+    text = error.object[error.start : error.end].translate(_IN_ASCII)
+    return text.encode("ascii", "backslashreplace").decode(), error.end
+
+
+# Windows pipes output in a code page that has no ∂ or −, and print would raise. The stream is
+# changed, not the text, so that str(step) is the same everywhere.
+codecs.register_error("autograd.ascii", _spell_in_ascii)
+if isinstance(sys.stdout, io.TextIOWrapper) and "utf" not in sys.stdout.encoding.lower():
+    sys.stdout.reconfigure(errors="autograd.ascii")
 
 
 def as_text(steps: Sequence[Step]) -> str:
@@ -50,7 +69,7 @@ def _ask(last: int) -> str:
         except KeyboardInterrupt:
             print()
             return "q"
-        if on_screen:
+        if on_screen and sys.platform != "win32":  # whose classic console prints escape codes raw
             print("\x1b[A\x1b[K", end="")  # the next step takes the place of the prompt
         if command in ("", "n", "b", "a", "q") or (
             command.isdecimal() and 0 < int(command) <= last

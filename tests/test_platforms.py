@@ -1,0 +1,66 @@
+"""What differs on other machines, as far as this one can stand in for them."""
+
+import io
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import autograd as ag
+
+ROOT = Path(__file__).parent.parent
+
+
+def python(code, cwd=ROOT, **environment):
+    """Run code in a new process. The limit on its time only keeps a hang from lasting."""
+    command, environment = [sys.executable, "-c", code], {**os.environ, **environment}
+    return subprocess.run(command, cwd=cwd, env=environment, capture_output=True, timeout=300)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "line"),
+    [
+        ("utf-8", "x.grad += 고.grad × ∂고/∂x = 1 × (−6) = −6"),
+        ("cp1252", r"x.grad += \uace0.grad × d\uace0/dx = 1 × (-6) = -6"),
+        ("ascii", r"x.grad += \uace0.grad * d\uace0/dx = 1 * (-6) = -6"),
+    ],
+)
+def test_steps_print_in_any_code_page(encoding, line):
+    code = """import autograd as ag
+y = ag.Value(-3, label="x") ** 2
+y.label = "\\uace0"
+print(ag.explain(y), ag.explain(y)[-1])
+assert "\\u2202" in str(ag.explain(y))"""
+    run = python(code, PYTHONIOENCODING=encoding)
+    assert run.returncode == 0, run.stderr
+    assert run.stdout.decode(encoding).count(line) == 2
+
+
+@pytest.mark.parametrize(("platform", "escapes"), [("linux", True), ("win32", False)])
+def test_stepping_sends_no_escape_codes_to_a_windows_console(platform, escapes, monkeypatch):
+    class Console(io.StringIO):
+        def isatty(self):
+            return True
+
+    walkthrough, screen = ag.explain(ag.Value(2) * 3), Console()
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "platform", platform)
+        patch.setattr(sys, "stdin", Console("\nq\n"))
+        patch.setattr(sys, "stdout", screen)
+        walkthrough.step()
+    assert ("\x1b" in screen.getvalue()) == escapes
+
+
+@pytest.mark.parametrize(
+    ("package", "use"),
+    [("pygraphviz", "ag.draw(ag.Value(1)).svg")],
+)
+def test_pyodide_is_not_told_to_install_what_it_cannot(package, use):
+    code = f"""import sys, autograd as ag
+ag.draw, ag.compile
+sys.platform, sys.modules["{package}"] = "emscripten", None
+{use}"""
+    message = python(code).stderr.decode().splitlines()[-1]
+    assert package in message and "Pyodide" in message and "install" not in message
