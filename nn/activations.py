@@ -6,7 +6,9 @@ from collections.abc import Callable, Iterable
 from operator import methodcaller
 from typing import Any
 
-from autograd import ops
+import numpy as np
+
+from autograd import Value, ops
 from autograd.arguments import flatten, require_sequence
 from autograd.ieee import Number
 from autograd.operation import BUILT_IN, Op
@@ -47,6 +49,15 @@ def activation_name(activation: Activation) -> str:
     """The activation as a repr spells it: "ReLU", "Tanh", "Linear"."""
     name = getattr(activation, "__name__", str(activation or "linear"))
     return "ReLU" if name == "relu" else name.capitalize() if name.isidentifier() else "Custom"
+
+
+def op_name(activation: Activation) -> str:
+    """The name by which this activation could be given, or "" for a function of the user's."""
+    if not callable(activation):
+        return activation or "linear"
+    name = getattr(activation, "__name__", "")
+    spellings = BUILT_IN.get(name), getattr(Value, name, None), getattr(np, name, None)
+    return name if name in BUILT_IN and any(activation is f for f in spellings) else ""
 
 
 def softmax(logits: Iterable[Number]) -> list[Number]:

@@ -12,9 +12,11 @@ from autograd import Parameter, Value, dot
 from autograd.arguments import require_sequence, whole_number
 from autograd.bundle import Inputs, Weights
 from autograd.edits import Announcing, AnnouncingList
-from nn.activations import Activation, activation_name, find_activation, softmax
+from nn.activations import Activation, activation_name, find_activation, op_name, softmax
 from nn.labels import check_row
 from nn.module import Module
+from nn.search import holds_only
+from nn.storage.state import linear
 
 Seed = int | random.Random | None
 
@@ -99,6 +101,14 @@ class Neuron(Module, Announcing):
         activation = find_activation(self.activation) if self.nonlin else None
         return total if activation is None else activation(total)
 
+    def _op_name(self) -> str:
+        if type(self).__call__ is not Neuron.__call__:  # it may apply anything
+            return ""
+        return op_name(self.activation if self.nonlin else None)
+
+    def _regrouped(self) -> tuple[tuple[str, ...], dict[str, object]]:
+        return ("w", "b"), linear([self.w], [self.b], [self._op_name()])
+
     def __getstate__(self) -> dict[str, Any]:
         return vars(self)
 
@@ -129,6 +139,13 @@ class Layer(Module):
         if self.softmax:
             outputs = softmax(outputs)
         return outputs[0] if len(outputs) == 1 else outputs
+
+    def _regrouped(self) -> tuple[tuple[str, ...], dict[str, object]]:
+        neurons = self.neurons
+        if not all(isinstance(n, Neuron) and holds_only(n, "w", "b") for n in neurons):
+            return (), {}
+        names = ["softmax" if self.softmax else n._op_name() for n in neurons]
+        return ("neurons",), linear([n.w for n in neurons], [n.b for n in neurons], names)
 
     def __repr__(self) -> str:
         return f"{'Softmax' * self.softmax}Layer of [{', '.join(map(str, self.neurons))}]"

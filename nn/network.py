@@ -23,6 +23,7 @@ from nn.layers import Seed, generator, initial_weight
 from nn.losses import sse
 from nn.module import Module
 from nn.optimizers import setting
+from nn.storage.state import linear
 from nn.wiring import Edge, Name, Wiring
 
 Sample = tuple[list[float], list[float] | None]  # the inputs, and the target if there is one
@@ -326,7 +327,21 @@ class Network(Module):
         found: list[Value] = []
         for j, bias in self.biases.items():
             found += [*(self.weights[i, j] for i in self.wiring.back[j]), bias]
-        return list(dict.fromkeys(found + super().parameters()))  # a subclass may add its own
+        return found + super().parameters()  # a subclass may add its own
+
+    def _regrouped(self) -> tuple[tuple[str, ...], dict[str, object]]:
+        if not self.layer_names:  # a key per edge, so that other wiring cannot pass for this one
+            edges = {f"{i}->{j}": w for (i, j), w in self.weights.items()}
+            return ("weights", "biases"), {"w": edges, "b": self.biases}
+        layers = [
+            linear(
+                [[self.weights[i, j] for i in back] for j in front],
+                [self.biases[j] for j in front],
+                ["sigmoid"] * len(front),
+            )
+            for back, front in pairwise(self.layer_names)
+        ]
+        return ("weights", "biases"), {"layers": layers}
 
     def _input_names(self) -> tuple[str, ...]:
         return tuple(map(str, self.wiring.inputs))

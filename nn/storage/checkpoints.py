@@ -8,22 +8,22 @@ from __future__ import annotations
 import copy
 import numbers
 import os
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+import warnings
+from collections.abc import Callable, Container, Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from autograd import Value
 from autograd.arguments import float_array
+from nn.labels import columns_of, remember_labels
 from nn.module import Module
 from nn.optimizers import Optimizer
-from nn.storage.state import State
-
-FORMAT_VERSION = 1
-
-Path = str | os.PathLike[str]
-Arrays = dict[str, NDArray[Any]]
+from nn.search import find_paths
+from nn.storage import archive
+from nn.storage.archive import FORMAT_VERSION, Arrays, Path, count, entry
+from nn.storage.state import State, some
 
 
 def save(model: Module, path: Path, optimizer: Optimizer | None = None) -> None:
@@ -31,17 +31,25 @@ def save(model: Module, path: Path, optimizer: Optimizer | None = None) -> None:
 
     With `optimizer`, its settings and state go in too, so that training can resume exactly.
     """
-    state = _state_of(model, optimizer, "save")
-    arrays = {"format_version": np.array(FORMAT_VERSION), **_prefixed("model/", state.read())}
+    _check_arguments(model, optimizer, "save")
+    state = State(model)
+    if not state.tables:
+        raise ValueError(f"{type(model).__name__} has no parameters to save")
+    arrays = {
+        "format_version": np.array(FORMAT_VERSION),
+        **_prefixed("model/", state.read()),
+        **_prefixed("activations/", state.activations),
+        **_prefixed("columns/", columns_of(model)),
+    }
     if optimizer is not None:
         arrays |= {
             "optimizer/kind": np.array(type(optimizer).__name__),
             "optimizer/steps": np.array(optimizer.steps, np.int64),
-            "optimizer/positions": _positions(optimizer, state),
+            "optimizer/positions": _positions(optimizer.parameters, state),
             **_prefixed("optimizer/settings/", _settings(optimizer)),
             **_prefixed("optimizer/state/", optimizer.state),
         }
-    _write_atomically(path, arrays)
+    archive.write(path, arrays)
 
 
 def load(model: Module, path: Path, optimizer: Optimizer | None = None) -> None:
@@ -51,105 +59,81 @@ def load(model: Module, path: Path, optimizer: Optimizer | None = None) -> None:
         ValueError: The file is damaged, is for another model or optimiser, or is in a newer
             format. Neither the model nor the optimiser has changed.
     """
-    state = _state_of(model, optimizer, "load")
+    _check_arguments(model, optimizer, "load")
     with open(os.fspath(path), "rb") as file:
         try:
-            arrays = _read(file)
+            arrays = archive.read(file)
+            is_old = count(arrays, "format_version") == 1
+            state = State(model, shallow=is_old)
             weights = state.check(_under("model/", arrays))
-            restore = None if optimizer is None else _check_optimizer(optimizer, state, arrays)
+            _check_activations(state, arrays)
+            columns = {key: _names(a, key) for key, a in _under("columns/", arrays).items()}
+            absent = _absent(model, state) if is_old else {}
+            restore = (
+                None if optimizer is None else _check_optimizer(optimizer, state, absent, arrays)
+            )
         except (ValueError, TypeError) as error:
             raise ValueError(f"cannot load {os.fspath(path)}: {error}") from error
+    if absent:
+        warnings.warn(
+            f"{os.fspath(path)} is in format 1, which left out {len(absent)} of this model's "
+            f"weights. They keep their present values: {some(list(absent.values()))}",
+            stacklevel=2,
+        )
     state.vector.write(weights)
+    if columns:
+        remember_labels(model, columns)
     if restore:
         restore()
 
 
-def _state_of(model: Module, optimizer: Optimizer | None, function: str) -> State:
+def _check_arguments(model: object, optimizer: object, function: str) -> None:
     if not isinstance(model, Module):
         raise TypeError(f"{function} takes a Module and then a path, got {type(model).__name__}")
     if optimizer is not None and not isinstance(optimizer, Optimizer):
         raise TypeError(f"optimizer must be an nn.Optimizer, got {type(optimizer).__name__}")
-    state = State(model)
-    if not state.tables:
-        raise ValueError(f"{type(model).__name__} has no parameters to {function}")
-    return state
 
 
-def _prefixed(prefix: str, arrays: Mapping[str, NDArray[Any]]) -> Arrays:
-    return {prefix + key: array for key, array in arrays.items()}
+def _prefixed(prefix: str, arrays: Mapping[str, ArrayLike]) -> Arrays:
+    return {prefix + key: np.asarray(array) for key, array in arrays.items()}
 
 
 def _under(prefix: str, arrays: Arrays) -> Arrays:
     return {key.removeprefix(prefix): a for key, a in arrays.items() if key.startswith(prefix)}
 
 
-def _write_atomically(path: Path, arrays: dict[str, Any]) -> None:
-    import shutil
-
-    target = os.path.realpath(path)  # write through a symbolic link, and leave it a link
-    draft = os.path.join(os.path.dirname(target), f".checkpoint-{os.urandom(8).hex()}.tmp")
-    try:
-        with open(draft, "xb") as file:
-            np.savez(file, **arrays)
-            file.flush()
-            os.fsync(file.fileno())  # or a power cut could leave the new name on no data
-        with suppress(FileNotFoundError):
-            shutil.copymode(target, draft)
-        os.replace(draft, target)
-    except OSError as error:  # name the user's file rather than the draft
-        raise OSError(error.errno, error.strerror or str(error), os.fspath(path)) from error
-    finally:
-        with suppress(OSError):
-            os.remove(draft)
+def _check_activations(state: State, arrays: Arrays) -> None:
+    for key, saved in _under("activations/", arrays).items():
+        for theirs, ours in zip(_names(saved, key), state.activations.get(key, ())):
+            if theirs and ours and theirs != ours:
+                raise ValueError(
+                    f"{key} was trained with activation {theirs!r}, but the model's is {ours!r}: "
+                    f"build the model with {theirs!r}, and use load_state_dict to move its weights "
+                    "to another"
+                )
 
 
-def _read(file: Any) -> Arrays:
-    """Every array of an intact checkpoint in a format that this version knows."""
-    import zipfile
-
-    try:
-        damaged = zipfile.ZipFile(file).testzip()
-    except Exception as error:  # a bad zip fails in many ways, according to where it is bad
-        raise ValueError(f"it is truncated, damaged or not an .npz file ({error})") from error
-    if damaged:
-        raise ValueError(f"it is damaged: {damaged} fails its checksum")
-    with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-        if "format_version" not in archive:
-            raise ValueError("it has no format_version, so nn.save did not write it")
-        version = _count(archive, "format_version", least=1)
-        if version > FORMAT_VERSION:
-            raise ValueError(
-                f"its format version {version} is newer than this library's {FORMAT_VERSION}: "
-                "upgrade scalar-autograd"
-            )
-        return {key: _entry(archive, key) for key in archive}
+def _names(array: NDArray[Any], key: str) -> tuple[str, ...]:
+    if array.ndim != 1 or (array.dtype.kind != "U" and array.size):
+        raise ValueError(f"the names for {key} must be a list of strings, got {array!r:.60}")
+    return tuple(array.tolist())
 
 
-def _entry(arrays: Mapping[str, Any], key: str) -> NDArray[Any]:
-    if key not in arrays:
-        raise ValueError(f"it has no {key}")
-    try:
-        return np.asarray(arrays[key])
-    except ValueError as error:
-        raise ValueError(f"{key} is not a plain array, and load never unpickles") from error
+def _absent(model: Module, state: State) -> dict[Value, str]:
+    """The model's weights that `state` lacks, with their names."""
+    paths = dict.fromkeys(model.parameters(), "") | find_paths(model)
+    return {p: path or "one with no path" for p, path in paths.items() if p not in state.positions}
 
 
-def _count(arrays: Mapping[str, Any], key: str, least: int = 0) -> int:
-    array = _entry(arrays, key)
-    if array.shape or array.dtype.kind not in "iu" or array < least:
-        raise ValueError(f"{key} must be a whole number from {least} up, got {array}")
-    return int(array)
-
-
-def _positions(optimizer: Optimizer, state: State) -> NDArray[np.int64]:
+def _positions(trained: list[Value], state: State) -> NDArray[np.int64]:
     """Which of the model's weights each of the optimiser's parameters is."""
-    strangers = sum(p not in state.positions for p in optimizer.parameters)
+    strangers = sum(p not in state.positions for p in trained)
     if strangers:
         raise ValueError(
-            f"{strangers} of the optimiser's {len(optimizer.parameters)} parameters are not the "
+            f"{strangers} of the optimiser's {len(trained)} parameters are not the "
             "model's: make the optimiser from this model, and keep all that it trains in the model"
         )
-    return np.array([state.positions[p] for p in optimizer.parameters], np.int64)
+    return np.array([state.positions[p] for p in trained], np.int64)
 
 
 def _settings(optimizer: Optimizer) -> Arrays:
@@ -164,7 +148,9 @@ def _settings(optimizer: Optimizer) -> Arrays:
     return settings
 
 
-def _check_optimizer(optimizer: Optimizer, state: State, arrays: Arrays) -> Callable[[], None]:
+def _check_optimizer(
+    optimizer: Optimizer, state: State, absent: Container[Value], arrays: Arrays
+) -> Callable[[], None]:
     """Raise unless the file fits the optimiser. Returns the function that then restores it."""
     if "optimizer/kind" not in arrays:
         raise ValueError("it holds no optimiser state: save with optimizer=, or load without it")
@@ -172,7 +158,10 @@ def _check_optimizer(optimizer: Optimizer, state: State, arrays: Arrays) -> Call
     if kind != ours:
         raise ValueError(f"it holds the state of {kind}, but the optimiser is {ours}")
 
-    saved, positions = _entry(arrays, "optimizer/positions"), _positions(optimizer, state)
+    # A weight that format 1 left out was never trained, so its state starts at 0.
+    stored = [i for i, p in enumerate(optimizer.parameters) if p not in absent]
+    saved = entry(arrays, "optimizer/positions")
+    positions = _positions([optimizer.parameters[i] for i in stored], state)
     if saved.ndim != 1 or not np.array_equal(np.sort(saved), np.sort(positions)):
         raise ValueError(
             f"its optimiser trained other parameters than this one ({saved.size} in the file, "
@@ -182,14 +171,15 @@ def _check_optimizer(optimizer: Optimizer, state: State, arrays: Arrays) -> Call
     memory = {}
     for name in optimizer.state:
         key = f"optimizer/state/{name}"
-        array = float_array(_entry(arrays, key), key)
+        array = float_array(entry(arrays, key), key)
         if array.shape != saved.shape:
             raise ValueError(f"{key} has shape {array.shape}, but should have {saved.shape}")
-        memory[name] = array[order]
+        memory[name] = np.zeros(len(optimizer.parameters))
+        memory[name][stored] = array[order]
 
-    attributes: dict[str, Any] = {"steps": _count(arrays, "optimizer/steps")}
+    attributes: dict[str, Any] = {"steps": count(arrays, "optimizer/steps")}
     for name, current in _settings(optimizer).items():
-        array = _entry(arrays, key := f"optimizer/settings/{name}")
+        array = entry(arrays, key := f"optimizer/settings/{name}")
         if array.shape != current.shape:
             raise ValueError(f"{key} has shape {array.shape}, but should have {current.shape}")
         if isinstance(getattr(optimizer, name), np.ndarray):

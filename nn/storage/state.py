@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,30 +13,47 @@ from numpy.typing import NDArray
 from autograd import Value
 from autograd.arguments import float_array
 from autograd.parameter import ValueVector
-from nn.layers import Layer, Neuron
-from nn.module import Module, children, is_leaf
-from nn.network import Network
+from nn import search
+from nn.search import Composite, Pairs, Seen, children, is_leaf
 
 Array = NDArray[np.float64]
 Table = tuple[tuple[int, ...], list[Value]]  # a shape, and the leaves in row order
 
 
+@dataclass
+class _Activations:
+    names: list[str]
+
+
+def linear(weight: list[list[Value]], bias: list[Value], names: list[str]) -> dict[str, object]:
+    """The parts of a layer, as `torch.nn.Linear` has them, and its neurons' activations."""
+    return {"weight": weight, "bias": bias, "": _Activations(names)}
+
+
 class State:
     """Every leaf of a model, those that `parameters()` holds back included, in named tables.
 
+    With `shallow` it has only what a checkpoint of format 1 has: the leaves in modules and plain
+    containers, and those that an override of `parameters()` adds.
+
     Attributes:
         tables: The shape and the leaves under each key.
+        activations: Under the key of a layer's weight, each neuron's activation; "" has no name.
         vector: The tables' leaves end to end, in the order of the sorted keys.
         positions: Where each leaf first comes in `vector`.
     """
 
-    def __init__(self, model: Module) -> None:
+    def __init__(self, model: Composite, shallow: bool = False) -> None:
         self.tables: dict[str, Table] = {}
-        for key, table in _tables(model, (), frozenset()):
-            self._add(key, table)
-        found = {leaf for _, leaves in self.tables.values() for leaf in leaves}
-        if hidden := [p for p in model.parameters() if p not in found]:
-            self._add("parameters", ((len(hidden),), hidden))
+        self.activations: dict[str, list[str]] = {}
+        self._found: set[Value] = set()
+        for key, part in _tables(model, (), frozenset()):
+            self._add(key, part)
+        trained = list(model.parameters())
+        with suppress(Exception):  # it has just worked, so it needs a leaf that lies deeper
+            self._add_rest("parameters", search.shallow_parameters(model))
+        if not shallow:
+            self._add_deeper(model, trained)
         self._spans: dict[str, slice] = {}
         values: list[Value] = []
         for key in sorted(self.tables):
@@ -44,10 +63,34 @@ class State:
         self.vector = ValueVector(values)
         self.positions = dict(zip(reversed(values), reversed(range(len(values)))))
 
-    def _add(self, key: str, table: Table) -> None:
+    def _add(self, key: str, part: Table | _Activations) -> None:
+        if isinstance(part, _Activations):
+            if f"{key}weight" in self.tables or f"{key}bias" in self.tables:
+                self.activations[f"{key}weight"] = part.names
+            return
         if key in self.tables:
             raise ValueError(f"two parts of the model would both be stored as {key!r}: rename one")
-        self.tables[key] = table
+        self.tables[key] = part
+        self._found.update(part[1])
+
+    def _add_rest(self, key: str, leaves: list[Value]) -> None:
+        if rest := [leaf for leaf in leaves if leaf not in self._found]:
+            self._add(key, ((len(rest),), rest))
+
+    def _add_deeper(self, model: Composite, trained: list[Value]) -> None:
+        """The leaves that have no key yet, each under the first path that leads to it."""
+        keyed, unordered = search.find_keyed(model)
+        if unordered:
+            raise ValueError(
+                f"{len(unordered)} of the model's weights are only in a set, which has no order to "
+                "store them in: keep them in a list or a dict"
+            )
+        if not self._found.issuperset(keyed):
+            for path, part in search.walk(model, (), _as_part, _all_parts):
+                is_new = isinstance(part, _Activations) or not self._found.issuperset(part[1])
+                if path and is_new:
+                    self._add(search.dotted(path), part)
+        self._add_rest("other_parameters", keyed + trained)
 
     def read(self) -> dict[str, Array]:
         """A new array for each table."""
@@ -64,8 +107,8 @@ class State:
         missing = [key for key in self.tables if key not in arrays]
         extra = [key for key in arrays if key not in self.tables]
         if missing or extra:
-            problems = [f"missing {_some(missing)}"] if missing else []
-            problems += [f"the model has no {_some(extra)}"] if extra else []
+            problems = [f"missing {some(missing)}"] if missing else []
+            problems += [f"the model has no {some(extra)}"] if extra else []
             raise ValueError(f"the weights do not fit the model: {'; '.join(problems)}")
         numbers = np.empty(len(self.vector.values))
         for key, (dims, _) in self.tables.items():
@@ -90,25 +133,38 @@ class State:
                 )
 
 
-def _some(keys: list[Any]) -> str:
+def some(keys: list[Any]) -> str:
+    """The first few, for a message."""
     return ", ".join(map(str, keys[:4])) + (f" and {len(keys) - 4} more" if len(keys) > 4 else "")
 
 
-def _tables(item: Any, path: tuple[Any, ...], above: frozenset[int]) -> Iterator[tuple[str, Table]]:
-    """The tables under `item`. As in PyTorch, a shared part appears under each of its names."""
-    if table := _as_table(item, above):
-        yield ".".join(map(str, path)), table
+def _tables(
+    item: object, path: tuple[object, ...], above: frozenset[int]
+) -> Iterator[tuple[str, Table | _Activations]]:
+    """What `children` leads to. As in PyTorch, a shared part appears under each of its names."""
+    if part := _as_part(item, above):
+        yield ".".join(map(str, path)), part
     elif id(item) not in above:
         above |= {id(item)}
-        for key, child in _parts(item):
+        old, new = item._regrouped() if isinstance(item, Composite) else ((), {})
+        for key, child in [*new.items(), *(pair for pair in children(item) if pair[0] not in old)]:
             yield from _tables(child, (*path, key), above)
+
+
+def _all_parts(item: object, seen: Seen) -> Pairs:
+    new = item._regrouped()[1] if isinstance(item, Composite) else {}
+    return [*new.items(), *search.all_children(item, seen)]
+
+
+def _as_part(item: object, above: frozenset[int] = frozenset()) -> Table | _Activations | None:
+    return item if isinstance(item, _Activations) else _as_table(item, above)
 
 
 def _as_table(item: Any, above: frozenset[int]) -> Table | None:
     """`item` as one array, if it is a leaf or a rectangular nest of leaves."""
     if is_leaf(item):
         return (), [item]
-    if isinstance(item, (Module, dict)) or id(item) in above:
+    if isinstance(item, (Composite, dict)) or id(item) in above:
         return None
     items = [child for _, child in children(item)]
     if items and all(map(is_leaf, items)):
@@ -122,44 +178,3 @@ def _as_table(item: Any, above: frozenset[int]) -> Table | None:
     if not rows:
         return None
     return (len(rows), *rows[0][0]), [leaf for _, leaves in rows for leaf in leaves]
-
-
-def _parts(item: Any) -> Iterable[tuple[Any, Any]]:
-    """`children`, except that this library's own modules regroup their parameters."""
-    if isinstance(item, Neuron):
-        return _regrouped(item, ("w", "b"), _linear([item]))
-    if isinstance(item, Layer) and all(map(_is_plain_neuron, item.neurons)):
-        return _regrouped(item, ("neurons",), _linear(item.neurons))
-    if isinstance(item, Network):
-        return _regrouped(item, ("weights", "biases"), _network_parts(item))
-    return children(item)
-
-
-def _regrouped(module: Module, old: tuple[str, ...], new: dict[str, Any]) -> list[tuple[str, Any]]:
-    return [*new.items(), *((key, child) for key, child in children(module) if key not in old)]
-
-
-def _linear(neurons: list[Neuron]) -> dict[str, Any]:
-    return {"weight": [neuron.w for neuron in neurons], "bias": [neuron.b for neuron in neurons]}
-
-
-def _is_plain_neuron(neuron: Any) -> bool:
-    """Whether a Neuron's weights and bias are all that it holds."""
-    return isinstance(neuron, Neuron) and not any(
-        any(_tables(child, (), frozenset({id(neuron)})))
-        for key, child in children(neuron)
-        if key not in ("w", "b")
-    )
-
-
-def _network_parts(net: Network) -> dict[str, Any]:
-    if not net.layer_names:  # a key per edge, so that other wiring cannot pass for this one
-        return {"w": {f"{i}->{j}": w for (i, j), w in net.weights.items()}, "b": net.biases}
-    layers = [
-        {
-            "weight": [[net.weights[i, j] for i in sources] for j in targets],
-            "bias": [net.biases[j] for j in targets],
-        }
-        for sources, targets in zip(net.layer_names, net.layer_names[1:])
-    ]
-    return {"layers": layers}

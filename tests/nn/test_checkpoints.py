@@ -5,8 +5,10 @@ import pickle
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
+import autograd as ag
 import nn
 
 # Written once by format version 1 and never regenerated: it stands for the files that users hold.
@@ -160,7 +162,9 @@ def test_another_model_or_optimiser_is_refused(path):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"format_version": 2}, "version 2 is newer"),
+        ({"format_version": 3}, "version 3 is newer"),
+        ({"columns/X": [1, 2]}, "list of strings"),
+        ({"activations/layers.0.weight": "tanh"}, "list of strings"),
         ({"format_version": None}, "nn.save did not write it"),
         ({"format_version": "1"}, "whole number"),
         ({"model/layers.1.bias": ["a"]}, "expected a real number"),
@@ -237,12 +241,72 @@ def test_saving_again_keeps_links_and_permissions(path):
     assert path.stat().st_mode & 0o777 == 0o640
 
 
+@pytest.mark.skipif(os.name != "posix", reason="needs named pipes")
+def test_a_pipe_is_written_through(tmp_path):
+    pipe, model, other = tmp_path / "pipe", make(0)[0], make(1)[0]
+    os.mkfifo(pipe)
+    with open(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        nn.save(model, pipe)
+        (tmp_path / "copy").write_bytes(reader.read())
+    assert pipe.is_fifo()
+    nn.load(other, tmp_path / "copy")
+    assert other([1, 2]).data == model([1, 2]).data
+
+
+def test_a_file_that_windows_holds_open_is_explained(path, monkeypatch):
+    def deny(source, target):
+        raise PermissionError(13, "Access is denied")
+
+    monkeypatch.setattr(os, "replace", deny)
+    with pytest.raises(PermissionError, match=r"np\.load keeps it open.*model\.npz"):
+        nn.save(make(1)[0], path)
+    assert os.listdir(path.parent) == [path.name]
+
+
+@pytest.mark.parametrize(
+    ("other", "message"),
+    [
+        (nn.MLP(2, [3, 2]), "layers.0.weight.*'tanh'.*'relu'"),
+        (nn.MLP(2, [3, 2], activation=ag.sigmoid), "'tanh'.*'sigmoid'"),
+        (nn.MLP(2, [3, 2], activation=ag.Value.relu), "'tanh'.*'relu'"),
+        (nn.MLP(2, [3, 2], activation="tanh", output="softmax"), "layers.1.*'linear'.*'softmax'"),
+        (nn.Network.from_sizes([2, 3, 2]), "'tanh'.*'sigmoid'"),
+    ],
+)
+def test_other_activations_are_refused(tmp_path, other, message):
+    nn.save(nn.MLP(2, [3, 2], activation="tanh"), tmp_path / "m.npz")
+    assert_refused(tmp_path / "m.npz", message, (other, nn.SGD(other.parameters())))
+
+
+def test_an_activation_may_be_spelt_otherwise(path):
+    def relu(x):  # only its name is ReLU's
+        return x.tanh()
+
+    for activation in ag.tanh, np.tanh, relu:
+        nn.load(nn.MLP(2, [3, 1], activation=activation), path)
+
+
+def test_column_names_come_with_the_weights(path):
+    (model, optimizer), other = make(0), make(1)[0]
+    frame, target = pd.DataFrame(X, columns=["größe", 2024]), pd.Series(Y, name="price")
+    nn.train_step(model, nn.mse, optimizer)(frame, target)
+    nn.save(model, path)
+    nn.load(other, path)
+    with np.load(path) as file:
+        assert [file[f"columns/{role}"].tolist() for role in "Xy"] == [["größe", "2024"], ["price"]]
+    assert nn.predict(other, frame).tolist() == nn.predict(model, X).tolist()
+    with pytest.raises(ValueError, match="another order"):
+        nn.predict(other, frame[[2024, "größe"]])
+
+
 def test_mistaken_arguments_are_named(tmp_path):
     model, target = make(0)[0], tmp_path / "m.npz"
     with pytest.raises(FileNotFoundError, match=r"m\.npz"):
         nn.save(model, tmp_path / "absent" / "m.npz")
     with pytest.raises(FileNotFoundError, match=r"m\.npz"):
         nn.load(model, target)
+    with pytest.raises((IsADirectoryError, PermissionError)):
+        nn.save(model, tmp_path)
     with pytest.raises(TypeError, match="a Module and then a path"):
         nn.save(target, model)
     with pytest.raises(ValueError, match="13 of the optimiser's 13 parameters are not"):

@@ -28,6 +28,18 @@ def test_a_version_1_checkpoint(name):
     check(name, model, optimizer)
 
 
+def test_a_version_1_checkpoint_names_the_weights_that_it_left_out():
+    recipe = runpy.run_path(str(FOLDER / "make_partial.py"))
+    model = recipe["Partial"](-1.0)
+    optimizer = nn.SGD(model.parameters())
+    optimizer.state["velocity"][:] = 9
+    with pytest.warns(UserWarning, match=r"left out 2 .*: box\.skipped, one with no path"):
+        nn.load(model, FOLDER / "partial.npz", optimizer)
+    velocity = dict(zip(optimizer.parameters, optimizer.state["velocity"]))
+    found = {p.label: (p.data, velocity[p]) for p in model.parameters()}
+    assert found == {"z": (1, 10), "a": (2, 20), "b": (3, 30), "skipped": (-4, 0), "set": (-5, 0)}
+
+
 @pytest.mark.parametrize("protocol", [2, 5])
 @pytest.mark.parametrize("name", ["mlp", "network"])
 def test_a_pickle(name, protocol):
