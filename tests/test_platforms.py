@@ -1,5 +1,6 @@
 """What differs on other machines, as far as this one can stand in for them."""
 
+import importlib.util
 import io
 import os
 import subprocess
@@ -55,7 +56,7 @@ def test_stepping_sends_no_escape_codes_to_a_windows_console(platform, escapes, 
 
 @pytest.mark.parametrize(
     ("package", "use"),
-    [("pygraphviz", "ag.draw(ag.Value(1)).svg")],
+    [("pygraphviz", "ag.draw(ag.Value(1)).svg"), ("llvmlite", "ag.compile(abs, 1.0)")],
 )
 def test_pyodide_is_not_told_to_install_what_it_cannot(package, use):
     code = f"""import sys, autograd as ag
@@ -64,3 +65,47 @@ sys.platform, sys.modules["{package}"] = "emscripten", None
 {use}"""
     message = python(code).stderr.decode().splitlines()[-1]
     assert package in message and "Pyodide" in message and "install" not in message
+
+
+@pytest.mark.parametrize(("f", "x"), [(ag.grad(ag.tanh), 746.0), (ag.exp, -1492.0)])
+def test_compiled_code_calls_the_c_library_that_python_does(f, x):
+    """Windows has a second one, which is wrong at these points."""
+    assert ag.compile(f, x)(x) == f(x) == 0
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_child_compiles_though_it_was_forked_during_a_compile():
+    run = python("""import os, signal, threading, autograd as ag
+from llvmlite.binding import ffi
+
+inside, forking = threading.Event(), threading.Event()
+ffi.register_lock_callback(lambda: (inside.set(), forking.wait()), lambda: None)
+thread = threading.Thread(target=lambda: print(ag.compile(ag.exp, 0.0)(0.0), flush=True))
+thread.start()
+inside.wait()
+os.register_at_fork(before=forking.set)
+if os.fork() == 0:
+    signal.alarm(60)
+    os._exit(int(ag.compile(lambda x: x * x, 0.0)(3.0)))
+thread.join()
+print(os.waitstatus_to_exitcode(os.wait()[1]))""")
+    assert run.stdout.split() == [b"1.0", b"9"], run.stderr
+
+
+@pytest.mark.skipif(not importlib.util.find_spec("numba"), reason=".ci/run installs numba for this")
+@pytest.mark.parametrize("order", ["ours(); numbas()", "numbas(); ours()"])
+def test_numba_compiles_beside_us(order):
+    run = python(f"""import numpy as np
+x = np.linspace(0, 1, 100)
+
+def ours():
+    import autograd as ag
+    program = ag.compile(ag.grad(lambda x: sum(map(ag.sin, x))), x)
+    assert np.allclose(program(x), np.cos(x))
+
+def numbas():
+    import numba
+    assert np.allclose(numba.njit(lambda x: np.sin(x))(x), np.sin(x))
+
+{order}; {order}""")
+    assert run.returncode == 0, run.stderr

@@ -219,8 +219,8 @@ class Function:
         if isinstance(x, range):
             return Reg(self, type_, "<" + ", ".join(f"i64 {i}" for i in x) + ">")
         text = "0x" + struct.pack(">d", x).hex() if DOUBLE in type_ else str(int(x))
-        if type_[0] == "<":
-            text = f"splat ({_element(type_)} {text})"
+        if type_[0] == "<":  # lane by lane, since llvmlite 0.44 cannot read `splat`
+            text = "<" + ", ".join([f"{_element(type_)} {text}"] * width_of(type_)) + ">"
         return Reg(self, type_, text)
 
     def call(self, target: str | int | Reg, returns: str, *args: Reg, flags: str = "") -> Reg:

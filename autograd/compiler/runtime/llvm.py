@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
-import threading
+import sys
 import weakref
 from collections.abc import Callable, Hashable, Sequence
 from functools import cache
@@ -12,12 +13,36 @@ from typing import Any
 from autograd.compiler.runtime.ir import Function, module
 
 
+@cache
 def _llvm() -> Any:
     try:
         from llvmlite import binding
     except (ImportError, OSError) as error:
-        raise ImportError(f"compiling needs llvmlite (pip install llvmlite): {error}") from error
+        remedy = "Pyodide has none" if sys.platform == "emscripten" else "pip install llvmlite"
+        raise ImportError(f"compiling needs llvmlite ({remedy}): {error}") from error
+    if hasattr(os, "register_at_fork"):
+        # A fork waits until no thread is inside LLVM, or the child would inherit a held lock.
+        # For the same reason this module has no lock of its own.
+        lock = binding.ffi.lib._lock
+        os.register_at_fork(
+            before=lock.__enter__, after_in_parent=lock.__exit__, after_in_child=lock.__exit__
+        )
     return binding
+
+
+def _new_context() -> Any:
+    llvm = _llvm()
+    if llvm.llvm_version_info < (16,):
+        # llvmlite 0.44 reads `ptr` only on request, and its global switch would reach numba too.
+        return llvm.ContextRef(llvm.ffi.lib.LLVMPY_ContextCreate(True))
+    return llvm.create_context()
+
+
+def _link_to_ucrt(engine: Any, parsed: Any) -> None:
+    """Call the C library that Python does. LLVM would find the less exact msvcrt.dll first."""
+    for function in parsed.functions:
+        if function.is_declaration and (found := getattr(ctypes.cdll.ucrtbase, function.name, 0)):
+            engine.add_global_mapping(function, ctypes.cast(found, ctypes.c_void_p).value)
 
 
 class Code:
@@ -28,13 +53,15 @@ class Code:
     ) -> None:
         llvm = _llvm()
         # A context of its own, since a shared one never gives back its constants and types.
-        context = llvm.create_context()
+        context = _new_context()
         parsed = llvm.parse_assembly(module(functions), context)
         machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
             target.cpu, target.features, opt=2 if optimise else 0, jit=True
         )
         engine = llvm.create_mcjit_compiler(parsed, machine)
         weakref.finalize(self, _free, engine, context).atexit = False
+        if sys.platform == "win32":
+            _link_to_ucrt(engine, parsed)
         engine.finalize_object()
         self.addresses = {f.name: engine.get_function_address(f.name) for f in functions}
 
@@ -71,21 +98,18 @@ class Target:
             raise ValueError(f"AUTOGRAD_CPU must be avx2 or baseline, and run here; got {name!r}")
         self.registers = 16 if host.get("sse2") and self.width < 8 else 32
         self._shared: dict[Hashable, Code] = {}
-        self._lock = threading.RLock()
 
     def shared(self, key: Hashable, build: Callable[[], Function]) -> int:
         """The address of a routine that is compiled on first use, and kept."""
-        with self._lock:
-            if key not in self._shared:
-                self._shared[key] = Code(self, [build()])
-            return next(iter(self._shared[key].addresses.values()))
+        # Of two threads that race here, both use the code that was stored first.
+        code = self._shared.get(key) or self._shared.setdefault(key, Code(self, [build()]))
+        return next(iter(code.addresses.values()))
 
 
-_target = cache(Target)
-_lock = threading.Lock()
+_targets: dict[str, Target] = {}
 
 
 def current_target() -> Target:
     """This machine's CPU, or the older one that the environment variable AUTOGRAD_CPU names."""
-    with _lock:
-        return _target(os.environ.get("AUTOGRAD_CPU", ""))
+    name = os.environ.get("AUTOGRAD_CPU", "")
+    return _targets.get(name) or _targets.setdefault(name, Target(name))
