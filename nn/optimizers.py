@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
+import warnings
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -24,6 +26,7 @@ class Optimizer:
     """
 
     state_names: tuple[str, ...] = ()
+    _when_copied: tuple[int, Any] | None = None  # steps and gradients, until a new one arrives
 
     def __init__(self, parameters: Iterable[Value], lr: float) -> None:
         if hasattr(parameters, "parameters"):
@@ -54,6 +57,7 @@ class Optimizer:
     def step(self) -> None:
         """Update every parameter from its `.grad`."""
         weights, grads, state = self.vector.read(), self.vector.read("grad"), dict(self.state)
+        self._check_copy(grads)
         with np.errstate(all="ignore"):
             self.vector.write(self.rule(weights, grads, state, self.steps + 1.0, **self.settings()))
         for name, numbers in state.items():
@@ -63,6 +67,29 @@ class Optimizer:
     def zero_grad(self) -> None:
         """Set every parameter's gradient to 0, since `backward()` adds to it."""
         self.vector.write(np.zeros(len(self.parameters)), "grad")
+
+    def __setstate__(self, state: Any) -> None:
+        attributes, slots = state if isinstance(state, tuple) else (state, {})
+        for name, item in (attributes | slots).items():
+            object.__setattr__(self, name, item)
+        with suppress(AttributeError):  # in a cycle, a part may not be restored yet
+            self._when_copied = self.steps, self.vector.read("grad")
+
+    def _check_copy(self, grads: Any) -> None:
+        """A copy made without its model has Parameters of its own, which no gradient reaches."""
+        if self._when_copied is None:
+            return
+        steps, copied = self._when_copied
+        is_stale = np.array_equal(grads, copied)
+        if grads.any() and is_stale and self.steps == steps:
+            return  # it may have been copied between backward() and step()
+        self._when_copied = None
+        if is_stale or not grads.any():
+            warnings.warn(
+                "no gradient has reached this optimiser since it was copied or unpickled: copy it "
+                "with its model in one call, as in deepcopy((model, optimizer)), or use nn.save",
+                stacklevel=3,
+            )
 
 
 def setting(name: str, number: Any, below: float = math.inf) -> float:

@@ -204,7 +204,26 @@ def test_two_parts_with_one_key_are_refused():
         Holder(d={1: Parameter(0), "1": Parameter(1)}).state_dict()
 
 
-@pytest.mark.parametrize("clone", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
+CLONES = [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))]
+
+
+@pytest.mark.parametrize("clone", CLONES)
+@pytest.mark.parametrize("zeroed", ["model", "optimizer"])
+def test_an_optimiser_copied_without_its_model_says_so(clone, zeroed):
+    model = nn.MLP(2, [1], seed=0)
+    model([1, 2]).backward()
+    model, optimizer = clone(model), clone(nn.SGD(model.parameters()))
+    with pytest.raises(ValueError, match="none of the optimiser's parameters"):
+        nn.train_step(model, nn.mse, optimizer)([[1, 2]], [3])
+    with pytest.warns(UserWarning, match="with its model in one call"):
+        for _ in range(2):
+            (model if zeroed == "model" else optimizer).zero_grad()
+            nn.mse(model([1, 2]), 3).backward()
+            optimizer.step()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("clone", CLONES)
 def test_a_copy_of_model_and_optimiser_trains_on_its_own(clone):
     model = nn.MLP(2, [3, 1], activation=ag.tanh, seed=0)
     optimizer = nn.Adam(model.parameters(), lr=0.1)
