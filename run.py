@@ -25,7 +25,8 @@ def main() -> int:
     if len(sys.argv) < 2 or sys.argv[1] not in JOBS:
         sys.exit(__doc__)
     extra, command = JOBS[sys.argv[1]]
-    installed, wanted = ENVIRONMENT / f"installed-{extra}", (ROOT / "pyproject.toml").read_bytes()
+    installed = ENVIRONMENT / f"installed-{extra}"
+    wanted = b"".join((ROOT / name).read_bytes() for name in ("pyproject.toml", "setup.py"))
     if not (PYTHON.exists() and installed.exists() and installed.read_bytes() == wanted):
         print(f"Installing into {ENVIRONMENT}", flush=True)
         venv.create(ENVIRONMENT, with_pip=True)

@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from autograd import wrap_util  # noqa: F401  (stops if PyPI's autograd is mixed in)
 from autograd.engine import Value
 from autograd.functions import dot, logsumexp, primitive, take, where
 from autograd.ops import (

@@ -3,11 +3,15 @@
 import importlib.util
 import io
 import os
+import runpy
+import shutil
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+from packaging.requirements import Requirement
 
 import autograd as ag
 
@@ -109,3 +113,47 @@ def numbas():
 
 {order}; {order}""")
     assert run.returncode == 0, run.stderr
+
+
+@pytest.mark.parametrize("theirs_came_last", [False, True])
+def test_a_mixture_with_the_other_autograd_is_refused(theirs_came_last, tmp_path):
+    folder = shutil.copytree(ROOT / "autograd", tmp_path / "autograd")
+    (folder / "wrap_util.py").write_text("wraps = None")
+    if theirs_came_last:
+        (folder / "__init__.py").write_text("from .wrap_util import wraps")
+    run = python("import autograd", cwd=tmp_path)
+    assert b"pip uninstall -y autograd scalar-autograd" in run.stderr.splitlines()[-1]
+
+
+@pytest.mark.parametrize(
+    ("machine", "wanted"),
+    [
+        ("linux x86_64 3.10", "llvmlite>=0.44 pygraphviz>=2"),
+        ("linux aarch64 3.14", "llvmlite>=0.44 pygraphviz>=2"),
+        ("win32 AMD64 3.12", "llvmlite>=0.44 pygraphviz>=2"),
+        ("darwin arm64 3.12", "llvmlite>=0.44 pygraphviz>=2"),
+        ("darwin x86_64 3.13", "llvmlite<0.46,>=0.44 pygraphviz>=2"),
+        ("darwin x86_64 3.14", "pygraphviz>=2"),
+        ("win32 ARM64 3.13", "llvmlite>=0.44"),
+        ("win32 ARM64 3.11", ""),
+        ("linux x86_64 3.14 free-threaded", "llvmlite>=0.44"),
+        ("linux x86_64 3.13 free-threaded", ""),
+        ("linux x86_64 3.12 musl", ""),
+        ("win32 AMD64 3.12 32-bit", ""),
+        ("emscripten wasm32 3.14", ""),
+    ],
+)
+def test_only_packages_with_wheels_are_required(machine, wanted, monkeypatch):
+    system, cpu, version, *traits = machine.split()
+    declared = {}
+    with monkeypatch.context() as patch:
+        patch.setitem(sys.modules, "setuptools", SimpleNamespace(setup=declared.update))
+        patch.setattr("platform.libc_ver", lambda: ("musl" if "musl" in traits else "glibc", ""))
+        patch.setattr("sysconfig.get_config_var", lambda _: "free-threaded" in traits)
+        patch.setattr(sys, "maxsize", 2 ** (31 if "32-bit" in traits else 63) - 1)
+        patch.setattr(sys, "platform", system)
+        runpy.run_path(str(ROOT / "setup.py"))
+    markers = {"sys_platform": system, "platform_machine": cpu, "python_version": version}
+    requirements = map(Requirement, declared["install_requires"])
+    chosen = [r for r in requirements if r.marker and r.marker.evaluate(markers)]
+    assert [f"{r.name}{r.specifier}" for r in chosen] == wanted.split()
