@@ -18,6 +18,10 @@ parser = argparse.ArgumentParser(description=__doc__)
 source = parser.add_mutually_exclusive_group()
 source.add_argument("--shape", choices=SHAPES, default="moons", help="default: moons")
 source.add_argument("--csv", metavar="FILE", help="rows of x,y,class; a header is optional")
+parser.add_argument(
+    "--header", action=argparse.BooleanOptionalAction, help="for a first row that could be either"
+)
+parser.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="to settle 1,234: . or ,")
 parser.add_argument("--hidden", type=int, nargs="+", default=[6, 6], help="default: 6 6")
 parser.add_argument("--activation", choices=["tanh", "relu", "sigmoid"], default="tanh")
 parser.add_argument("--steps", type=int, default=120, help="default: 120")
@@ -28,7 +32,10 @@ if args.steps < 1:
     parser.error("--steps must be at least 1")
 
 try:
-    points = read_csv(args.csv) if args.csv else SHAPES[args.shape](args.seed)
+    if args.csv:
+        points = read_csv(args.csv, args.header, args.decimal)
+    else:
+        points = SHAPES[args.shape](args.seed)
     sizes = [*args.hidden, len(points.classes)]
     model = nn.MLP(2, sizes, activation=args.activation, init="xavier", seed=args.seed)
     optimizer = nn.Adam(model.parameters(), lr=args.lr)

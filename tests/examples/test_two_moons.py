@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -118,16 +119,56 @@ def test_a_spreadsheet_s_csv_reads_the_same(run, separator):
     assert counts == ["'Tea': 1", "'caf\u00e9': 2", "'tea': 1"]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "°C,g,kind\n1.4,3750,Adélie\n-0.2,1234.5,big cat\n3,4,big cat",
+        "°C;g;kind\n1,4;3750;Adélie\n-0,2;1234,5;big cat\n3;4;big\xa0cat\xa0",
+        "°C\tg\tkind\n1,4\t3.750\tAdélie\n-0,2\t1\xa0234,5\tbig  cat\n3\t4\tbig cat",
+        '°C, g, kind\n1.4, "3,750", "Adélie"\n-.2, "1,234.5", "big\ncat"\n3, 4, big cat',
+    ],
+)
+def test_every_encoding_and_number_format_reads_the_same(examples, text, encoding):
+    Path("points.csv").write_text(text, encoding, newline="\r\n")
+    points = import_module("points").read_csv("points.csv")
+    assert points.axes == ("°C", "g")
+    assert points.xy.tolist() == [[1.4, 3750], [-0.2, 1234.5], [3, 4]]
+    assert (points.classes, points.labels) == (["Adélie", "big cat"], [0, 1, 1])
+
+
+@pytest.mark.parametrize(
+    ("text", "option", "xs"),
+    [
+        ("2023,2024,Group\n1,2,a\n3,4,b", "--header", [1, 3]),
+        ("0,1,2\n5,6,2\n7,8,1", "--header", [5, 7]),
+        ("0,1,2\n5,6,2\n7,8,1", "--no-header", [0, 5, 7]),
+        ("x;y;c\n3,750;2;a\n4;5;b", "--decimal ,", [3.75, 4]),
+        ("x;y;c\n3.750;2;a\n4;5;b", "--decimal ,", [3750, 4]),
+        ("x;y;c\n3.750;2;a\n4;5;b", "--decimal .", [3.75, 4]),
+    ],
+)
+def test_an_ambiguous_csv_asks_for_an_option(run, refusal, text, option, xs):
+    Path("points.csv").write_text(text)
+    assert option in refusal(LESSON, "--csv", "points.csv")
+    lesson = run(LESSON, "--csv", "points.csv", "--steps", 1, *option.split())
+    assert lesson.variables["points"].xy[:, 0].tolist() == xs
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
         (None, "No such file"),
         ("", "needs 2 to 7 classes, but has 0"),
+        ("PK\3\4\0\0", "not a text file"),
         ("1,2,a\n3,4,a", "but has 1"),
         ("1,2,a\n3,4", "line 2: expected x,y,class"),
-        ("1,oops,a\n3,4,b", "line 1: x and y must be finite"),
-        ("x;y;c\n1,5;2,5;a\n3;4;b", "line 2: x and y must be finite numbers, written like -1234.5"),
-        ("1,5;2,5;a\n3;4;b\n5;6;a", "line 1: x and y must be finite"),
+        ("1,oops,a\n3,4,b\n5,6,a", "line 1: x and y must be finite"),
+        ("NA,NA,a\n3,4,b\n5,6,a", "line 1: x and y must be finite"),
+        ("x;y;c\n1,5;2,5;a\n3.5;4;b", "line 3: x and y must be finite numbers"),
+        ('x,y,c\n1,2,"a\n3,4,b\n5,6,a', 'line 2: a quote (") opens here'),
+        ('x,y,c\n1,2,a\n3,4,"b\n5,6,b"\n7,8,a', 'line 3: a quote (") opens here'),
+        pytest.param('1,2,"a\n' + "3,4,b\n" * 30_000, "line 1: a quote", id="a long stray quote"),
         ("x,y,c\n1,2,a\n3,nan,b", "line 3: x and y must be finite"),
     ],
 )
