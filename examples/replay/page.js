@@ -98,9 +98,9 @@ function boundaryPanel() {
     const decimals = Math.min(20, Math.max(0, 2 - Math.floor(Math.log10(high - low || 1))));
     const reach = 460 * (0.5 - MARGIN);
     add(ruler, "text", { x: -reach }, low.toFixed(decimals));
-    add(ruler, "text", { "font-weight": 600 }, run.axes[axis]);
     add(ruler, "text", { x: reach }, high.toFixed(decimals));
   });
+  [byId("x-name").textContent, byId("y-name").textContent] = run.axes;
   run.classes.forEach((name, label) => {
     add(byId("legend"), "span", { style: `--colour: rgb(${CLASS_COLOURS[label]})` }, name);
   });
@@ -242,9 +242,28 @@ function lossPanel() {
   };
 }
 
+/** A touch screen has no tooltips, so a tap writes one out under its panel, where it stays current. */
+function readout(output) {
+  const tip = (element) => element?.title || element?.querySelector(":scope > title")?.textContent;
+  let picked;
+  const update = () => (output.textContent = tip(picked) ?? "");
+  output.parentNode.addEventListener("click", ({ clientX, clientY }) => {
+    // A finger is wider than a line, so look in a widening spiral.
+    const around = Array.from({ length: 48 }, (_, i) =>
+      document.elementFromPoint(clientX + (i / 4) * Math.cos(i), clientY + (i / 4) * Math.sin(i)),
+    );
+    picked?.removeAttribute("data-picked");
+    picked = around.flatMap((element) => [element, element?.parentElement]).find(tip);
+    picked?.setAttribute("data-picked", "");
+    update();
+  });
+  return update;
+}
+
 // The controls. The scrubber holds the current step, and keeps it within range.
 
 const panels = [boundaryPanel(), weightsPanel(), gradientsPanel(), lossPanel()];
+panels.push(...Array.from(document.querySelectorAll("output"), readout));
 let timer = null;
 
 function show(step) {

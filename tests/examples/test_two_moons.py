@@ -3,6 +3,7 @@
 import os
 import shutil
 from importlib import import_module
+from itertools import combinations
 from pathlib import Path
 
 import pytest
@@ -19,9 +20,10 @@ def open_page():
         (pytest.fail if "CI" in os.environ else pytest.skip)("no chromium on PATH")
     problems = []
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page()
+        browser = playwright.chromium.launch(executable_path=chromium)
 
-        def open_it():
+        def open_it(**device):
+            page = browser.new_page(**device)
             url = Path("output/06_two_moons.html").resolve().as_uri()
             page.on("pageerror", lambda error: problems.append(error))
             page.on("console", lambda message: problems.append(message.text))
@@ -102,7 +104,32 @@ def test_a_csv_of_any_scale_trains_and_its_text_stays_text(run, open_page):
     expect_final_numbers(page, lesson)
     assert page.locator("#legend span").all_text_contents() == classes
     assert page.title() == "a&b.csv"
-    assert "<i>mass" in page.text_content("#points")
+    assert "<i>mass" in page.text_content("#x-name")
+
+
+def test_long_names_are_readable_on_a_phone_in_the_dark(run, open_page):
+    rows = [f"{i},{i * i},penguin of {'the far ' * (i // 2)}south" for i in range(14)]
+    Path("long.csv").write_text("\n".join([f"{'length ' * 12},{'mass' * 20},kind", *rows]))
+    run(LESSON, "--csv", "long.csv", "--steps", 5)
+    page = open_page(viewport={"width": 360, "height": 700}, has_touch=True, color_scheme="dark")
+
+    texts = page.locator("#points text, #x-name, #y-name, #legend span")
+    boxes = texts.evaluate_all("all => all.map(e => e.getBoundingClientRect().toJSON())")
+    assert len(boxes) == 4 + 2 + 7 and page.evaluate("document.body.scrollWidth") <= 360
+    for a, b in combinations(boxes, 2):
+        across = min(a["right"], b["right"]) - max(a["left"], b["left"])
+        down = min(a["bottom"], b["bottom"]) - max(a["top"], b["top"])
+        assert min(across, down) < 0.5
+
+    rim = page.locator("#points circle:not(.mistake)").first
+    expect(rim).to_have_css("stroke", "rgb(28, 33, 42)")  # the panel's colour, so it is no ring
+
+    line, readout = page.locator("#weights line").first, page.locator("#weights-panel output")
+    line.tap()
+    expect(readout).to_contain_text("layers[0].neurons[0].w[0] = ")
+    at_start = readout.text_content()
+    page.keyboard.press("End")
+    assert at_start != readout.text_content() == line.text_content()
 
 
 @pytest.mark.parametrize("separator", [",", ";", "\t"])
