@@ -40,7 +40,7 @@ def test_a_version_1_checkpoint_names_the_weights_that_it_left_out():
     assert found == {"z": (1, 10), "a": (2, 20), "b": (3, 30), "skipped": (-4, 0), "set": (-5, 0)}
 
 
-@pytest.mark.skipif(np.__version__ < "1.26.1", reason="cannot read the pickles of NumPy 2")
+@pytest.mark.filterwarnings("ignore:numpy.core:DeprecationWarning")
 @pytest.mark.parametrize("protocol", [2, 5])
 @pytest.mark.parametrize("name", ["mlp", "network"])
 def test_a_pickle(name, protocol):

@@ -1,4 +1,7 @@
-"""How the files beside this one were written, by release 0.1.0. Never write them again."""
+"""How the files beside this one were written, by release 0.1.0. Never write them again.
+
+It ran under NumPy 1.24, whose pickles every later NumPy can read.
+"""
 
 import pickle
 from pathlib import Path
