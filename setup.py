@@ -21,7 +21,7 @@ MAINSTREAM = (
 musl = sys.platform == "linux" and platform.libc_ver()[0] != "glibc"
 free_threaded = sysconfig.get_config_var("Py_GIL_DISABLED")
 
-dependencies = ["numpy>=1.24", "graphviz>=0.20", "tqdm>=4.60"]
+dependencies = ["numpy>=1.24", "graphviz>=0.20", "tqdm>=4.60", "pillow>=9.1", "pypdf>=4"]
 if sys.maxsize > 2**32 and not musl:
     if free_threaded:
         dependencies += [f"llvmlite>=0.44; ({MAINSTREAM}) and python_version >= '3.14'"]

@@ -234,15 +234,20 @@ class Network(Module):
         """Run forward, leave each node's result in its `output`, and return the outputs'."""
         return self._remember(self._work(_finite(self._row(inputs), "inputs"), None))
 
-    def backpropagate(self, inputs: Any, target: Any, alpha: float) -> Backpropagation:
+    def backpropagate(
+        self, inputs: Any, target: Any, alpha: float, *, hold_biases: bool = False
+    ) -> Backpropagation:
         """One step of the delta rule on one sample, with learning rate `alpha`.
 
         Each weight moves by `-alpha * gradient[i, j]` and each bias by `-alpha * delta[j]`, so an
-        `alpha` of 0 only reports. No `.grad` is read or written.
+        `alpha` of 0 only reports. With `hold_biases`, only the weights move, as in many worked
+        examples. No `.grad` is read or written.
         """
         alpha = setting("alpha", alpha)
         work = self._work(_finite(self._row(inputs), "inputs"), _finite(target, "target"))
-        moved = {p: p.data - alpha * work.grads.get(id(p), 0.0) for p in self.parameters()}
+        held = set(self.biases.values()) if hold_biases else set()
+        free = (p for p in self.parameters() if p not in held)
+        moved = {p: p.data - alpha * work.grads.get(id(p), 0.0) for p in free}
         if not all(map(math.isfinite, [work.error, *moved.values()])):
             raise FloatingPointError(
                 f"the error ({work.error:g}) or an updated weight is not finite, so nothing was "
@@ -276,7 +281,7 @@ class Network(Module):
             node.output, node.delta = work.outputs[name], work.delta.get(name)
         return [work.outputs[name] for name in self.wiring.outputs]
 
-    def diagram(self) -> dict[str, list[Any]]:
+    def diagram(self) -> dict[str, Any]:
         """What `draw` shows: the weights as they are now, and what they make of the last sample.
 
         The sample is worked afresh, so that every number follows from the others in the picture.
@@ -288,6 +293,7 @@ class Network(Module):
                 "kind": node.kind,
                 "output": work.outputs.get(node.name),
                 "bias": None if node.kind == "input" else node.bias,
+                "bias_label": _own_label(self.biases.get(node.name), f"b[{node.name}]"),
                 "delta": work.delta.get(node.name),
             }
             for node in self.all_nodes
@@ -297,17 +303,12 @@ class Network(Module):
                 "source": str(i),
                 "target": str(j),
                 "weight": w.data,
+                "label": _own_label(w, f"w[{i},{j}]"),
                 "gradient": work.grads.get(id(w), 0.0) if work.delta else None,
             }
             for (i, j), w in self.weights.items()
         ]
-        notes = []
-        if target := work.sample[1]:
-            listed = ", ".join(f"{t:.4g}" for t in target)
-            notes.append(
-                f"With the weights as they are now and target {listed}, E = {work.error:.4g}."
-            )
-        return {"nodes": nodes, "edges": edges, "notes": notes}
+        return {"nodes": nodes, "edges": edges, "target": work.sample[1], "error": work.error}
 
     # The network as a Module: graphs of Values. Nothing is stored, so it compiles.
 
@@ -381,6 +382,11 @@ class Network(Module):
         inputs, outputs = len(self.wiring.inputs), len(self.wiring.outputs)
         hidden = len(self._nodes) - inputs - outputs
         return f"Network({inputs} in, {hidden} hidden, {outputs} out, {len(self.weights)} edges)"
+
+
+def _own_label(parameter: Value | None, default: str) -> str:
+    """The label that the user gave it. The default says nothing that a picture does not."""
+    return "" if parameter is None or parameter.label == default else parameter.label
 
 
 def _finite(numbers: Any, what: str) -> list[float]:

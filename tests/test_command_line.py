@@ -82,6 +82,11 @@ def test_every_op_is_available(run, op):
         ("1|--sgv|a", "unknown option '--sgv'"),
         ("1|--svg", "expected one argument"),
         ("1|--svg|no/such/folder.svg", "cannot write"),
+        ("x|x=1|--wrt|y", "'y' is none"),
+        ("x|x=1|--frame|2", "needs a file"),
+        ("x|x=1|--frame|0|--svg|x.svg", "from 1 to 2"),
+        ("x|x=1|--mode|forward|--step", "follows one Value"),
+        ("x|x=1|--worksheet|x.doc", "not as 'doc'"),
         ("--step", "give an expression"),
     ],
     ids=lambda case: case[:30],
@@ -99,6 +104,16 @@ def test_files_with_options_anywhere(run, tmp_path):
     run("--svg", svg, "shared = a*b; shared*shared", "a=2", "--html", html, "b=3")
     assert svg.read_text(encoding="utf-8").count(">shared</text>") == 1
     assert "<title>shared = a*b; shared*shared</title>" in html.read_text(encoding="utf-8")
+
+
+def test_handouts(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    files = "--slides a.pdf --gif a.gif --tex a.tex --worksheet q.txt --key k.txt --svg a.svg"
+    run("w*x", "w=2", "x=1/3", *f"--wrt w --lr 3 --digits 6 --frame -2 {files}".split())
+    written = {file.name: file.read_bytes() for file in tmp_path.iterdir()}
+    assert written["a.pdf"].startswith(b"%PDF") and written["a.gif"].startswith(b"GIF")
+    assert b"0.666667" in written["a.tex"] and b"gradient descent" in written["a.svg"]
+    assert b"0.666667" in written["k.txt"] and b"0.666667" not in written["q.txt"]
 
 
 def test_step(monkeypatch, capsys):

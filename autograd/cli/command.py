@@ -8,18 +8,29 @@ import os
 import sys
 import textwrap
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from pathlib import Path
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 import autograd
 from autograd.cli.expression import FUNCTIONS, ExpressionError, evaluate
 from autograd.engine import Value
 
+if TYPE_CHECKING:
+    from autograd.view import Walkthrough
+
 _PICTURES = ("svg", "png", "pdf", "dot")
+_WALKTHROUGHS = {
+    "html": ("the live player", "html"),
+    "slides": ("a PDF with a page for each step", "pdf"),
+    "gif": ("the steps as an animation", "gif"),
+    "tex": ("the steps and the chain rule as LaTeX", "tex"),
+}
 _EXAMPLES = """examples:
   python -m autograd "sigmoid(w*x + b)" w=2 x=-1 b=0.5
   python -m autograd "h = a*b; h*h + h" a=2 b=3 --html walk.html
+  python -m autograd "(w*x - 1)**2" w=2 x=3 --wrt w --lr 0.05 --slides talk.pdf
 """
 
 
@@ -42,8 +53,23 @@ def _parser() -> _Parser:
     parser.add_argument("--help", action="help", help="show this message")
     for kind in _PICTURES:
         parser.add_argument(f"--{kind}", metavar="FILE", help=f"draw the graph as {kind.upper()}")
-    parser.add_argument("--html", metavar="FILE", help="write the step-by-step player")
+    for option, (what, _) in _WALKTHROUGHS.items():
+        parser.add_argument(f"--{option}", metavar="FILE", help=f"write {what}")
+    parser.add_argument("--worksheet", metavar="FILE", help="write questions: .pdf, .tex or .txt")
+    parser.add_argument("--key", metavar="FILE", help="write their answers, likewise")
+    parser.add_argument(
+        "--frame", metavar="N", type=int, help="draw step N instead; -1 is the last"
+    )
     parser.add_argument("--step", action="store_true", help="step through it in the terminal")
+    parser.add_argument(
+        "--detail", choices=("op", "neuron"), default="op", help="what a step covers"
+    )
+    parser.add_argument(
+        "--mode", choices=("reverse", "forward"), default="reverse", help="forward needs one --wrt"
+    )
+    parser.add_argument("--wrt", metavar="NAMES", help="follow only these variables, as in w,b")
+    parser.add_argument("--lr", metavar="RATE", type=float, help="end with a step of descent")
+    parser.add_argument("--digits", metavar="N", type=int, help="significant digits to show")
     return parser
 
 
@@ -69,14 +95,40 @@ def _variables(assignments: Sequence[str]) -> dict[str, Value]:
     return variables
 
 
-def _write_files(output: Value, title: str, options: argparse.Namespace) -> None:
-    paths = {kind: path for kind in _PICTURES if (path := getattr(options, kind)) is not None}
-    if paths:
-        drawing = autograd.draw(output, "op")
-        for kind, path in paths.items():
-            Path(path).write_bytes(drawing.to_bytes(kind))
-    if options.html is not None:
-        Path(options.html).write_bytes(autograd.explain(output, title=title).html.encode())
+def _chosen(names: str | None, variables: Mapping[str, Value]) -> list[Value] | None:
+    if names is None:
+        return None
+    listed = [unicodedata.normalize("NFKC", name.strip()) for name in names.split(",")]
+    if unknown := [name for name in listed if name not in variables]:
+        raise ExpressionError(f"--wrt takes variables such as w,b, and {unknown[0]!r} is none")
+    return [variables[name] for name in listed]
+
+
+def _write_files(
+    output: Value,
+    wrt: list[Value] | None,
+    walk: Callable[[], Walkthrough],
+    options: argparse.Namespace,
+) -> None:
+    paths = {name: path for name, path in vars(options).items() if path is not None}
+    pictures = [kind for kind in _PICTURES if kind in paths]
+    if options.frame is not None and not pictures:
+        raise ValueError("--frame needs a file to draw in, such as --png step.png")
+    if options.frame is not None and not 0 < abs(options.frame) <= len(walk()):
+        raise ValueError(f"--frame takes a step from 1 to {len(walk())}, got {options.frame}")
+    for kind in pictures:
+        if options.frame is None:
+            part = wrt if options.detail == "op" else None
+            drawing = autograd.draw(output, options.detail, wrt=part, digits=options.digits)
+        else:
+            drawing = walk().frame(options.frame - (options.frame > 0))  # the player counts from 1
+        Path(paths[kind]).write_bytes(drawing.to_bytes(kind))
+    for option, (_, kind) in _WALKTHROUGHS.items():
+        if option in paths:
+            Path(paths[option]).write_bytes(walk().to_bytes(kind))
+    for option in "worksheet", "key":
+        if option in paths:
+            walk().worksheet(answers=option == "key").save(paths[option])
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -89,17 +141,26 @@ def main(arguments: Sequence[str]) -> None:
         parser.error(f"unknown option {unknown[0]!r}: --help lists the options")
     if not words:
         parser.error('give an expression, as in: python -m autograd "x*y + 1" x=2 y=3')
+
+    @cache
+    def walk() -> Walkthrough:
+        settings = {name: getattr(options, name) for name in ("detail", "mode", "lr", "digits")}
+        given = {name: setting for name, setting in settings.items() if setting is not None}
+        return autograd.explain(output, wrt=wrt, title=words[0], **given)
+
     try:
         variables = _variables(words[1:])
         output = evaluate(words[0], variables)
         output.backward()
-        _write_files(output, words[0], options)
+        wrt = _chosen(options.wrt, variables)
+        _write_files(output, wrt, walk, options)
+        steps = walk() if options.step else None
     except (ValueError, ImportError) as error:
         parser.error(str(error))
     except OSError as error:
         parser.error(f"cannot write {error.filename!r}: {error.strerror}")
-    if options.step:
-        autograd.explain(output).step()
+    if steps:
+        steps.step()
         print()
     print(f"value = {output.data!r}")
     for variable in variables.values():

@@ -12,9 +12,9 @@ from typing import Any
 
 from autograd import ops
 from autograd.engine import Value
-from autograd.functions import dot, logsumexp, where
-from autograd.ieee import Number, real
-from autograd.operation import BUILT_IN, data_of
+from autograd.functions import apply, dot, logsumexp
+from autograd.ieee import Number, real, select
+from autograd.operation import BUILT_IN, Op
 
 _OPERATORS: dict[type, Callable[..., Number]] = {
     ast.Add: ops.add,
@@ -25,13 +25,27 @@ _OPERATORS: dict[type, Callable[..., Number]] = {
     ast.USub: ops.neg,
     ast.UAdd: operator.pos,
 }
-_COMPARISONS: dict[type, Callable[[float, float], bool]] = {
-    ast.Lt: operator.lt,
-    ast.LtE: operator.le,
-    ast.Gt: operator.gt,
-    ast.GtE: operator.ge,
-    ast.Eq: operator.eq,
-    ast.NotEq: operator.ne,
+
+
+def _comparison(sign: str, test: Callable[[Number, Number], Number]) -> Op:
+    """A condition as a node worth 1 or 0, so that the player can test it again after an edit."""
+    return Op(
+        test.__name__,
+        lambda a, b: select(test(a, b), 1.0, 0.0),
+        lambda a, b, out: (None, None),
+        symbol=sign,
+        rule="a comparison has no slope",
+        arity=2,
+    )
+
+
+_COMPARISONS = {
+    ast.Lt: _comparison("<", operator.lt),
+    ast.LtE: _comparison("≤", operator.le),
+    ast.Gt: _comparison(">", operator.gt),
+    ast.GtE: _comparison("≥", operator.ge),
+    ast.Eq: _comparison("==", operator.eq),
+    ast.NotEq: _comparison("≠", operator.ne),
 }
 _CONSTANTS = {"pi": math.pi}  # not e, which a, b, c, d, e would silently reach
 
@@ -42,7 +56,7 @@ FUNCTIONS: dict[str, tuple[Callable[..., Number], tuple[str, ...]]] = {
     "min": (ops.minimum, ("xx",)),
     "dot": (dot, ("LL", "LLx")),
     "logsumexp": (logsumexp, ("L",)),
-    "where": (where, ("?xx",)),
+    "where": (ops.choose, ("?xx",)),
 }
 
 
@@ -160,8 +174,8 @@ class _Scope:
             raise ExpressionError(f"expected a list such as [a, b], got {_quote(node)}")
         return [self.number(item) for item in node.elts]
 
-    def _condition(self, node: ast.expr) -> bool:
+    def _condition(self, node: ast.expr) -> Number:
         match node:
             case ast.Compare(left=a, ops=[test], comparators=[b]) if type(test) in _COMPARISONS:
-                return _COMPARISONS[type(test)](data_of(self.number(a)), data_of(self.number(b)))
+                return apply(_COMPARISONS[type(test)], [self.number(a), self.number(b)])
         raise ExpressionError(f"expected one comparison such as x > 0, got {_quote(node)}")

@@ -1,34 +1,48 @@
-"""`explain`, and the walkthrough that it returns."""
+"""`explain`, and the Walkthrough that it returns."""
 
 from __future__ import annotations
 
-import html
+import math
 import os
 from collections.abc import Sequence
+from dataclasses import replace
+from numbers import Real
 from pathlib import Path
-from typing import Any, overload
+from typing import Literal, overload
 
+from autograd.arguments import whole_number
 from autograd.engine import Value
 from autograd.graph import topological_order
-from autograd.ieee import Number
 from autograd.operation import data_of
-from autograd.view.graphs.notation import by_name
-from autograd.view.graphs.scope import narrow
-from autograd.view.player.page import TooLargeError, page
-from autograd.view.text import count, printable
-from autograd.view.walkthrough.passes import Passes, engine_gradients
+from autograd.view.canvas.drawing import Drawing, save
+from autograd.view.graphs.scope import narrow, sources_in
+from autograd.view.graphs.snapshot import Node, abridge_names, snapshot, tell_apart
+from autograd.view.handouts import files, latex
+from autograd.view.handouts.slides import slide
+from autograd.view.handouts.worksheet import Worksheet
+from autograd.view.networks.graph_network import GraphNetwork
+from autograd.view.networks.weighted_sums import find_firings
+from autograd.view.player.page import notebook_cell, page
+from autograd.view.text import DIGITS, checked_digits, count, printable
+from autograd.view.walkthrough.descent import Descent
+from autograd.view.walkthrough.neuron_steps import NeuronSteps
+from autograd.view.walkthrough.op_steps import op_script
+from autograd.view.walkthrough.passes import Passes
 from autograd.view.walkthrough.steps import Step
+from autograd.view.walkthrough.storyboard import Storyboard, TooLargeError
 from autograd.view.walkthrough.terminal import as_text, step_through
+
+_MOST_SLIDES = 300
 
 
 class Walkthrough(Sequence[Step]):
     """The steps of one backpropagation. Index it, print it, `save` it or `step` through it."""
 
-    def __init__(self, passes: Passes, title: str) -> None:
-        self._passes, self._title = passes, title
+    def __init__(self, board: Storyboard, chosen: Sequence[Node]) -> None:
+        self._board, self._chosen = board, chosen
 
     def __len__(self) -> int:
-        return len(self._passes)
+        return len(self._board.script.drafts)
 
     @overload
     def __getitem__(self, index: int) -> Step: ...
@@ -37,22 +51,50 @@ class Walkthrough(Sequence[Step]):
     def __getitem__(self, index: int | slice) -> Step | list[Step]:
         if isinstance(index, slice):
             return [self[i] for i in range(len(self))[index]]
+        return self._board.script.drafts[self._position(index)]().written(self._board.digits)
+
+    def _position(self, index: int) -> int:
+        if not hasattr(index, "__index__"):
+            raise TypeError(f"a step's index is a whole number, got {index!r}")
         if not -len(self) <= index < len(self):
             raise IndexError(f"the walkthrough has {count(len(self), 'step')}, so no step {index}")
-        return self._passes.step(index % len(self), by_name)
+        return index % len(self)
 
     @property
     def html(self) -> str:
         """The player, as one page that needs no network."""
-        return page(self._passes, self._title)
+        return page(self._board)
+
+    def frame(self, index: int) -> Drawing:
+        """A slide of the state after one step, with its equation. A negative index counts back."""
+        return slide(self._board, self._position(index))
+
+    def worksheet(self, answers: bool = False) -> Worksheet:
+        """The steps as questions with blanks or, with `answers`, as their key."""
+        return Worksheet(self._board, answers)
+
+    def to_bytes(self, file_format: str) -> bytes:
+        """The content of a file in the format "html", "txt", "pdf", "gif" or "tex"."""
+        match file_format:
+            case "html" | "htm":
+                return self.html.encode()
+            case "txt":
+                return f"{self}\n".encode()
+            case "tex":
+                return latex.notes(self._board, self._chosen).encode()
+            case "pdf" | "gif":
+                self._board.require_at_most(_MOST_SLIDES, f"a {file_format.upper()}")
+                slides = map(self.frame, range(len(self)))
+                return files.pdf(slides) if file_format == "pdf" else files.gif(slides)
+        raise ValueError(
+            f"a walkthrough saves as .html, .txt, .pdf, .gif or .tex, not as {file_format!r}; "
+            "frame(i) is a picture of one step"
+        )
 
     def save(self, path: str | os.PathLike[str]) -> Path:
-        """Write the player (`.html`) or the steps as text (`.txt`), and return the path."""
-        file = Path(path)
-        if file.suffix.lower() not in (".html", ".htm", ".txt"):
-            raise ValueError(f"a walkthrough saves as .html or .txt, not as {file.name!r}")
-        file.write_bytes((f"{self}\n" if file.suffix.lower() == ".txt" else self.html).encode())
-        return file
+        """Write the player (`.html`), text (`.txt`), slides (`.pdf`), an animation (`.gif`) or
+        LaTeX (`.tex`), and return the path."""
+        return save(path, self.to_bytes)
 
     def step(self) -> None:
         """Show one step at a time in the terminal. Enter goes on, `b` goes back and `q` quits."""
@@ -62,43 +104,100 @@ class Walkthrough(Sequence[Step]):
         return as_text(self)
 
     def __repr__(self) -> str:
-        return f"<Walkthrough of {self._passes.nodes[-1].name}: {count(len(self), 'step')}>"
+        return f"<Walkthrough of {self._board.passes.output.name}: {count(len(self), 'step')}>"
 
     def _repr_html_(self) -> str:
+        return notebook_cell(self._board, self._repr_png_())
+
+    def _repr_png_(self) -> bytes | None:
         try:
-            source = html.escape(self.html)
-        except (TooLargeError, ImportError) as error:
-            return f"<p>{html.escape(f'{self!r}: {error}')}</p>"
-        # A frame keeps the player's keys, ids and styles apart from the rest of the notebook.
-        return (
-            f'<iframe srcdoc="{source}" title="Backpropagation walkthrough" allow="fullscreen" '
-            'style="width: 100%; height: 620px; border: 1px solid #8886; border-radius: 8px">'
-            "</iframe>"
-        )
+            return self.frame(-1)._repr_png_()
+        except (TooLargeError, ImportError):
+            return None
 
 
 def explain(
     value: Value,
-    upstream: Number = 1.0,
+    upstream: float | Value = 1.0,
     *,
-    wrt: Any = None,
+    detail: Literal["op", "neuron"] = "op",
+    mode: Literal["reverse", "forward"] = "reverse",
+    wrt: object = None,
     depth: int | None = None,
+    lr: float | None = None,
+    digits: int = DIGITS,
+    sample: int = 0,
     title: str = "",
 ) -> Walkthrough:
-    """Work through `value.backward()` one step at a time, without changing any `.grad`.
+    """Work through `value.backward()` one step at a time, without changing any `.data` or `.grad`.
 
     Args:
         value: The output.
-        upstream: The output's own gradient, as for `backward`.
-        wrt: A Value or a list of them. Only the paths from these to the output are followed.
+        upstream: The output's own gradient, as for `backward`; in forward mode, that of `wrt`.
+        detail: "op" for a step on each edge, "neuron" for a step on each neuron and weight.
+        mode: "reverse" for backpropagation, or "forward" to carry a derivative from `wrt` on.
+        wrt: A Value or a list of them. Only their gradients are worked out, and only they move.
         depth: Only nodes at most this many edges from the output are followed.
-        title: The heading of the player.
+        lr: A learning rate. With it, the walkthrough ends with a step of gradient descent.
+        digits: How many significant digits numbers get, or more where a line needs them.
+        sample: Which sample of a batch the neurons show.
+        title: The heading of the player and the handouts.
     """
     if not isinstance(value, Value):
         raise TypeError(
             "explain takes one Value, such as a loss, one output of model(x) or a Network's "
             f"error(inputs, target); got {type(value).__name__}: {value!r:.60}"
         )
-    order, seed = topological_order([value]), data_of(upstream)
-    passes = Passes(narrow(order, wrt, depth), seed, engine_gradients(order, seed))
-    return Walkthrough(passes, printable(title))
+    _check_options(detail, mode, depth, lr)
+    order, seed, digits = topological_order([value]), data_of(upstream), checked_digits(digits)
+    sources = [] if wrt is None else sources_in(order, wrt)
+    if mode == "forward" and len(sources) != 1:
+        raise ValueError(f"forward mode follows one Value: give wrt=x, not {len(sources)} of them")
+    is_narrowed = detail == "op" and mode == "reverse"
+    nodes = snapshot(narrow(order, sources or None, depth) if is_narrowed else order, [value])
+    tell_apart(nodes)
+    abridge_names(nodes)
+    node_of = {id(node.value): node for node in nodes}
+    chosen = [node_of[id(source)] for source in sources if id(source) in node_of]
+
+    if detail == "neuron":
+        neurons = _neuron_steps(order, nodes, seed, whole_number(sample, "sample", 0))
+        passes, script = neurons.passes, neurons.script(set(chosen) or None)
+    else:
+        passes = Passes(nodes, seed, chosen[0] if mode == "forward" else None)
+        script = op_script(passes)
+    if mode == "reverse":
+        passes.agree_with_engine(order)
+    weights = [node for node in chosen or script.weights if node.op is None]
+    descent = Descent(passes, weights, None if lr is None else data_of(lr))
+    if lr is not None:
+        if not weights:
+            raise ValueError("lr has nothing to update: wrt or depth leaves out every weight")
+        script = replace(script, drafts=[*script.drafts, *descent.drafts(script)])
+    name = passes.output.short
+    default = f"Forward mode up to {name}" if passes.source else f"Backpropagation from {name}"
+    board = Storyboard(script, passes, descent, detail, printable(title) or default, digits)
+    return Walkthrough(board, chosen)
+
+
+def _check_options(detail: str, mode: str, depth: int | None, lr: float | None) -> None:
+    if detail not in ("op", "neuron"):
+        raise ValueError(f'detail must be "op" or "neuron", got {detail!r}')
+    if mode not in ("reverse", "forward"):
+        raise ValueError(f'mode must be "reverse" or "forward", got {mode!r}')
+    if mode == "forward" and (detail != "op" or depth is not None or lr is not None):
+        raise ValueError('forward mode cannot go with depth, lr or detail="neuron"')
+    if detail == "neuron" and depth is not None:
+        raise ValueError('depth chooses ops, so it cannot go with detail="neuron"')
+    if lr is not None and not (isinstance(lr, Real) and 0 <= lr < math.inf):
+        raise ValueError(f"lr must be a finite number, 0 or more; got {lr!r}")
+
+
+def _neuron_steps(order: list[Value], nodes: list[Node], seed: float, sample: int) -> NeuronSteps:
+    firings = find_firings(order, order[-1:])
+    if not firings:
+        raise ValueError(
+            'this graph has no neurons (weighted sums such as w1*x1 + w2*x2 + b): use detail="op"'
+        )
+    network = GraphNetwork(order, order[-1:], firings, with_grads=False).network(sample)
+    return NeuronSteps(network, nodes, seed)

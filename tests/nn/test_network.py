@@ -154,13 +154,14 @@ def test_diagram_shows_the_last_pass(tmp_path):
     net = skip_net()
     assert {node["output"] for node in net.diagram()["nodes"]} == {None}
     result = net.backpropagate([1, 0], [1], alpha=0)
-    nodes, edges, _ = net.diagram().values()
-    assert nodes[0] == {"name": "x1", "kind": "input", "output": 1, "bias": None, "delta": None}
+    nodes, edges, *_ = net.diagram().values()
+    assert [nodes[0][key] for key in ("name", "kind", "output", "bias")] == ["x1", "input", 1, None]
     assert (nodes[2]["kind"], nodes[2]["delta"]) == ("hidden", result.delta["h"])
     assert edges[0] == {
         "source": "x1",
         "target": "h",
         "weight": net.w["x1", "h"],
+        "label": "",
         "gradient": result.gradient["x1", "h"],
     }
     ag.draw(net).save(tmp_path / "net.svg")

@@ -15,7 +15,7 @@ import pytest
 import autograd as ag
 import nn
 from autograd import Value
-from autograd.view import palette
+from autograd.view.canvas import palette
 
 ROOT = Path(ag.__file__).parent.parent
 
@@ -229,3 +229,27 @@ def test_without_pygraphviz_only_layout_fails(failure, remedy, monkeypatch, tmp_
 def test_bad_input_names_its_cause(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+def test_digits(texts):
+    y = Value(2).sigmoid()
+    assert "0.880797" in texts(ag.draw(y, digits=6)) and "0.88" in texts(ag.draw(y, digits=2))
+
+
+def test_a_chain_of_additions_folds_into_one_sum(texts):
+    m, c = Value(0.5, label="m"), Value(1, label="c")
+    loss = sum((m * x + c - x * x) ** 2 for x in range(12))
+    loss.backward()
+    drawing = ag.draw(loss, "op")
+    assert texts(drawing, "output")[0][:3] == ["+", "out", "sum of 12"]
+    assert len(texts(drawing, "computed")) == 12 * 4
+    width, height = map(int, re.findall(r'"(\d+)pt"', drawing.svg))
+    assert 15 * min(960 / width, 540 / height) > 7  # the points that a number gets on a slide
+
+
+def test_a_named_or_shared_subtotal_keeps_its_card(texts):
+    xs = [Value(i) for i in range(4)]
+    named, shared = sum(xs), sum(xs)
+    named.label = "named"
+    cards = texts(ag.draw(named + shared + shared + 1), "computed")
+    assert [card[1] for card in cards] == ["named", "v1"]

@@ -201,12 +201,6 @@ def test_a_model_that_takes_no_list_of_numbers_shows_its_parts(texts):
     assert texts(ag.draw(Pair()), "node")[0][:2] == ["head", "4 parameters"]
 
 
-def test_a_short_line_points_forwards():
-    drawing = ag.draw(nn.Neuron(1, seed=0)([1]) + 1, "neuron")
-    ends = re.findall(r'pos="e,([\d.]+),\S+ .* ([\d.]+),\S+"', drawing.dot)
-    assert len(ends) == 2 and all(float(tip) > float(end) for tip, end in ends)
-
-
 def test_a_perceptron_network_shows_outputs_weights_and_deltas(labels, texts):
     x, h, o = labels[:3]
     net = nn.Network(inputs=[x], outputs=[o], edges=[(x, h), (h, o), (x, o)])

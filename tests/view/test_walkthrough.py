@@ -154,6 +154,25 @@ def test_it_says_why_a_gradient_is_zero_tiny_or_not_finite(function, reason):
     assert any(reason in s.note for s in backward_steps(ag.explain(function(x))) if s.parent is x)
 
 
+@pytest.mark.parametrize(
+    ("expression", "numbers", "root"),
+    [
+        ("t*log(p)", {"t": 0, "p": 0}, "the log of 0"),
+        ("relu(w*x+b)*v", {"w": 1, "x": -2, "b": 0, "v": 3}, "ReLU at v3 is closed"),
+        ("-log(1-sigmoid(w*x))", {"w": 20, "x": 2}, "sigmoid at v2 is saturated"),
+        ("exp(a)/(exp(a)+exp(b))", {"a": 1000, "b": 1}, "overflows a float64 in exp(1000)"),
+        ("-log(exp(b)/(exp(a)+exp(b)))", {"a": 1000, "b": 1}, "overflows a float64 in exp(1000)"),
+    ],
+)
+def test_every_leafs_note_goes_back_to_the_root(expression, numbers, root, graph):
+    notes = [
+        s.note
+        for s in backward_steps(ag.explain(graph(expression, **numbers)[0]))
+        if not s.parent.op
+    ]
+    assert len(notes) >= len(numbers) and all(root in note for note in notes)
+
+
 def test_the_log_of_a_negative_is_flagged_although_its_gradient_is_finite():
     assert "log of a negative" in ag.explain(Value(-1).log())[-1].note
 
@@ -212,7 +231,7 @@ def test_labels_show_as_typed_in_text(labelled, labels, tmp_path):
 def test_bad_input_names_its_cause():
     with pytest.raises(TypeError, match=r"one Value.*got list"):
         ag.explain([Value(1)])
-    with pytest.raises(ValueError, match=r"not as 'y\.svg'"):
+    with pytest.raises(ValueError, match=r"not as 'svg'.*frame"):
         ag.explain(Value(1)).save("y.svg")
 
 

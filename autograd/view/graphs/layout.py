@@ -15,14 +15,12 @@ from typing import NamedTuple
 
 import graphviz
 
-from autograd.view.render import render
+from autograd.view.canvas.render import render
+from autograd.view.canvas.scene import ARROW_LENGTH, Point, Route, Size
+from autograd.view.canvas.sheet import cell, inches, table
 
-Point = tuple[float, float]
-Size = tuple[float, float]
 Link = tuple[int, int]  # from a parent to the node that uses it
 
-POINTS_PER_INCH = 72
-ARROW_LENGTH = 8
 CONSTANT_HEIGHT = 28
 
 # dot puts a hidden node wherever an edge crosses a column, and those decide its time.
@@ -33,23 +31,16 @@ _TREE_GAP = 50
 _BOW = 75
 
 
-class Route(NamedTuple):
-    """An edge: the control points of a cubic Bézier chain, and the centre of its label."""
-
-    points: Sequence[Point]
-    label: Point
-
-
 class Layout(NamedTuple):
-    """The centre of each node, and the route of each link up to the start of its arrowhead."""
+    """The centre of each node, and the route of each link."""
 
     centres: list[Point]
     routes: list[Route]
 
 
-def arrange(sizes: Sequence[Size], links: Sequence[Link]) -> Layout:
-    """The best layout that is quick to find."""
-    return (_dot_layout if suits_dot(len(sizes), links) else tree_layout)(sizes, links)
+def arrange(sizes: Sequence[Size], links: Sequence[Link], labels: Sequence[float]) -> Layout:
+    """The best layout that is quick to find, with room on each link for a label of that width."""
+    return (_dot_layout if suits_dot(len(sizes), links) else tree_layout)(sizes, links, labels)
 
 
 def suits_dot(node_count: int, links: Sequence[Link]) -> bool:
@@ -94,21 +85,24 @@ def columns_from_right(node_count: int, links: Sequence[Link]) -> list[int]:
     return column
 
 
-def _dot_layout(sizes: Sequence[Size], links: Sequence[Link]) -> Layout:
+def _dot_layout(sizes: Sequence[Size], links: Sequence[Link], labels: Sequence[float]) -> Layout:
     graph = graphviz.Digraph("layout", graph_attr=dot_settings(len(sizes), links))
     graph.attr("node", shape="box", fixedsize="true", label="")
-    graph.attr("edge", label="× 0.00000", fontsize="16", arrowsize=str(ARROW_LENGTH / 10))
+    graph.attr("edge", dir="both", arrowsize=str(ARROW_LENGTH / 10))
     for i, (width, height) in enumerate(sizes):
         graph.node(str(i), width=inches(width), height=inches(height))
     for i, (parent, node) in enumerate(links):
-        graph.edge(str(parent), str(node), id=str(i), weight=straightness(sizes[parent]))
+        room = cell("", width=round(labels[i]) + 1, height=24 if labels[i] else 1)
+        settings = {"label": f"<{table([room], 0)}>", "weight": straightness(sizes[parent])}
+        graph.edge(str(parent), str(node), id=str(i), **settings)
     placed = json.loads(render(graph.source, "json0"))
     edges = sorted(placed.get("edges", ()), key=lambda edge: int(edge["id"]))
-    return Layout(
-        [_point(node["pos"]) for node in placed["objects"]],
-        # The first entry of an edge's pos is the tip of its arrowhead.
-        [Route([*map(_point, edge["pos"].split()[1:])], _point(edge["lp"])) for edge in edges],
-    )
+    return Layout([_point(node["pos"]) for node in placed["objects"]], [*map(_route, edges)])
+
+
+def _route(edge: dict[str, str]) -> Route:
+    tail, head, *curve = edge["pos"].split()  # the tips of the arrowheads are marked s, and e,
+    return Route(_point(tail[2:]), [*map(_point, curve)], _point(head[2:]), _point(edge["lp"]))
 
 
 def straightness(parent: Size) -> str:
@@ -116,17 +110,12 @@ def straightness(parent: Size) -> str:
     return "1" if parent[1] <= CONSTANT_HEIGHT else "3"
 
 
-def inches(points: float) -> str:
-    """A length as Graphviz takes a node's size."""
-    return f"{points / POINTS_PER_INCH:.3f}"
-
-
 def _point(text: str) -> Point:
     x, y = text.split(",")
     return float(x), -float(y)
 
 
-def tree_layout(sizes: Sequence[Size], links: Sequence[Link]) -> Layout:
+def tree_layout(sizes: Sequence[Size], links: Sequence[Link], labels: Sequence[float]) -> Layout:
     """Hang each node from one user in the next column, and keep each such subtree together.
 
     An expression then reads as a tree, and only the further uses of a shared node cross it.
@@ -149,20 +138,21 @@ def tree_layout(sizes: Sequence[Size], links: Sequence[Link]) -> Layout:
     for parent, node in links:
         if column[parent] == column[node] + 1:
             climbs[column[node]] = max(climbs[column[node]], abs(ys[parent] - ys[node]))
-    gaps = [min(max(_COLUMN_GAP, climb / 8), 5 * _COLUMN_GAP) for climb in climbs]
+    least = max([_COLUMN_GAP, *(label + 4 * ARROW_LENGTH for label in labels)])
+    gaps = [max(least, min(climb / 8, 5 * _COLUMN_GAP)) for climb in climbs]
     right_edges = [0.0, *accumulate(-width - gap for width, gap in zip(widths, gaps))]
     centres = [(right_edges[c] - size[0] / 2, y) for c, size, y in zip(column, sizes, ys)]
 
     repeats: defaultdict[Link, int] = defaultdict(int)
     routes = []
-    for parent, node in links:
+    for (parent, node), label in zip(links, labels):
         start = centres[parent][0] + sizes[parent][0] / 2, centres[parent][1]
-        end = centres[node][0] - sizes[node][0] / 2 - ARROW_LENGTH, centres[node][1]
+        end = centres[node][0] - sizes[node][0] / 2, centres[node][1]
         # An edge bows to clear its twin (as in a * a), or the nodes of the columns that it skips.
         passes_nodes = column[parent] - column[node] > 1 and abs(end[1] - start[1]) < _BOW
         bow = 30 * repeats[parent, node] - _BOW * passes_nodes
         repeats[parent, node] += 1
-        routes.append(_curve(start, end, bow))
+        routes.append(_curve(start, end, bow, label))
     return Layout(centres, routes)
 
 
@@ -200,17 +190,10 @@ def _stack(branches: defaultdict[int | None, list[int]], heights: Sequence[float
     return offset
 
 
-def _curve(start: Point, end: Point, bow: float) -> Route:
-    (x0, y0), (x1, y1) = start, end
+def _curve(tail: Point, head: Point, bow: float, label_width: float) -> Route:
+    (x0, y0), (x1, y1) = (tail[0] + ARROW_LENGTH, tail[1]), (head[0] - ARROW_LENGTH, head[1])
     reach = min((x1 - x0) / 2, _COLUMN_GAP)
-    points = [start, (x0 + reach, y0 + bow), (x1 - reach, y1 + bow), end]
-    # Edges converge on their node, so a label stands early, and on the outside of the fan.
-    x, y = point_on(points, 0.4)
-    return Route(points, (x + 12, y + 14) if y0 + bow > y1 + 1 else (x + 12, y - 14))
-
-
-def point_on(curve: Sequence[Point], t: float) -> Point:
-    """The point at `t`, from 0 to 1, of one cubic Bézier curve."""
-    weights = (1 - t) ** 3, 3 * (1 - t) ** 2 * t, 3 * (1 - t) * t**2, t**3
-    x, y = (sum(w * c for w, c in zip(weights, axis)) for axis in zip(*curve))
-    return x, y
+    curve = [(x0, y0), (x0 + reach, y0 + bow), (x1 - reach, y1 + bow), (x1, y1)]
+    # Edges converge on their node, so a label stands at the start, on the outside of the fan.
+    side = 1 if y0 + bow > y1 + 1 else -1
+    return Route(tail, curve, head, (x0 + label_width / 2, y0 + 14 * side + max(bow, 0) / 2))

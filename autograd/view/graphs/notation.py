@@ -2,32 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
+from string import Formatter
 
 from autograd import ops
 from autograd.view.graphs.snapshot import Node
-from autograd.view.text import number, operand, printable
+from autograd.view.phrases import Name, Phrase, bare, factor, joined
+from autograd.view.text import printable
 
 # How to write one argument: by its name, or by its number.
-Spelling = Callable[[Node], str]
+Spelling = Callable[[Node], Phrase]
 
-_INFIX = {"+", "−", "×", "÷", "^"}
-_MOST_TERMS = 5
-
-
-def by_name(node: Node) -> str:
-    """The name in full."""
-    return by_number(node) if node.role == "constant" else node.name
+_BINDING = {"+": 1, "Σ": 1, "−": 1, "×": 2, "÷": 2, "%": 2, "//": 2, "√": 3, "^": 4}
+_BINDING |= dict.fromkeys(["<", "≤", ">", "≥", "==", "≠"], 0)
+_MOST_TERMS = 7
 
 
-def by_short_name(node: Node) -> str:
-    """The name that is on the node's card."""
-    return by_number(node) if node.role == "constant" else node.short
+def by_name(node: Node) -> Phrase:
+    """The name, or a constant's number."""
+    return by_number(node) if node.role == "constant" else Name(node.name, node.short)
 
 
-def by_number(node: Node) -> str:
+def by_number(node: Node) -> Phrase:
     """The data."""
-    return operand(node.data)
+    return factor(node.quantity)
 
 
 def symbol(node: Node) -> str:
@@ -35,31 +33,45 @@ def symbol(node: Node) -> str:
     return printable(node.op.symbol) if node.op else ""
 
 
-def expression(node: Node, spell: Spelling) -> str:
+def expression(node: Node, spell: Spelling) -> Phrase:
     """What the node computes: `a × b`, `sigmoid(z)`, `w0 × x0 + w1 × x1 + b`."""
     sign, parents = symbol(node), node.parents
     if node.op is ops.sum_of_products:
         n = len(parents) // 2
-        terms = [*zip(parents[:n], parents[n:]), *zip(parents[2 * n :])]
-        return _join(" + ", terms, lambda term: " × ".join(map(spell, term)))
-    if sign in _INFIX and len(parents) == 2:
-        return (sign if sign == "^" else f" {sign} ").join(map(spell, parents))
+        return products([*zip(parents[:n], parents[n:]), *zip(parents[2 * n :])], spell)
+    if node.op is ops.add:
+        return products([*zip(parents)], spell)
+    if sign in _BINDING and len(parents) == 2:
+        return joined(sign if sign == "^" else f" {sign} ", map(spell, parents))
     if sign in ("−", "√") and len(parents) == 1:
-        return sign + spell(parents[0])
-
-    def argument(term: Sequence[Node]) -> str:
-        spelled = spell(term[0])
-        return number(term[0].data) if spelled == by_number(term[0]) else spelled
-
-    return f"{sign}({_join(', ', list(zip(parents)), argument)})"
+        return sign, spell(parents[0])
+    return sign, "(", abridged(", ", [bare(spell(parent)) for parent in parents]), ")"
 
 
-def _join(
-    separator: str, terms: Sequence[Sequence[Node]], write: Callable[[Sequence[Node]], str]
-) -> str:
-    if len(terms) <= _MOST_TERMS:
-        return separator.join(map(write, terms))
-    return separator.join([write(terms[0]), write(terms[1]), "…", write(terms[-1])])
+def nested(node: Node, inner: Container[Node], spell: Spelling) -> Phrase:
+    """The expression, with those of the `inner` nodes in place of their names."""
+
+    def argument(parent: Node) -> Phrase:
+        if parent not in inner:
+            return spell(parent)
+        phrase = nested(parent, inner, spell)
+        outside, inside = _BINDING.get(symbol(node), 0), _BINDING.get(symbol(parent), 5)
+        is_first = parent is node.parents[0] and len(node.parents) == 2 and outside < 4
+        if node.op is ops.sum_of_products:
+            outside, is_first = 2, False
+        return phrase if inside + is_first > outside else ("(", phrase, ")")
+
+    return expression(node, argument)
+
+
+def products(terms: Sequence[Sequence[Node]], spell: Spelling) -> Phrase:
+    """A sum of products, from the factors of each."""
+    return abridged(" + ", [joined(" × ", map(spell, term)) for term in terms])
+
+
+def abridged(separator: str, terms: Sequence[Phrase]) -> Phrase:
+    """The terms; if they are many, the first two and the last."""
+    return joined(separator, terms if len(terms) <= _MOST_TERMS else [*terms[:2], "…", terms[-1]])
 
 
 def cofactor(node: Node, position: int) -> Node | None:
@@ -77,23 +89,20 @@ def rule(node: Node, position: int) -> str:
     return printable(ops.add.rule if is_bias else node.op.rule)
 
 
-def derivative(node: Node, position: int, spell: Spelling) -> str:
-    """The local derivative along one edge as a formula; empty if the op declares none."""
+def derivative(node: Node, position: int) -> Phrase:
+    """The local derivative along one edge as a formula; empty if that would be a bare number."""
     assert node.op is not None
-    if node.op is ops.sum_of_products:
-        other = cofactor(node, position)
-        return spell(other) if other else "1"
+    if other := cofactor(node, position):
+        return "" if other.role == "constant" else by_name(other)
     formulas = node.op.formulas
-    if len(formulas) == 1 and node.op.arity is None:
-        position_of_formula = 0
-    elif position < len(formulas):
-        position_of_formula = position
-    else:
+    which = 0 if len(formulas) == 1 and node.op.arity is None else position
+    if which >= len(formulas) or formulas[which].lstrip("−").isdecimal():
         return ""
-    formula = formulas[position_of_formula]
-    arguments = map(spell, node.parents if node.op.arity else node.parents[:10])
+    fields = {str(i): parent for i, parent in enumerate(node.parents[:10])}
+    fields |= {"out": node, "arg": node.parents[position]}
+    formula = printable(formulas[which])
     try:
-        formula = formula.format(*arguments, out=spell(node), arg=spell(node.parents[position]))
-    except (LookupError, ValueError, AttributeError, TypeError):
-        return printable(formula)  # a user's formula whose braces are no placeholders
-    return printable(formula)
+        pieces = Formatter().parse(formula)
+        return tuple((words, by_name(fields[key]) if key else "") for words, key, *_ in pieces)
+    except (LookupError, ValueError):
+        return formula  # a user's formula whose braces are no placeholders

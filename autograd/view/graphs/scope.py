@@ -38,16 +38,24 @@ def distances(order: Sequence[Value]) -> dict[int, int]:
     return distance
 
 
-def narrow(order: list[Value], wrt: Any, depth: int | None) -> list[Value]:
+def sources_in(order: Sequence[Value], wrt: object) -> list[Value]:
+    """The option `wrt` as a list of Values of this graph."""
+    sources = as_values(wrt, "wrt takes a Value or a list of Values")
+    if not sources:
+        raise ValueError("wrt is empty: give it at least one Value")
+    present = set(map(id, order))
+    for source in sources:
+        if id(source) not in present:
+            raise ValueError(
+                f"wrt holds a Value that is not in this graph: {source.label or source}"
+            )
+    return sources
+
+
+def narrow(order: list[Value], wrt: object, depth: int | None) -> list[Value]:
     """The Values of `order` that depend on `wrt` and lie within `depth` edges of an output."""
     if wrt is not None:
-        sources = as_values(wrt, "wrt takes a Value or a list of Values")
-        kept = set(map(id, sources))
-        if not kept:
-            raise ValueError("wrt is empty: give it at least one Value")
-        if absent := kept.difference(map(id, order)):
-            stray = next(source for source in sources if id(source) in absent)
-            raise ValueError(f"wrt holds a Value that is not in this graph: {stray.label or stray}")
+        kept = set(map(id, sources_in(order, wrt)))
         for value in order:
             if not kept.isdisjoint(map(id, value.parents)):
                 kept.add(id(value))

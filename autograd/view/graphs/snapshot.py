@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 from typing import NamedTuple
 
+from autograd import ops
 from autograd.engine import Value
-from autograd.operation import Op
+from autograd.operation import BUILT_IN, Op
 from autograd.parameter import Parameter
-from autograd.view.text import number, printable
+from autograd.view.quantities import Quantity
+from autograd.view.text import abridge, printable
 
 _ABBREVIATIONS = {"layers": "L", "neurons": "n"}
+_SHORTEST_FOLD = 4
+_REPEATABLE = {*BUILT_IN.values(), ops.pow_by_constant, ops.sum_of_products}
 
 
 @dataclass(eq=False, slots=True)
@@ -26,6 +31,7 @@ class Node:
         name: Its label, its path if it is a parameter, or else a made-up name such as `v3`.
         short: The name, with a parameter's path shortened to fit on a card.
         local_grads: One for each parent; None where the edge is cut.
+        quantity: Its data, for phrases.
     """
 
     role: str
@@ -35,8 +41,12 @@ class Node:
     grad: float = 0.0
     value: Value | None = None
     op: Op | None = None
-    parents: Sequence[Node] = field(default=(), repr=False)
+    parents: list[Node] = field(default_factory=list, repr=False)
     local_grads: Sequence[float | None] = ()
+    quantity: Quantity = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.quantity = Quantity(self.data)
 
 
 class Edge(NamedTuple):
@@ -53,17 +63,17 @@ def links_of(nodes: Sequence[Node], edges: Sequence[Edge]) -> list[tuple[int, in
     return [(index[edge.parent], index[edge.node]) for edge in edges]
 
 
-def snapshot(order: Sequence[Value], outputs: Sequence[Value], unique: bool) -> list[Node]:
+def snapshot(order: Sequence[Value], outputs: Sequence[Value], fold: bool = False) -> list[Node]:
     """A Node for each Value of a topological order, or of a part of one.
 
     A parent that the order leaves out has a Node too, but no parents and no place in the result.
-    Names that are to be `unique`, as formulas need, turn a second `x` into `x#2`.
+    To `fold` is to make one node of each long chain of additions.
     """
     nodes: dict[int, Node] = {}
 
     def node_of(value: Value | float) -> Node:
         if not isinstance(value, Value):
-            return Node("constant", value, number(value), number(value))
+            return Node("constant", value)
         if id(value) not in nodes:
             data, grad = float(value.data), float(value.grad)
             nodes[id(value)] = Node(_role(value), data, grad=grad, value=value, op=value.operation)
@@ -76,8 +86,65 @@ def snapshot(order: Sequence[Value], outputs: Sequence[Value], unique: bool) -> 
     for value in outputs:
         if value.operation is not None and id(value) in nodes:
             nodes[id(value)].role = "output"
-    _name(list(nodes.values()), unique)
-    return [nodes[id(value)] for value in order]
+    shown = [nodes[id(value)] for value in order]
+    folded = _fold_sums(shown) if fold else set()
+    _name([node for node in nodes.values() if node not in folded])
+    return [node for node in shown if node not in folded]
+
+
+def _fold_sums(nodes: Sequence[Node]) -> set[Node]:
+    """Give the last addition of each long chain all its terms, and return the other additions."""
+    uses = Counter(parent for node in nodes for parent in node.parents)
+    folded: set[Node] = set()
+
+    def is_subtotal(node: Node) -> bool:
+        is_plain = node.role == "computed" and uses[node] == 1 and not label_of(node.value)
+        return node.op is ops.add and is_plain and bool(node.parents)
+
+    for node in reversed(nodes):
+        if node.op is not ops.add or node in folded:
+            continue
+        terms, subtotals, stack = [], [], node.parents[::-1]
+        while stack:
+            if is_subtotal(term := stack.pop()):
+                subtotals.append(term)
+                stack += term.parents[::-1]
+            elif term.role != "constant" or term.data != 0:  # sum() starts from 0
+                terms.append(term)
+        # A subtotal with a gradient of its own has something to show, such as a mistake.
+        if len(terms) >= _SHORTEST_FOLD and all(str(s.grad) == str(node.grad) for s in subtotals):
+            node.parents, node.local_grads = terms, [1.0] * len(terms)
+            folded.update(subtotals)
+    return folded
+
+
+def tell_apart(nodes: Sequence[Node]) -> None:
+    """Turn a second `x` into `x#2`, as formulas need, among these nodes and their parents."""
+    uses: Counter[str] = Counter()
+    parents = [parent for node in nodes for parent in node.parents]
+    for node in dict.fromkeys([*nodes, *parents]):
+        uses[node.name] += 1
+        if node.name and (n := uses[node.name]) > 1:
+            node.name, node.short = f"{node.name}#{n}", f"{node.short}#{n}"
+
+
+def abridge_names(nodes: Iterable[Node]) -> None:
+    """Cut long short names down to what an equation has room for, and keep them apart."""
+    uses: Counter[str] = Counter()
+    for node in nodes:
+        if (short := abridge(node.short)) != node.short:
+            uses[short] += 1
+            node.short = f"{short}#{uses[short]}" if uses[short] > 1 else short
+
+
+def is_stale(op: Op | None, arguments: Sequence[float], result: float) -> bool:
+    """Whether the arguments no longer give the result, as after an optimiser's step."""
+    # Only the library's own formulas are run again: a user's may be slow, or count its calls.
+    if op is None or op not in _REPEATABLE or not math.isfinite(result):
+        return False
+    # A sum whose terms cancel depends on their order, which a layer's dot is free to choose.
+    rounding = 1e-12 * sum(x * x for x in arguments) if op is ops.sum_of_products else 0.0
+    return not math.isclose(op.forward(*arguments), result, abs_tol=rounding)
 
 
 def path_of(value: object) -> str:
@@ -106,22 +173,19 @@ def _role(value: Value) -> str:
     return "parameter" if isinstance(value, Parameter) else "input"
 
 
-def _name(nodes: Sequence[Node], unique: bool) -> None:
+def _name(nodes: Sequence[Node]) -> None:
     given = [label_of(node.value) or path_of(node.value) for node in nodes]
     taken = set(given)
     stems = {"input": "x", "parameter": "p", "computed": "v", "output": "out"}
-    fresh = {role: _fresh_names(stem, taken) for role, stem in stems.items()}
+    fresh = {role: fresh_names(stem, taken) for role, stem in stems.items()}
     only_output = sum(node.role == "output" for node in nodes) == 1
-    uses: Counter[str] = Counter()
     for node, name in zip(nodes, given):
         if not name:
             is_out = node.role == "output" and only_output and "out" not in taken
             name = "out" if is_out else next(fresh[node.role])
-        uses[name] += 1
-        node.name = f"{name}#{uses[name]}" if unique and uses[name] > 1 else name
-        is_path = name == path_of(node.value)
-        node.short = shorten(node.name) if is_path else node.name
+        node.name, node.short = name, shorten(name) if name == path_of(node.value) else name
 
 
-def _fresh_names(stem: str, taken: set[str]) -> Iterator[str]:
+def fresh_names(stem: str, taken: set[str]) -> Iterator[str]:
+    """`x1`, `x2` and so on, except those that are taken."""
     return (f"{stem}{i}" for i in count(1) if f"{stem}{i}" not in taken)

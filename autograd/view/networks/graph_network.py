@@ -97,7 +97,7 @@ class GraphNetwork:
     def _one_sample(self, sample: int) -> tuple[set[int], int]:
         uses: defaultdict[Hashable, list[int]] = defaultdict(list)
         for key, firing in self.firing_of.items():
-            neuron = self.column[key], id(firing.bias), *map(id, firing.weights)
+            neuron = self.column[key], _identity(firing.bias), *map(id, firing.weights)
             uses[neuron].append(key)
         samples = self._batch_size(list(uses.values())) if self.batched else 1
         if sample >= samples:
@@ -128,23 +128,25 @@ class GraphNetwork:
         name = label_of(value) or f"{_STEMS[kind]}{self.numbered[series]}"
         self.numbered[series] += 1
         self.units[key] = Unit(name, kind, column, data_of(value), self._grad(value))
+        self.units[key].value = value if isinstance(value, Value) else None
         return self.units[key]
 
     def _add_neuron(self, firing: Firing) -> None:
         key, output = id(firing.output), firing.output
         column = self.column[key]
         incoming = [
-            Connection(source, weight.data, self._grad(weight))
+            Connection(source, weight.data, self._grad(weight), label_of(weight), position)
             for position, (weight, x) in enumerate(zip(firing.weights, firing.inputs))
             if (source := self._source(x, (column, position)))
         ]
         unit = self._add(key, output, "neuron", column)
-        unit.incoming, unit.delta = incoming, self._grad(firing.total)
+        unit.incoming, unit.delta, unit.firing = incoming, self._grad(firing.total), firing
         unit.operation = "linear" if output is firing.total else _symbol(output)
         if place := re.fullmatch(r"(.*)\.neurons\[(\d+)\]\..*", path_of(firing.weights[0])):
             unit.layer, unit.name = place[1], label_of(output) or f"n{place[2]}"
         if firing.bias is not None:
             unit.bias, unit.bias_grad = data_of(firing.bias), self._grad(firing.bias)
+            unit.bias_label = label_of(firing.bias)
 
     def _source(self, x: Value | float, slot: tuple[int, int]) -> Unit | None:
         """The unit that a neuron reads as `x`; None if it belongs to another sample."""
@@ -153,8 +155,8 @@ class GraphNetwork:
             key = id(x) if isinstance(x, Value) else (*slot, repr(x))
             return self.units.get(key) or self._add(key, x, "input", slot[0] - 1)
         unit = self.units.get(self.origin[id(x)])
-        if unit and unit.kind == "neuron" and id(x) != self.origin[id(x)]:
-            unit.output, unit.operation = data_of(x), "custom"
+        if unit and unit.firing and isinstance(x, Value) and id(x) != self.origin[id(x)]:
+            unit.output, unit.operation, unit.value = x.data, "custom", x
         return unit
 
     def _add_junction(self, junction: Value) -> None:
@@ -178,6 +180,10 @@ class GraphNetwork:
             unit.name = "out"
         unit.operation = _symbol(junction) if op_count == 1 else count(op_count, "op")
         unit.incoming = [Connection(source) for source in sources]
+
+
+def _identity(bias: Value | float | None) -> Hashable:
+    return id(bias) if isinstance(bias, Value) else repr(bias)
 
 
 def _symbol(value: Value) -> str:

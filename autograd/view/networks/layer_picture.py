@@ -6,12 +6,13 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import Any
+
+import graphviz
 
 from autograd.engine import Value
-from autograd.view import palette, sheet
+from autograd.view.canvas import palette, sheet
+from autograd.view.canvas.sheet import cell, figure, span
 from autograd.view.networks.network import Connection, Network, Unit, ends, heading
-from autograd.view.sheet import cell, figure, span
 from autograd.view.text import count, number, printable
 
 _MOST_CARDS = 9
@@ -21,7 +22,7 @@ _MOST_CELLS = 64
 _CELLS_IN_A_ROW = 8
 
 
-def layer_picture(network: Network, title: str) -> str:
+def layer_picture(network: Network, title: str, digits: int) -> str:
     """DOT with a card for each column of a network. Of a very deep one, the middle is left out."""
     picture = sheet.new_sheet({"layout": "dot", "rankdir": "LR", "ranksep": "0.45"})
     shown = ends(len(network.columns), _MOST_CARDS)
@@ -33,7 +34,7 @@ def layer_picture(network: Network, title: str) -> str:
             picture.node("gap", label=sheet.lines(span("⋯", 28), span(more, 14, palette.MUTED)))
         else:
             card_of |= dict.fromkeys(network.columns[c], f"c{c}")
-            _layer_card(picture, network.columns[c], c, scale)
+            _layer_card(picture, network.columns[c], c, scale, digits)
     bundles: defaultdict[tuple[str, str], list[Connection]] = defaultdict(list)
     for unit in network.units:
         for connection in unit.incoming:
@@ -53,7 +54,7 @@ def layer_picture(network: Network, title: str) -> str:
     return sheet.finish(picture, title, notes + network.notes, scale)
 
 
-def parameter_picture(named: Sequence[tuple[str, Value]], title: str) -> str:
+def parameter_picture(named: Sequence[tuple[str, Value]], title: str, digits: int) -> str:
     """DOT with a card for each attribute of a model whose wiring is not known."""
     groups: defaultdict[str, list[Value]] = defaultdict(list)
     for path, parameter in named:
@@ -63,10 +64,10 @@ def parameter_picture(named: Sequence[tuple[str, Value]], title: str) -> str:
     picture = sheet.new_sheet({"layout": "dot"})
     scale = palette.Scale(parameter.grad for _, parameter in named)
     for i, (name, parameters) in enumerate(list(groups.items())[:_MOST_GROUPS]):
-        rows = _spread("data", [parameter.data for parameter in parameters])
+        rows = _spread("data", [parameter.data for parameter in parameters], digits)
         if scale.largest:
             gradients = [parameter.grad for parameter in parameters]
-            rows += [_norm(gradients), _squares(gradients, scale)]
+            rows += [_norm(gradients, digits), _squares(gradients, scale)]
         _card(picture, f"c{i}", "parameter", name, count(len(parameters), "parameter"), rows)
         if i >= _GROUPS_IN_A_ROW:
             picture.edge(f"c{i - _GROUPS_IN_A_ROW}", f"c{i}", style="invis")  # starts a new row
@@ -76,11 +77,17 @@ def parameter_picture(named: Sequence[tuple[str, Value]], title: str) -> str:
     return sheet.finish(picture, title, notes, scale)
 
 
-def _layer_card(picture: Any, column: Sequence[Unit], position: int, scale: palette.Scale) -> None:
+def _layer_card(
+    picture: graphviz.Digraph,
+    column: Sequence[Unit],
+    position: int,
+    scale: palette.Scale,
+    digits: int,
+) -> None:
     name, operation = heading(column, position)
     neurons = [unit for unit in column if unit.kind == "neuron"]
     outputs = [unit.output for unit in neurons or column if unit.output is not None]
-    rows = _spread("output" if neurons else "data", outputs)
+    rows = _spread("output" if neurons else "data", outputs, digits)
     if not neurons:
         if len(column) == 1 and not name:
             name, subtitle = column[0].name, operation
@@ -95,21 +102,21 @@ def _layer_card(picture: Any, column: Sequence[Unit], position: int, scale: pale
     if operation == "ReLU" and outputs:
         rows.append(figure("closed", f"{outputs.count(0):,} of {len(outputs):,}"))
     if known := [gradient for gradient in gradients if gradient is not None]:
-        rows += [_norm(known), _squares((unit.gradient for unit in neurons), scale)]
+        rows += [_norm(known, digits), _squares((unit.gradient for unit in neurons), scale)]
     subtitle = ", ".join(filter(None, (count(len(neurons), "neuron"), operation)))
     _card(picture, f"c{position}", "parameter", name, subtitle, rows)
 
 
-def _spread(name: str, numbers: Sequence[float]) -> list[str]:
+def _spread(name: str, numbers: Sequence[float], digits: int) -> list[str]:
     if not numbers:
         return []
     if len(numbers) == 1 or any(map(math.isnan, numbers)):
-        return [figure(f"{name}", number(sum(numbers)))]
-    return [figure(f"{name}", f"{number(min(numbers), 3)} to {number(max(numbers), 3)}")]
+        return [figure(name, number(sum(numbers), digits))]
+    return [figure(name, f"{number(min(numbers), digits)} to {number(max(numbers), digits)}")]
 
 
-def _norm(gradients: Sequence[float]) -> str:
-    return figure("gradient norm", number(math.hypot(*gradients), 3))
+def _norm(gradients: Sequence[float], digits: int) -> str:
+    return figure("gradient norm", number(math.hypot(*gradients), digits))
 
 
 def _squares(gradients: Iterable[float | None], scale: palette.Scale) -> str:
@@ -125,7 +132,9 @@ def _squares(gradients: Iterable[float | None], scale: palette.Scale) -> str:
     return cell(sheet.table(rows, padding=0), colspan=2, cellpadding=4)
 
 
-def _card(picture: Any, key: str, role: str, name: str, subtitle: str, rows: list[str]) -> None:
+def _card(
+    picture: graphviz.Digraph, key: str, role: str, name: str, subtitle: str, rows: list[str]
+) -> None:
     top = [span(name, 17, bold=True), span(subtitle, 13, palette.MUTED)]
     picture.node(
         key,

@@ -10,7 +10,7 @@ from autograd.engine import Value
 from autograd.operation import BUILT_IN, data_of
 from autograd.view.graphs.snapshot import label_of
 from autograd.view.networks.network import Connection, Network, Unit
-from autograd.view.text import printable
+from autograd.view.text import DIGITS, number, printable
 
 _MARKS = ("diagram", "named_parameters", "parameters", "layers", "neurons", "w")
 
@@ -40,10 +40,10 @@ def named_parameters(model: Any) -> list[tuple[str, Value]]:
     return named
 
 
-def model_network(model: Any) -> Network | None:
+def model_network(model: Any, digits: int = DIGITS) -> Network | None:
     """The Network, or None if only the model's `__call__` knows how its parts are joined."""
     if hasattr(model, "diagram"):
-        return _from_diagram(model.diagram())
+        return _from_diagram(model.diagram(), digits)
     layers = _layers(model)
     if not layers:
         return None
@@ -65,9 +65,15 @@ def model_network(model: Any) -> Network | None:
         for i, neuron in enumerate(row):
             unit = Unit(label_of(neuron) or f"n{i}", "neuron", column, layer=path)
             unit.operation = _activation(layer, neuron)
-            unit.incoming = [Connection(x, data_of(w), grad(w)) for x, w in zip(previous, neuron.w)]
+            unit.incoming = [
+                Connection(x, data_of(w), grad(w), label_of(w)) for x, w in zip(previous, neuron.w)
+            ]
             if (bias := getattr(neuron, "b", None)) is not None:
-                unit.bias, unit.bias_grad = data_of(bias), grad(bias)
+                unit.bias, unit.bias_grad, unit.bias_label = (
+                    data_of(bias),
+                    grad(bias),
+                    label_of(bias),
+                )
             current.append(unit)
         units += current
         previous = current
@@ -104,7 +110,7 @@ def _activation(layer: Any, neuron: Any) -> str:
     return printable(name) if name.isidentifier() or not activation else "custom"
 
 
-def _from_diagram(diagram: Mapping[str, Any]) -> Network:
+def _from_diagram(diagram: Mapping[str, Any], digits: int) -> Network:
     units = {
         node["name"]: Unit(
             printable(node["name"]),
@@ -114,12 +120,14 @@ def _from_diagram(diagram: Mapping[str, Any]) -> Network:
             delta=node["delta"],
             bias=node["bias"],
             layer="output" if node["kind"] == "output" else "hidden",
+            bias_label=printable(node.get("bias_label", "")),
         )
         for node in diagram["nodes"]
     }
     for edge in diagram["edges"]:
-        source = units[edge["source"]]
-        units[edge["target"]].incoming.append(Connection(source, edge["weight"], edge["gradient"]))
+        source, label = units[edge["source"]], printable(edge.get("label", ""))
+        connection = Connection(source, edge["weight"], edge["gradient"], label)
+        units[edge["target"]].incoming.append(connection)
     sources = {unit: [edge.source for edge in unit.incoming] for unit in units.values()}
     try:
         for unit in TopologicalSorter(sources).static_order():
@@ -133,4 +141,9 @@ def _from_diagram(diagram: Mapping[str, Any]) -> Network:
     for unit in units.values():
         if unit.layer == "output" and unit not in feeding:
             unit.column = last
-    return Network(units.values(), [*map(printable, diagram.get("notes", ()))])
+    notes = []
+    if target := diagram.get("target"):
+        listed = ", ".join(number(t, digits) for t in target)
+        outcome = f"target {listed}, E = {number(diagram['error'], digits)}"
+        notes.append(f"With the weights as they are now and {outcome}.")
+    return Network(units.values(), notes)

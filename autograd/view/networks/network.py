@@ -6,6 +6,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 
+from autograd.engine import Value
+from autograd.view.networks.weighted_sums import Firing
+
 
 @dataclass(eq=False, slots=True)
 class Unit:
@@ -17,6 +20,7 @@ class Unit:
         delta: The gradient of a neuron's weighted sum; of any other unit, its own gradient.
         operation: A neuron's activation, or what a computed unit does.
         layer: The path of the layer that holds it, such as `layers[0]`.
+        value, firing: In a graph, the Value that it puts out, and a neuron's weighted sum.
     """
 
     name: str
@@ -29,6 +33,9 @@ class Unit:
     operation: str = ""
     layer: str = ""
     incoming: list[Connection] = field(default_factory=list, repr=False)
+    bias_label: str = ""
+    value: Value | None = None
+    firing: Firing | None = None
 
     @property
     def gradient(self) -> float | None:
@@ -40,11 +47,18 @@ class Unit:
 
 @dataclass(eq=False, slots=True)
 class Connection:
-    """An edge from `source`. One without a weight stands for ops that are not drawn."""
+    """An edge from `source`. One without a weight stands for ops that are not drawn.
+
+    Attributes:
+        label: What the user called the weight.
+        term: Which product of its neuron's firing it is.
+    """
 
     source: Unit
     weight: float | None = None
     gradient: float | None = None
+    label: str = ""
+    term: int = 0
 
 
 class Network:

@@ -13,13 +13,18 @@ from autograd.parameter import Parameter
 
 
 class Firing(NamedTuple):
-    """One use of a neuron: `total` is weights · inputs + bias, and `output` its activation."""
+    """One use of a neuron: `total` is weights · inputs + bias, and `output` its activation.
+
+    Attributes:
+        places: For each input, the product or dot that reads it, and which parent of that it is.
+    """
 
     weights: Sequence[Value]
     inputs: Sequence[Value | float]
-    bias: Value | None
+    bias: Value | float | None
     total: Value
     output: Value
+    places: Sequence[tuple[Value, int]]
 
 
 def find_firings(order: Sequence[Value], outputs: Sequence[Value]) -> list[Firing]:
@@ -30,6 +35,9 @@ def find_firings(order: Sequence[Value], outputs: Sequence[Value]) -> list[Firin
     weight_type = Parameter if any(isinstance(value, Parameter) for value in order) else Value
     trainable = {id(v) for v in order if v.operation is None and isinstance(v, weight_type)}
 
+    products = (v for v in computed if v.operation in (ops.mul, ops.sum_of_products))
+    factors = {id(x) for product in products for side in _factors(product)[:2] for x in side}
+
     biases: dict[int, int] = {}  # for each weighted sum so far, how many biases it adds
     sides: dict[int, list[int]] = {}  # for each product or dot, which factors could be the weights
     activations: dict[int, Value] = {}
@@ -37,8 +45,8 @@ def find_firings(order: Sequence[Value], outputs: Sequence[Value]) -> list[Firin
     def biases_in(term: Value | float) -> int:
         """How many biases a term brings to a sum. Two, which no neuron has, disqualifies it."""
         if not isinstance(term, Value):
-            return 0 if term == 0 else 2  # the 0 that sum() starts from
-        if id(term) in trainable:
+            return int(term != 0)  # sum() starts from 0
+        if term.operation is None and (id(term) in trainable or id(term) not in factors):
             return 1
         return biases.get(id(term), 2) if uses[id(term)] == 1 else 2
 
@@ -51,7 +59,7 @@ def find_firings(order: Sequence[Value], outputs: Sequence[Value]) -> list[Firin
             ]
             if possible and left and left[0] is not right[0]:  # a square is a penalty, no neuron
                 sides[id(value)] = possible
-                biases[id(value)] = sum(id(term) in trainable for term in rest)
+                biases[id(value)] = sum(isinstance(term, Value) or term != 0 for term in rest)
         elif value.operation is ops.add and any(id(term) in biases for term in parents):
             if (total := sum(map(biases_in, parents))) <= 1:
                 for term in parents:
@@ -64,10 +72,18 @@ def find_firings(order: Sequence[Value], outputs: Sequence[Value]) -> list[Firin
     votes = Counter(possible[0] for possible in sides.values() if len(possible) == 1)
     habit = int(votes[1] > votes[0])
     side_of = {key: possible[0] if len(possible) == 1 else habit for key, possible in sides.items()}
-    return [
+    found = (
         _firing(value, activations.get(id(value), value), side_of)
         for value in computed
-        if id(value) in biases and (value.operation is not ops.mul or id(value) in activations)
+        if id(value) in biases
+    )
+    # A lone product, or one with a constant added, is a neuron only if an activation follows.
+    return [
+        firing
+        for firing in found
+        if firing.output is not firing.total
+        or firing.total.operation is ops.sum_of_products
+        or len(firing.weights) + isinstance(firing.bias, Value) > 1
     ]
 
 
@@ -81,16 +97,22 @@ def _factors(product: Value) -> tuple[Sequence[Any], Sequence[Any], Sequence[Any
 def _firing(total: Value, output: Value, side_of: dict[int, int]) -> Firing:
     weights: list[Value] = []
     inputs: list[Value | float] = []
-    bias, terms = None, [total]
+    places: list[tuple[Value, int]] = []
+    bias: Value | float | None = None
+    terms: list[Value | float] = [total]
     while terms:
         term = terms.pop()
-        if id(term) in side_of:
+        if not isinstance(term, Value):
+            bias = term or bias
+        elif id(term) in side_of:
             *factors, rest = _factors(term)
-            weights += factors[side_of[id(term)]]
-            inputs += factors[1 - side_of[id(term)]]
-            bias = next((b for b in rest if isinstance(b, Value)), bias)
-        elif isinstance(term, Value) and term.operation is None:
+            side, n = side_of[id(term)], len(factors[0])
+            weights += factors[side]
+            inputs += factors[1 - side]
+            places += [(term, (1 - side) * n + i) for i in range(n)]
+            bias = next((b for b in rest if isinstance(b, Value) or b != 0), bias)
+        elif term.operation is None:
             bias = term
-        elif isinstance(term, Value):
+        else:
             terms += reversed(term.parents)
-    return Firing(weights, inputs, bias, total, output)
+    return Firing(weights, inputs, bias, total, output, places)

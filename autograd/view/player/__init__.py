@@ -1,1 +1,1 @@
-"""The player's HTML, CSS and JavaScript. It is a package so that wheels include them."""
+"""A walkthrough in a browser: one page, and the arithmetic that keeps it live."""

@@ -5,129 +5,173 @@ from __future__ import annotations
 import base64
 import html
 import json
-import math
 import zlib
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping
 from importlib.resources import files
 from string import Template
-from typing import Any
 
-from autograd.view.graphs import notation
-from autograd.view.graphs.layout import CONSTANT_HEIGHT, Route, Size, arrange
-from autograd.view.graphs.snapshot import Node
-from autograd.view.palette import Scale
-from autograd.view.text import count, number, width
-from autograd.view.walkthrough.passes import Passes
+from autograd.view.canvas.scene import CUT, STYLES, Figure, Slot, Text, Wire
+from autograd.view.phrases import Captioned, Name, Numeral, Phrase, Slope, When
+from autograd.view.player.live import NotLiveError, frozen_choices, json_number, program
+from autograd.view.quantities import Quantity
+from autograd.view.walkthrough.steps import HEADINGS, Draft
+from autograd.view.walkthrough.storyboard import Storyboard, TooLargeError
 
-MOST_NODES = 4_000
-MOST_EDGES = 30_000
-_MOST_PARENTS_WITH_CONSTANTS = 9  # a wide neuron's constant inputs appear in its steps only
+_MOST_LIVE_EDGES = 5_000
 _LONGEST_PLAIN_DATA = 1_000_000
-_SCRIPTS = ("graph.js", "camera.js", "panels.js", "player.js")
+_SCRIPTS = "arithmetic numbers graph camera panels quiz bench notebook player"
+_PHRASES = "symbols", "working", "result", "formula", "join", "note", "hint", "premise", "origin"
+
+Json = dict[str, object]
 
 
-class TooLargeError(ValueError):
-    """The graph has more nodes or edges than a browser steps through smoothly."""
-
-
-def page(passes: Passes, title: str) -> str:
+def page(board: Storyboard) -> str:
     """The HTML of the player."""
-    if len(passes.nodes) > MOST_NODES or len(passes.flows) > MOST_EDGES:
-        raise TooLargeError(
-            f"the player holds up to {MOST_NODES:,} nodes and {MOST_EDGES:,} edges, and this graph "
-            f"has {count(len(passes.nodes), 'node')} and {count(len(passes.flows), 'edge')}. "
-            "Narrow it with explain(value, wrt=some_leaf) or explain(value, depth=5), explain "
-            "one sample's loss, or print the steps as text"
-        )
     return Template(_asset("player.html")).substitute(
-        title=html.escape(title or f"Backpropagation from {passes.nodes[-1].name}"),
+        title=html.escape(board.title),
         style=_asset("player.css"),
-        script="\n".join(map(_asset, _SCRIPTS)),
-        data=_embed(_data(passes)),
+        script="\n".join(_asset(f"scripts/{name}.js") for name in _SCRIPTS.split()),
+        data=_embed(_Encoder(board).walkthrough()),
     )
+
+
+def notebook_cell(board: Storyboard, still: bytes | None) -> str:
+    """The player in a frame, and a `still` picture for notebooks that leave frames out."""
+    try:
+        source = html.escape(page(board))
+    except (TooLargeError, ImportError) as error:
+        return f"<p>{html.escape(f'{board.title}: {error}')}</p>"
+    picture = base64.b64encode(still or b"").decode()
+    return Template(_asset("cell.html")).substitute(page=source, still=picture)
 
 
 def _asset(name: str) -> str:
     return (files(__package__) / name).read_text(encoding="utf-8")
 
 
-def _embed(data: dict[str, Any]) -> str:
+def _embed(data: Json) -> str:
     text = json.dumps(data, ensure_ascii=False, separators=(",", ":"))
     if len(encoded := text.encode()) > _LONGEST_PLAIN_DATA:
-        return json.dumps(base64.b64encode(zlib.compress(encoded)).decode())
+        return json.dumps(base64.b64encode(zlib.compress(encoded, 9)).decode())
     return text.replace("<", "\\u003c")  # or a label could end the script element
 
 
-def _data(passes: Passes) -> dict[str, Any]:
-    """What the scripts read. Every number is formatted here, so they do no arithmetic."""
-    nodes: list[Node] = []
-    constant_edges = []
-    for node in passes.nodes:
-        if len(node.parents) <= _MOST_PARENTS_WITH_CONSTANTS:
-            constants = [parent for parent in node.parents if parent.role == "constant"]
-            nodes += constants
-            constant_edges += [(constant, node) for constant in constants]
-        nodes.append(node)
-    index = {node: i for i, node in enumerate(nodes)}
-    # Laid out in the order of the forward pass, so that a first argument tends to be on top.
-    flows = sorted(passes.flows, key=lambda flow: (index[flow.node], flow.position))
-    edge_of = {id(flow): i for i, flow in enumerate(flows)}
-    ends = [(flow.parent, flow.node) for flow in flows] + constant_edges
-    links = [(index[parent], index[node]) for parent, node in ends]
-    sizes = [_size(node) for node in nodes]
-    layout = arrange(sizes, links)
-    scale = Scale([passes.seed, *(flow.total for flow in flows)])
+class _Encoder:
+    """Writes what the scripts read. Quantities, slots, figures and wires go by their numbers."""
 
-    steps = []
-    for i in range(len(passes)):
-        step = passes.step(i, notation.by_short_name)
-        entry: dict[str, Any] = {"phase": step.phase}
-        for part in ("rule", "symbols", "working", "formula", "join", "note"):
-            if words := getattr(step, part):
-                entry[part] = words
-        if step.result is not None:
-            entry["result"] = number(step.result)
-        if step.phase == "forward":
-            entry["node"] = index[passes.nodes[i]]
-        elif step.phase == "order":
-            entry |= {"node": len(nodes) - 1, **_gradient(passes.seed, scale)}
-        else:
-            flow = passes.flows[i - len(passes.nodes) - 1]
-            entry |= {"edge": edge_of[id(flow)], **_gradient(flow.total or 0.0, scale)}
-            entry["local"] = "cut" if flow.local is None else number(flow.local)
-        steps.append(entry)
-    return {
-        "nodes": [_card(*placed) for placed in zip(nodes, layout.centres, sizes)],
-        "edges": [_edge(*routed) for routed in zip(links, layout.routes)],
-        "steps": steps,
-    }
+    def __init__(self, board: Storyboard) -> None:
+        self.board, self.is_large = board, len(board.passes.flows) > _MOST_LIVE_EDGES
+        editable = set(board.passes.leaves)
+        self.leaves = [node for node in board.givens if node in editable]
+        # The first quantities are the program's inputs.
+        self.inputs = [*(leaf.quantity for leaf in self.leaves), board.descent.rate]
+        self.quantities = {quantity: i for i, quantity in enumerate(self.inputs)}
+        self.slots = {slot: i for i, slot in enumerate(board.longest)}
+        self.figures = {figure.key: i for i, figure in enumerate(board.scene.figures)}
+        self.wires = {wire.key: i for i, wire in enumerate(board.scene.wires)}
 
+    def index(self, quantity: Quantity) -> int:
+        return self.quantities.setdefault(quantity, len(self.quantities))
 
-def _gradient(total: float, scale: Scale) -> dict[str, Any]:
-    shade = math.copysign(round(100 * scale.strength(total)), total)
-    return {"total": number(total), "shade": int(shade) if math.isfinite(total) else None}
+    def walkthrough(self) -> Json:
+        board, output, moved = self.board, self.board.passes.output, self.board.descent.moved
+        return {
+            "digits": board.digits,
+            "styles": STYLES,
+            "headings": HEADINGS,
+            "cut": CUT,
+            "crowded": board.scene.crowded,
+            "figures": [*map(self.figure, board.scene.figures)],
+            "wires": [*map(self.wire, board.scene.wires)],
+            "given": self.writes(board.given),
+            "steps": [*map(self.step, board.drafts)],
+            "leaves": [leaf.short for leaf in self.leaves],
+            "rate": self.index(board.descent.rate),
+            "moves": [(self.index(node.quantity), self.index(new)) for node, new in moved.items()],
+            "loss": (output.short, self.index(output.quantity)),
+            # Last, when every quantity has been met.
+            "values": [json_number(quantity.value) for quantity in self.quantities],
+            **self.arithmetic(),
+        }
 
+    def arithmetic(self) -> Json:
+        passes = self.board.passes
+        try:
+            if self.is_large:
+                raise NotLiveError(f"the graph has more than {_MOST_LIVE_EDGES:,} edges")
+            code = program(passes, self.inputs, list(self.quantities))
+        except NotLiveError as error:
+            return {"remark": f"These numbers cannot be edited: {error}."}
+        return {"program": code, "remark": frozen_choices(passes)}
 
-def _size(node: Node) -> Size:
-    if node.role == "constant":
-        return round(width(node.short, 17)) + 16, CONSTANT_HEIGHT
-    heading = width(node.short, 17) + width(_tag(node), 13 if node.op else 11)
-    return max(round(heading) + 32, 136), 76
+    def words(self, phrase: Phrase) -> list[object]:
+        """A phrase. A large graph's will never change, so they are written out here."""
+        return self.phrase(self.board.write(phrase) if self.is_large else phrase)
 
+    def phrase(self, phrase: Phrase) -> list[object]:
+        match phrase:
+            case str():
+                return [phrase] if phrase else []
+            case Name():
+                return [phrase.short]
+            case Slope():
+                return self.phrase(phrase.spelled)
+            case Numeral(quantity, bracket, extra):
+                more = {"extra": self.index(extra)} if extra else {}
+                return [{"number": self.index(quantity), "bracket": int(bracket), **more}]
+            case Captioned():
+                return [{"caption": phrase.caption, "over": self.phrase(phrase.phrase)}]
+            case When(condition, then, otherwise):
+                if condition.formula is None:
+                    return self.phrase(phrase.chosen)
+                branches = {"then": self.phrase(then), "otherwise": self.phrase(otherwise)}
+                return [{"when": self.index(condition), **branches}]
+        return [piece for part in phrase for piece in self.phrase(part)]
 
-def _tag(node: Node) -> str:
-    return notation.symbol(node) or node.role
+    def writes(self, writes: Mapping[Slot, Phrase]) -> list[object]:
+        return [
+            (self.slots[slot], self.words(phrase) if slot[1] == "local" else self.phrase(phrase))
+            for slot, phrase in writes.items()
+        ]
 
+    def step(self, draft: Draft) -> Json:
+        phrases = {part: self.words(getattr(draft, part) or "") for part in _PHRASES}
+        phrases["total"] = self.words(Numeral(draft.total) if draft.total else "")
+        return {
+            "phase": draft.phase,
+            "rule": draft.rule,
+            "writes": self.writes(draft.writes),
+            "focus": [self.figures[key] for key in draft.focus if key in self.figures],
+            "context": [self.figures[key] for key in draft.context if key in self.figures],
+            "wires": [self.wires[key] for key in draft.wires if key in self.wires],
+            **{part: phrase for part, phrase in phrases.items() if phrase},
+        }
 
-def _card(node: Node, centre: Sequence[float], size: Size) -> dict[str, Any]:
-    card = {"role": node.role, "name": node.short, "box": [*map(round, (*centre, *size))]}
-    if node.role != "constant":
-        card |= {"tag": _tag(node), "data": number(node.data)}
-    if node.name != node.short:
-        card["path"] = node.name
-    return card
+    def slots_of(self, key: Hashable, *names: str) -> Json:
+        return {name: self.slots[key, name] for name in names if (key, name) in self.slots}
 
+    def text(self, text: Text) -> list[object]:
+        if text.slot is None:
+            return [text.style, text.words]
+        return [text.style, text.words, self.slots[text.slot], len(self.board.longest[text.slot])]
 
-def _edge(link: tuple[int, int], route: Route) -> list[int]:
-    """The parent, the node, the label's x and y, then the x and y of each control point."""
-    return [*link, *(round(c) for point in (route.label, *route.points) for c in point)]
+    def figure(self, figure: Figure) -> Json:
+        return {
+            "role": figure.role,
+            "shape": figure.shape,
+            "name": figure.name,
+            "box": [round(length, 1) for length in figure.box],
+            "levels": [round(level - figure.box.y, 1) for level, _ in figure.levels()],
+            "rows": [[*map(self.text, row)] for row in figure.rows],
+            "slots": self.slots_of(figure.key, "data", "grad"),
+        }
+
+    def wire(self, wire: Wire) -> Json:
+        tail, curve, head, label = wire.route
+        return {
+            "ends": [self.figures[key] for key in wire.ends],
+            "points": [(round(x), round(y)) for x, y in (tail, *curve, head)],
+            "label": label and [*map(round, label)],
+            "dashed": int(wire.dashed),
+            "slots": self.slots_of(wire.key, "local", "weight", "grad"),
+        }

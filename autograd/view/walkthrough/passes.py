@@ -1,73 +1,163 @@
-"""Both passes over a graph, recorded once, from which any step can be written on demand."""
+"""The numbers of a walkthrough, as quantities: data, local derivatives and the chain rule."""
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from functools import cached_property
+import math
+import operator
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from typing import NamedTuple
 
+from autograd import ieee
 from autograd.edges import NOTHING
 from autograd.engine import Value
-from autograd.graph import backward_pass
-from autograd.view.graphs.notation import Spelling
-from autograd.view.graphs.snapshot import snapshot
-from autograd.view.walkthrough import reasons, steps
-from autograd.view.walkthrough.reasons import Flow
+from autograd.ieee import Number, select
+from autograd.operation import Gated
+from autograd.view.graphs.snapshot import Node
+from autograd.view.quantities import FALSE, TRUE, ZERO, Quantity, derive
 
 
-def engine_gradients(order: Sequence[Value], seed: float) -> dict[int, float]:
-    """By id, what `backward()` gives each Value of a whole graph. Every `.grad` is put back."""
-    grads = [value.grad for value in order]
-    try:
-        for value in order:
-            value.grad = NOTHING
-        order[-1].backward(seed)
-        return {id(value): value.grad for value in order}
-    finally:
-        for value, grad in zip(order, grads):
-            value.grad = grad
+class Flow(NamedTuple):
+    """The chain rule on one edge: `total = before + upstream × local`, unless nothing passes.
+
+    Attributes:
+        is_open: False where the edge is cut, as by a closed ReLU.
+        is_fed: Whether anything has reached the node that sends.
+        is_join: Whether anything has reached the node that receives, before this.
+    """
+
+    node: Node
+    position: int
+    upstream: Quantity
+    local: Quantity
+    is_open: Quantity
+    is_fed: Quantity
+    sent: Quantity
+    before: Quantity
+    is_join: Quantity
+    total: Quantity
+
+    @property
+    def parent(self) -> Node:
+        """The other end of the edge."""
+        return self.node.parents[self.position]
 
 
 class Passes:
-    """The forward and the backward pass over a topological order that ends in the output.
+    """The forward pass over a topological order that ends in the output, and one of derivatives.
+
+    Args:
+        seed: The derivative that the second pass starts from.
+        source: For forward mode, the node that it starts from. Else it goes back from the output.
 
     Attributes:
-        nodes: One for each forward step.
-        flows: One for each backward step.
-        seed: The output's own gradient.
+        flows: The second pass, edge by edge.
+        totals: The derivative that it leaves at each node.
     """
 
-    def __init__(self, order: Sequence[Value], seed: float, final: Mapping[int, float]) -> None:
-        self.nodes, self.seed = snapshot(order, order[-1:], unique=True), seed
-        self.flows: list[Flow] = []
-        node_of = {id(node.value): node for node in self.nodes}
-        totals = {id(order[-1]): seed}
-        so_far: dict[int, float | None] = {}
-        unsent = Counter(id(parent.value) for node in self.nodes for parent in node.parents)
-        for edge in backward_pass(order, totals, lambda v: node_of[id(v)].local_grads, node_of):
-            node, key = node_of[id(edge.node)], id(edge.parent)
-            unsent[key] -= 1
-            if not unsent[key] and key in totals:
-                totals[key] = final[key]  # the engine adds a dot's terms in an order of its own
-            before, so_far[key] = so_far.get(key), totals.get(key)
-            self.flows.append(
-                Flow(node, edge.position, edge.upstream, edge.local, before, so_far[key])
-            )
-        self._faults = reasons.forward_faults(self.nodes)
+    def __init__(self, nodes: Sequence[Node], seed: float, source: Node | None = None) -> None:
+        self.nodes, self.output, self.source = nodes, nodes[-1], source
+        self.seed = Quantity(seed)
+        self.leaves = [node for node in nodes if node.op is None]
+        self._partials: dict[Node, Quantity] = {}
+        for node in nodes:
+            if node.op:
+                arguments = [parent.quantity for parent in node.parents]
+                node.quantity.formula, node.quantity.arguments = node.op.forward, arguments
+                arguments = [*arguments, node.quantity]
+                self._partials[node] = Quantity(node.local_grads, node.op.partials, arguments)
+        self.totals = {source or self.output: self.seed}
+        self.flows = list(self._chain_rule())
 
-    @cached_property
-    def _notes(self) -> list[str]:
-        return list(reasons.backward_notes(self.flows, self._faults))
+    def local(self, node: Node, position: int) -> Quantity:
+        """The derivative of a node by one parent; 0 where the edge is cut."""
+        return derive(partial(_local, position), self._partials[node])
 
-    def __len__(self) -> int:
-        return len(self.nodes) + 1 + len(self.flows)
+    def is_open(self, node: Node, position: int) -> Quantity:
+        """Whether an edge passes anything."""
+        return derive(partial(_is_open, position), self._partials[node])
 
-    def step(self, index: int, spell: Spelling) -> steps.Step:
-        """The step at `index`, with names written by `spell`."""
-        if index < len(self.nodes):
-            node = self.nodes[index]
-            return steps.forward_step(node, reasons.forward_note(node, self._faults), spell)
-        if index == len(self.nodes):
-            return steps.order_step(self.nodes, self.seed, spell)
-        edge = index - len(self.nodes) - 1
-        return steps.backward_step(self.flows[edge], self._notes[edge], spell)
+    def total(self, node: Node) -> Quantity:
+        """The derivative that the second pass leaves at a node."""
+        return self.totals.get(node, ZERO)
+
+    def _chain_rule(self) -> Iterable[Flow]:
+        """Both modes are this one loop. They differ only in which way they cross each edge."""
+        is_reached, shown = dict.fromkeys(self.totals, TRUE), set(self.nodes)
+        for node in self.nodes if self.source else reversed(self.nodes):
+            for position, parent in enumerate(node.parents):
+                sender, receiver = (parent, node) if self.source else (node, parent)
+                if sender not in self.totals or receiver not in shown:
+                    continue
+                upstream, is_fed = self.totals[sender], is_reached[sender]
+                local, is_open = self.local(node, position), self.is_open(node, position)
+                passes = derive(operator.and_, is_fed, is_open)
+                sent = total = derive(_sent, passes, upstream, local)
+                before, is_join = self.total(receiver), is_reached.get(receiver, FALSE)
+                if receiver in self.totals:
+                    total = derive(operator.add, before, sent)
+                    passes = derive(operator.or_, is_join, passes)
+                self.totals[receiver], is_reached[receiver] = total, passes
+                yield Flow(
+                    node, position, upstream, local, is_open, is_fed, sent, before, is_join, total
+                )
+
+    def agree_with_engine(self, order: Sequence[Value]) -> None:
+        """Take each last total from `backward()`, which adds a dot's terms in its own order."""
+        grads = [value.grad for value in order]
+        try:
+            for value in order:
+                value.grad = NOTHING
+            order[-1].backward(self.seed.value)
+            for node, total in self.totals.items():
+                if node.value is not None:
+                    total.value = node.value.grad
+        finally:
+            for value, grad in zip(order, grads):
+                value.grad = grad
+
+    def replay(self, changed: Mapping[Node, Quantity]) -> dict[Node, Quantity]:
+        """The data of each computed node, after a new forward pass from some changed leaves."""
+        data = dict(changed)
+        for node in self.nodes:
+            if node.op and any(parent in data for parent in node.parents):
+                arguments = (data.get(parent, parent.quantity) for parent in node.parents)
+                data[node] = derive(node.op.forward, *arguments)
+        return data
+
+
+def _local(position: int, partials: Sequence[Number]) -> Number:
+    local = partials[position]
+    if isinstance(local, Gated):
+        return select(local.is_open, local.local, 0.0)
+    return 0.0 if local is None else local
+
+
+def _is_open(position: int, partials: Sequence[Number]) -> Number:
+    local = partials[position]
+    return local.is_open if isinstance(local, Gated) else local is not None
+
+
+def _sent(passes: Number, upstream: Number, local: Number) -> Number:
+    return select(passes, upstream * local, 0.0)  # not 0 × upstream, which may be nan
+
+
+def magnitude(terms: Iterable[tuple[Quantity, Quantity]]) -> Quantity:
+    """The sum of |a × b|: what a sum of products would be if nothing in it cancelled."""
+    return derive(_magnitude, *(quantity for term in terms for quantity in term))
+
+
+def _magnitude(*factors: Number) -> Number:
+    return sum(abs(a * b) for a, b in zip(factors[::2], factors[1::2]))
+
+
+def lost_digits(magnitude: Quantity, result: Quantity, allowed: float = 3.0) -> Quantity:
+    """How many more digits the operands need, if `result` is to follow from them as written.
+
+    1 − 0.99995 loses four. Up to a ratio of `allowed`, only the last digit is in doubt.
+    """
+
+    def digits(size: Number, x: Number) -> Number:
+        return ieee.log(ieee.div(size, allowed * abs(x))) / math.log(10)
+
+    return derive(digits, magnitude, result)

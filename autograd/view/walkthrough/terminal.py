@@ -8,9 +8,8 @@ import sys
 from collections.abc import Sequence
 from itertools import groupby
 
-from autograd.view.walkthrough.steps import Step
+from autograd.view.walkthrough.steps import HEADINGS, Step
 
-_HEADINGS = {"forward": "Forward pass", "order": "Order", "backward": "Backward pass"}
 _KEYS = "Enter: next   b: back   a number: go to that step   a: all the rest   q: quit"
 _IN_ASCII = str.maketrans({
     "−": "-", "×": "*", "·": "*", "÷": "/", "²": "^2", "√": "sqrt", "±": "+/-", "≈": "~",
@@ -34,7 +33,7 @@ if isinstance(sys.stdout, io.TextIOWrapper) and "utf" not in sys.stdout.encoding
 def as_text(steps: Sequence[Step]) -> str:
     """Every step on a line of its own, under the heading of its phase."""
     return "\n".join(
-        "\n  ".join([_HEADINGS[phase], *map(str, group)])
+        "\n  ".join([HEADINGS[phase], *map(str, group)])
         for phase, group in groupby(steps, key=lambda step: step.phase)
     )
 
@@ -47,7 +46,7 @@ def step_through(steps: Sequence[Step]) -> None:
         step = steps[index]
         if step.phase != phase:
             phase = step.phase
-            print(f"\n{_HEADINGS[phase]}")
+            print(f"\n{HEADINGS[phase]}")
         print(f"{index + 1:>{len(str(len(steps)))}}/{len(steps)}  {step}")
         command = _ask(len(steps)) if asking and index + 1 < len(steps) else ""
         if command == "q":

@@ -3,22 +3,21 @@
 from __future__ import annotations
 
 import html
-import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
 
 import graphviz
 
-from autograd.view import palette
-from autograd.view.graphs.layout import ARROW_LENGTH, Point, Route
+from autograd.view.canvas import palette
+from autograd.view.canvas.scene import ARROW_LENGTH, Point, Route
 from autograd.view.text import number
 
+POINTS_PER_INCH = 72
 FONT = "Arial, Helvetica, sans-serif"
 # The caller places everything, and Graphviz only draws: edges first, so they run behind nodes.
 PINNED = {"layout": "nop2", "outputorder": "edgesfirst"}
 
 
-def new_sheet(settings: Mapping[str, str]) -> Any:
+def new_sheet(settings: Mapping[str, str]) -> graphviz.Digraph:
     """An empty picture with these layout settings."""
     common = {"fontname": FONT, "fontcolor": palette.INK}
     return graphviz.Digraph(
@@ -69,16 +68,25 @@ def position(point: Point) -> str:
     return f"{point[0]:.1f},{-point[1]:.1f}"
 
 
-def spline(route: Route) -> str:
-    """The `pos` of an edge, with an arrowhead that continues its last stretch."""
-    (x0, y0), (x1, y1) = route.points[-2:]
-    scale = ARROW_LENGTH / math.hypot(x1 - x0, y1 - y0)
-    tip = x1 + (x1 - x0) * scale, y1 + (y1 - y0) * scale
-    return " ".join([f"e,{position(tip)}", *map(position, route.points)])
+def inches(points: float) -> str:
+    """A length as Graphviz takes a node's size."""
+    return f"{points / POINTS_PER_INCH:.3f}"
+
+
+def spline(route: Route, backward: bool = False) -> str:
+    """The `pos` of an edge with an arrowhead at its head or, if it goes `backward`, its tail."""
+    tail, curve, head, _ = route
+    if backward:
+        return " ".join([f"s,{position(tail)}", *map(position, [*curve, curve[-1], head, head])])
+    return " ".join([f"e,{position(head)}", *map(position, [tail, tail, curve[0], *curve])])
 
 
 def finish(
-    sheet: Any, title: str, notes: Sequence[str], scale: palette.Scale, of: str = "gradient"
+    sheet: graphviz.Digraph,
+    title: str,
+    notes: Sequence[str],
+    scale: palette.Scale,
+    of: str = "gradient",
 ) -> str:
     """Add the caption (title, colour key and notes), and return the DOT source."""
     rows = [cell(" ", height=8)]

@@ -12,7 +12,9 @@ PAPER = "#ffffff"
 POSITIVE = "#d55e00"
 NEGATIVE = "#0072b2"
 NOT_FINITE = "#cc79a7"
+MARKER = "#fbf3a6"
 BORDERS = {"input": "#007a59", "parameter": "#7445a8", "computed": LINE, "output": INK}
+BORDERS |= {"neuron": BORDERS["parameter"], "weight": "#c9ced6"}
 
 
 class Scale:

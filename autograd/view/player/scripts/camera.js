@@ -1,18 +1,15 @@
 // Pan and zoom: by drag, wheel and pinch, and by itself to keep the current step in view.
 
 class Camera {
-  static READABLE = 0.8; // the scale at which the numbers on a card are easy to read
-  static LEGIBLE = 0.55; // and the smallest at which they can be read at all
   static TEXT_VANISHES = 0.22;
-  static LARGEST_FIT = 2;
   static MARGIN = 24;
 
   constructor(svg, graph, onTap) {
     this.svg = svg;
     this.graph = graph;
     this.whole = boxAround([
-      ...graph.nodes.map((node) => node.box),
-      ...graph.edges.map(({ label }) => [label.x, label.y, 0, 20]),
+      ...graph.figures.map((figure) => figure.box),
+      ...graph.wires.flatMap(({ label, points }) => [label ?? points[0], ...points].map((at) => [...at, 0, 20])),
     ]);
     this.pointers = new Map();
     this.reset();
@@ -22,9 +19,13 @@ class Camera {
       svg.setPointerCapture(event.pointerId);
     });
     svg.addEventListener("pointermove", (event) => this.drag(event));
-    svg.addEventListener("pointercancel", (event) => this.pointers.delete(event.pointerId));
-    svg.addEventListener("pointerup", (event) => {
-      if (this.pointers.delete(event.pointerId) && this.press.travel < 6) onTap(this.press.target);
+    for (const end of ["pointerup", "pointercancel"]) {
+      svg.addEventListener(end, (event) => this.pointers.delete(event.pointerId));
+    }
+    // Not on pointerup: a tap's click comes after that, and would land on whatever had just opened.
+    svg.addEventListener("click", (event) => {
+      if (!(this.press?.travel >= 6)) onTap(this.press?.target ?? event.target);
+      this.press = undefined;
     });
     svg.addEventListener("wheel", (event) => this.scroll(event), { passive: false });
   }
@@ -33,18 +34,23 @@ class Camera {
     const { width, height } = this.svg.getBoundingClientRect();
     this.screen = [width, height];
     this.room = this.screen.map((length) => Math.max(length - 2 * Camera.MARGIN, 1));
+    // Scales go by the page's type, which grows with the screen. A card's numbers are 17 high.
+    const type = parseFloat(getComputedStyle(document.documentElement).fontSize);
+    this.readable = Math.max(0.85 * type, 14) / 17;
+    this.legible = Math.max(0.65 * type, 10) / 17;
+    this.largest = (1.7 * type) / 17;
   }
 
   scaleToFit([, , width, height]) {
-    return Math.min(this.room[0] / width, this.room[1] / height, Camera.LARGEST_FIT);
+    return Math.min(this.room[0] / width, this.room[1] / height, this.largest);
   }
 
   /** The whole graph if it can be read that way, else a close view that follows the steps. */
   reset() {
     this.measure();
-    this.fit();
     this.automatic = true;
-    if (this.scale < Camera.LEGIBLE) this.move(...this.centre, Camera.READABLE);
+    const fitting = this.scaleToFit(this.whole);
+    this.move(this.whole[0], this.whole[1], fitting < this.legible ? this.readable : fitting);
   }
 
   resize() {
@@ -64,6 +70,7 @@ class Camera {
     const [left, top] = [this.screen[0] / 2 - x * scale, this.screen[1] / 2 - y * scale];
     byId("world").setAttribute("transform", `translate(${left} ${top}) scale(${scale})`);
     this.svg.classList.toggle("distant", scale < Camera.TEXT_VANISHES);
+    byId("follow").disabled = this.automatic;
     this.graph.frame(this.view);
   }
 
@@ -72,16 +79,17 @@ class Camera {
     return [...this.centre, this.screen[0] / this.scale, this.screen[1] / this.scale];
   }
 
-  /** Bring the nodes into view, or at least the first, if they are not there already. */
-  follow(nodes) {
-    let box = boxAround(nodes.map((node) => node.box));
+  /** Bring the figures into view, or at least the first, if they are not there already. */
+  follow(figures) {
+    if (!figures.length) return;
+    let box = boxAround(figures.map((figure) => figure.box));
     let scale = this.scale;
     // A change of scale is slow in a large graph, so there the camera only pans.
-    if (this.automatic && !this.graph.large && this.scaleToFit(this.whole) < Camera.LEGIBLE) {
+    if (this.automatic && !this.graph.large && this.scaleToFit(this.whole) < this.legible) {
       const fitting = this.scaleToFit(box);
-      scale = fitting < Camera.LEGIBLE ? Camera.READABLE : Math.min(fitting, Camera.READABLE);
+      scale = fitting < this.legible ? this.readable : Math.min(fitting, this.readable);
     }
-    if (this.scaleToFit(box) < Math.min(scale, Camera.LARGEST_FIT)) box = this.towards(nodes[0].box, box, scale);
+    if (this.scaleToFit(box) < Math.min(scale, this.largest)) box = this.towards(figures[0].box, box, scale);
     const centre = this.centre.map((now, axis) => {
       const half = this.room[axis] / scale / 2;
       if (Math.abs(box[axis] - now) + box[axis + 2] / 2 <= half + 1) return now;
@@ -106,7 +114,7 @@ class Camera {
   zoom(factor, point) {
     const { left, top, width, height } = this.svg.getBoundingClientRect();
     const offset = point ? [point[0] - left - width / 2, point[1] - top - height / 2] : [0, 0];
-    const smallest = Math.min(this.scaleToFit(this.whole) / 2, Camera.READABLE);
+    const smallest = Math.min(this.scaleToFit(this.whole) / 2, this.readable);
     const scale = clamp(this.scale * factor, smallest, 6);
     const [x, y] = this.centre.map((c, axis) => c + offset[axis] * (1 / this.scale - 1 / scale));
     this.automatic = false;
@@ -114,8 +122,8 @@ class Camera {
   }
 
   scroll(event) {
-    // In a notebook the wheel scrolls the page, until the player is clicked.
-    if (window.parent !== window && !document.hasFocus() && !event.ctrlKey) return;
+    // In a notebook the wheel scrolls the page, and zooms only with Ctrl.
+    if (window.parent !== window && !event.ctrlKey) return;
     event.preventDefault();
     const pixels = event.deltaY * (event.deltaMode ? 30 : 1);
     this.zoom(Math.exp(-pixels / (event.ctrlKey ? 150 : 500)), [event.clientX, event.clientY]);

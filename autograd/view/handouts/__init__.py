@@ -1,0 +1,1 @@
+"""A walkthrough on paper: slides, animations, worksheets and LaTeX."""

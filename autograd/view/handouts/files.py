@@ -1,0 +1,36 @@
+"""Several drawings in one file."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Iterable
+
+from autograd.view.canvas.drawing import Drawing
+from autograd.view.canvas.render import render
+
+_GIF_DPI = "96"
+_MILLISECONDS_A_STEP = 1_800
+
+
+def pdf(pages: Iterable[Drawing]) -> bytes:
+    """A page for each drawing."""
+    from pypdf import PdfReader, PdfWriter
+
+    writer, file = PdfWriter(), io.BytesIO()
+    for page in pages:
+        writer.add_page(PdfReader(io.BytesIO(page.to_bytes("pdf"))).pages[0])
+    writer.write(file)
+    return file.getvalue()
+
+
+def gif(frames: Iterable[Drawing]) -> bytes:
+    """An animation that repeats."""
+    from PIL import Image
+
+    pngs = (render(frame.dot, "png", dpi=_GIF_DPI) for frame in frames)
+    first, *rest = (Image.open(io.BytesIO(png)).convert("RGB").quantize() for png in pngs)
+    file = io.BytesIO()
+    first.save(
+        file, "GIF", save_all=True, append_images=rest, duration=_MILLISECONDS_A_STEP, loop=0
+    )
+    return file.getvalue()

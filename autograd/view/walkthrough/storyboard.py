@@ -1,0 +1,125 @@
+"""Every step of a walkthrough with its picture: what the player and the handouts share."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from autograd.view.canvas.paint import Painter, Spotlight
+from autograd.view.canvas.palette import Scale
+from autograd.view.canvas.scene import Detail, Reading, Scene, Slot
+from autograd.view.graphs.snapshot import Node
+from autograd.view.phrases import Numeral, Phrase, atoms, write
+from autograd.view.text import count
+from autograd.view.walkthrough.descent import Descent
+from autograd.view.walkthrough.passes import Passes
+from autograd.view.walkthrough.steps import Draft, Script
+
+_MOST_NODES = 4_000
+_MOST_EDGES = 30_000
+NARROW = (
+    "Narrow it with explain(value, wrt=some_leaf) or explain(value, depth=5), explain one "
+    "sample's loss, or print the steps as text"
+)
+
+
+class TooLargeError(ValueError):
+    """The walkthrough is larger than a page or a handout can hold."""
+
+
+class Storyboard:
+    """A script, the numbers that it speaks of, and how they are to be shown.
+
+    Attributes:
+        given: What the picture's slots hold before the first step.
+    """
+
+    def __init__(
+        self,
+        script: Script,
+        passes: Passes,
+        descent: Descent,
+        detail: Detail,
+        title: str,
+        digits: int,
+    ) -> None:
+        self.script, self.passes, self.descent = script, passes, descent
+        self.detail, self.title, self.digits = detail, title, digits
+        self.given: dict[Slot, Phrase] = {
+            slot: Numeral(node.quantity) for node in script.given for slot in script.slots[node]
+        }
+
+    @cached_property
+    def drafts(self) -> list[Draft]:
+        """Every step."""
+        nodes, edges = len(self.passes.nodes), len(self.passes.flows)
+        if nodes > _MOST_NODES or edges > _MOST_EDGES:
+            raise TooLargeError(
+                f"the player and the handouts hold up to {_MOST_NODES:,} nodes and "
+                f"{_MOST_EDGES:,} edges, and this graph has {count(nodes, 'node')} and "
+                f"{count(edges, 'edge')}. {NARROW}"
+            )
+        return [draft() for draft in self.script.drafts]
+
+    def require_at_most(self, steps: int, what: str) -> None:
+        """Refuse a handout that would be too long, before any work is done on it."""
+        if len(self.script.drafts) > steps:
+            raise TooLargeError(
+                f"{what} holds up to {steps:,} steps, and this walkthrough has "
+                f'{len(self.script.drafts):,}. Try detail="neuron" for a network. {NARROW}'
+            )
+
+    @cached_property
+    def longest(self) -> dict[Slot, str]:
+        """For each slot, a text as long as any that it holds, with room for an edit."""
+        longest: dict[Slot, str] = {}
+        roomy = "0" * (self.digits + 3)
+        for writes in self.given, *(draft.writes for draft in self.drafts):
+            for slot, phrase in writes.items():
+                longest[slot] = max(longest.get(slot, roomy), self.write(phrase), key=len)
+        return longest
+
+    @cached_property
+    def scene(self) -> Scene:
+        """The picture, without its numbers."""
+        return self.script.scene(self.longest)
+
+    @cached_property
+    def scale(self) -> Scale:
+        """One colour scale for all the steps."""
+        writes = (item for draft in self.drafts for item in draft.writes.items())
+        return Scale(self._read(phrase).number for slot, phrase in writes if slot[1] == "grad")
+
+    def write(self, phrase: Phrase) -> str:
+        """A phrase, with the names that the picture has."""
+        return write(phrase, self.digits, short=True)
+
+    @cached_property
+    def givens(self) -> list[Node]:
+        """The nodes whose data no step works out: leaves, and what the walkthrough leaves out."""
+        shown = set(self.passes.nodes)
+        parents = (parent for node in self.passes.nodes for parent in node.parents)
+        hidden = (parent for parent in parents if parent not in shown and parent.value is not None)
+        return [
+            n
+            for n in dict.fromkeys([*self.script.given, *self.passes.leaves, *hidden])
+            if n.role != "constant"
+        ]
+
+    @cached_property
+    def worked(self) -> int:
+        """How many steps there are before the update, which wipes the gradients."""
+        return sum(draft.phase != "update" for draft in self.drafts)
+
+    def painter(self, steps: int, spotlight: Spotlight | None = None) -> Painter:
+        """The picture after this many steps."""
+        return Painter(self.scene, self._readings(steps), self.scale, spotlight)
+
+    def _readings(self, steps: int) -> dict[Slot, Reading]:
+        held = dict(self.given)
+        for draft in self.drafts[:steps]:
+            held |= draft.writes
+        return {slot: self._read(phrase) for slot, phrase in held.items() if phrase}
+
+    def _read(self, phrase: Phrase) -> Reading:
+        numbers = (atom.quantity.value for atom in atoms(phrase) if isinstance(atom, Numeral))
+        return Reading(self.write(phrase), next(numbers, None))
