@@ -21,7 +21,7 @@ MAINSTREAM = (
 musl = sys.platform == "linux" and platform.libc_ver()[0] != "glibc"
 free_threaded = sysconfig.get_config_var("Py_GIL_DISABLED")
 
-dependencies = ["numpy>=1.24", "graphviz>=0.20", "tqdm>=4.60", "pillow>=9.1", "pypdf>=4"]
+dependencies = ["numpy>=1.24", "graphviz>=0.20", "tqdm>=4.60", "pypdf>=4"]
 if sys.maxsize > 2**32 and not musl:
     if free_threaded:
         dependencies += [f"llvmlite>=0.44; ({MAINSTREAM}) and python_version >= '3.14'"]
@@ -31,6 +31,7 @@ if sys.maxsize > 2**32 and not musl:
             f"llvmlite>=0.44,<0.46; {INTEL_MAC} and python_version < '3.14'",
             f"llvmlite>=0.44; {WINDOWS_ON_ARM} and python_version in '3.12 3.13 3.14'",
             f"pygraphviz>=2; {MAINSTREAM} or {INTEL_MAC}",
+            f"pillow>=9.1; {MAINSTREAM} or {INTEL_MAC}",  # it makes GIFs of Graphviz's pictures
         ]
 
 setup(install_requires=dependencies)

@@ -83,9 +83,9 @@ class Text(NamedTuple):
 
     def width(self, longest: Mapping[Slot, str]) -> float:
         """The most room that it will take."""
-        return width(
-            self.words + (longest[self.slot] if self.slot else ""), STYLES[self.style].size
-        )
+        size, bold, _ = STYLES[self.style]
+        text = self.words + (longest[self.slot] if self.slot else "")
+        return width(text, 1.06 * size if bold else size)
 
 
 class Figure(NamedTuple):

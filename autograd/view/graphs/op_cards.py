@@ -85,6 +85,7 @@ class Cards:
             "color": border,
             "fillcolor": self.scale.fill(node.grad) if self.scale else palette.PAPER,
             "penwidth": {"computed": "1", "output": "3"}.get(node.role, "1.8"),
+            "ordering": "in" if self.flat and len(node.parents) > 2 else "",  # a sum's terms
             "peripheries": "2" if node.role == "parameter" else "1",
             "tooltip": sheet.tooltip(path_of(node.value), f"data {node.data!r}", grad),
         }

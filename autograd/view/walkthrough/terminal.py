@@ -13,7 +13,8 @@ from autograd.view.walkthrough.steps import HEADINGS, Step
 _KEYS = "Enter: next   b: back   a number: go to that step   a: all the rest   q: quit"
 _IN_ASCII = str.maketrans({
     "−": "-", "×": "*", "·": "*", "÷": "/", "²": "^2", "√": "sqrt", "±": "+/-", "≈": "~",
-    "∂": "d", "Σ": "sum", "δ": "delta", "π": "pi", "…": "...", "→": "->", "←": "<-",
+    "∂": "d", "Σ": "sum", "δ": "delta", "η": "eta", "π": "pi", "…": "...",
+    "→": "->", "←": "<-", "≤": "<=", "≥": ">=", "≠": "!=",
 })  # fmt: skip
 
 

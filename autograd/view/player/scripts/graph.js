@@ -146,7 +146,8 @@ class Graph {
     const asked = asking && subject?.texts.find(({ slot }) => step.writes.some(([written]) => written === slot));
     for (const figure of this.figures) {
       for (const text of figure.texts) {
-        const phrase = text === asked ? ["?"] : this.held(text.slot, known);
+        let phrase = this.held(text.slot, known);
+        if (text === asked) phrase = step.phase !== "update" && this.numbers.read(phrase) ? [...phrase, " + ?"] : ["?"];
         // Most figures are untouched by a step.
         if (isEdited || phrase !== text.phrase) this.fill(figure, text, phrase, text === asked);
       }
@@ -236,11 +237,10 @@ class Graph {
     while (reach < length && inView(at(reach + 10), sender.box.map((size) => (reach < 60 ? 0 : size + 16)))) reach += 10;
     const [copyX, copyY] = at(reach);
     if (!inView(sender.box, sender.box) || !inView(wire.label, [0, 0, 100, 30])) {
-      const [labelX, labelY] = at(Math.min(reach / 2, 70));
+      const [labelX, labelY] = at(Math.min(reach, 55));
       moveLabel([labelX, labelY - 14]);
     }
-    const clear = (gap, axis) => Math.abs(gap) > (receiver.box[axis + 2] + sender.box[axis + 2]) / 2;
-    if (inView(sender.box) || !(clear(copyX - receiver.box[0], 0) || clear(copyY - receiver.box[1], 1))) return;
+    if (inView(sender.box) || reach < sender.box[2] / 2 + 100) return;
     const copy = byId("sender").appendChild(sender.group.cloneNode(true));
     copy.classList.remove("away");
     copy.removeAttribute("tabindex");

@@ -67,8 +67,9 @@ class Inspector {
     this.rows.querySelectorAll("button")[focused]?.focus();
     this.panel.querySelector("h2").textContent = figure.name;
     this.panel.querySelector("table").hidden = !figure.steps.length;
+    this.panel.className = figure.role;
     const last = graph.history[figure.slots.grad]?.findLast(({ phrase }) => phrase.length);
     const final = last && (last.step >= secret ? "?" : numbers.write(last.phrase));
-    this.panel.querySelector("p").textContent = last ? `Its derivative comes to ${final}.` : "";
+    this.panel.querySelector("p").textContent = last ? `Its ${figure.role === "neuron" ? "δ" : "derivative"} comes to ${final}.` : "";
   }
 }
