@@ -69,7 +69,10 @@ for step in walk:
         print(step)
 
 print()
+# In the page, drag a or b and watch every gradient follow. Then try the same on paper.
 walk.save(output("02_shared_node.html"))
+walk.worksheet().save(output("02_worksheet.pdf"))
+walk.worksheet(answers=True).save(output("02_worksheet_key.pdf"))
 for name, title in {
     "right": "Right: h.grad = 1 + 4, and only then does h pass it on",
     "overwritten": "Wrong: with = for +=, h keeps only the 4",

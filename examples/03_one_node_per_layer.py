@@ -76,3 +76,4 @@ right.legend()
 print()
 figure.savefig(output("03_vanishing_gradients.png"))
 ag.explain(error).save(output("03_chain.html"))
+ag.explain(error, wrt=w1).save(output("03_chain.tex"))  # it ends with the seven factors, typeset

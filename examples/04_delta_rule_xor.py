@@ -44,7 +44,22 @@ for j in delta:
         edge = f"G[{i.name},{j.name}]"
         print(f"  {edge:8}{delta[j] * i.output + 0.0:12.8f}{result.gradient[i, j] + 0.0:12.8f}")
 ag.draw(net).save(output("04_network.svg"))
-ag.explain(net.error(inputs, target)).save(output("04_delta_rule.html"))
+ag.explain(net.error(inputs, target), detail="neuron", lr=2).save(output("04_delta_rule.html"))
+
+# The example that many courses work by hand: two inputs, two hidden nodes, two outputs, and
+# biases that are held still. Here it is as a page to play with, and as slides.
+usual = nn.Network.from_sizes([2, 2, 2])
+for n, edge in enumerate(usual.w):
+    usual.w[edge] = [0.15, 0.2, 0.25, 0.3, 0.4, 0.45, 0.5, 0.55][n]
+    usual.weights[edge].label = f"w{n + 1}"
+for name, bias in {"h1": 0.35, "h2": 0.35, "o1": 0.6, "o2": 0.6}.items():
+    usual[name].bias = bias
+sample = [0.05, 0.1], [0.01, 0.99]
+walk = ag.explain(usual.error(*sample), detail="neuron", wrt=usual.weights, lr=0.5, digits=6)
+before = usual.backpropagate(*sample, alpha=0.5, hold_biases=True).error
+print(f"\nOne step takes the error from {before:.9f} to {usual.error(*sample).data:.9f}")
+walk.save(output("04_worked_example.html"))
+walk.save(output("04_worked_example.pdf"))
 
 
 def train(net, epochs=1500):

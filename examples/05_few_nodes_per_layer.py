@@ -102,3 +102,7 @@ curves.set(title="A forgotten zero_grad", xlabel="step", ylabel="loss", ylim=(0,
 curves.legend(ncols=2, loc="upper center")
 figure.savefig(output("05_few_nodes.png"))
 ag.explain(long_way).save(output("05_softmax.html"))
+# In this page, drag b3 up until the dead node wakes.
+first = nn.cross_entropy(ag.relu(X[0] @ W + B) @ V, labels[0])
+first.label = "loss"
+ag.explain(first, detail="neuron", lr=0.1).save(output("05_dead_relu.html"))

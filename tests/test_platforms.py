@@ -128,12 +128,12 @@ def test_a_mixture_with_the_other_autograd_is_refused(theirs_came_last, tmp_path
 @pytest.mark.parametrize(
     ("machine", "wanted"),
     [
-        ("linux x86_64 3.10", "llvmlite>=0.44 pygraphviz>=2"),
-        ("linux aarch64 3.14", "llvmlite>=0.44 pygraphviz>=2"),
-        ("win32 AMD64 3.12", "llvmlite>=0.44 pygraphviz>=2"),
-        ("darwin arm64 3.12", "llvmlite>=0.44 pygraphviz>=2"),
-        ("darwin x86_64 3.13", "llvmlite<0.46,>=0.44 pygraphviz>=2"),
-        ("darwin x86_64 3.14", "pygraphviz>=2"),
+        ("linux x86_64 3.10", "llvmlite>=0.44 pygraphviz>=2 pillow>=9.1"),
+        ("linux aarch64 3.14", "llvmlite>=0.44 pygraphviz>=2 pillow>=9.1"),
+        ("win32 AMD64 3.12", "llvmlite>=0.44 pygraphviz>=2 pillow>=9.1"),
+        ("darwin arm64 3.12", "llvmlite>=0.44 pygraphviz>=2 pillow>=9.1"),
+        ("darwin x86_64 3.13", "llvmlite<0.46,>=0.44 pygraphviz>=2 pillow>=9.1"),
+        ("darwin x86_64 3.14", "pygraphviz>=2 pillow>=9.1"),
         ("win32 ARM64 3.13", "llvmlite>=0.44"),
         ("win32 ARM64 3.11", ""),
         ("linux x86_64 3.14 free-threaded", "llvmlite>=0.44"),

@@ -32,6 +32,7 @@ class Run:
         paths = sorted(Path("output").iterdir())
         assert paths == sorted(map(Path, re.findall(r"^-> (.*)", self.text, re.MULTILINE)))
         marks = {".png": b"\x89PNG", ".svg": b"</svg>", ".html": b"</html>"}
+        marks |= {".pdf": b"%PDF", ".tex": rb"\end{document}"}
         assert all(marks[path.suffix] in path.read_bytes() for path in paths)
         return [path.name for path in paths]
 

@@ -44,7 +44,7 @@ def test_add_mul_and_a_shared_node(run):
     assert lesson.numbers("wrong_order") == [5, 3, 2]
     assert lesson.numbers("Nudging") == [15]
     assert "gradient distributor" in lesson.text and "swap multiplier" in lesson.text
-    assert len(lesson.files()) == 4
+    assert len(lesson.files()) == 6
 
 
 def test_one_node_per_layer(run):
@@ -62,7 +62,7 @@ def test_one_node_per_layer(run):
     assert (sigmoid > 0).all() and (sigmoid[1:] < sigmoid[:-1] / 4).all()
     assert (relu > 1).all()
     assert lesson.numbers("20 ") == approx([2.8e-14, 5.25], rel=0.02, abs=0)
-    assert lesson.files() == ["03_chain.html", "03_vanishing_gradients.png"]
+    assert lesson.files() == ["03_chain.html", "03_chain.tex", "03_vanishing_gradients.png"]
 
 
 def test_delta_rule_and_xor(run):
@@ -75,7 +75,8 @@ def test_delta_rule_and_xor(run):
     assert target.tolist() == [0, 1, 1, 0]
     assert with_h == approx(target, abs=0.05)
     assert without_h == approx([0.5] * 4, abs=0.15)
-    assert lesson.files() == ["04_delta_rule.html", "04_network.svg", "04_xor.png"]
+    assert lesson.numbers("One step takes") == approx([0.298371109, 0.291028], abs=3e-7)
+    assert len(lesson.files()) == 5
 
 
 def test_few_nodes_per_layer(run):
@@ -90,7 +91,7 @@ def test_few_nodes_per_layer(run):
     assert lesson.numbers("gradients of w13, w23, b3:") == [0, 0, 0]
     assert lesson.numbers("with zero_grad:")[0] < 1e-4
     assert lesson.numbers("without:")[0] > 0.9 * lesson.variables["forgotten"][0]
-    assert lesson.files() == ["05_few_nodes.png", "05_softmax.html"]
+    assert lesson.files() == ["05_dead_relu.html", "05_few_nodes.png", "05_softmax.html"]
 
 
 def test_fit_an_ode(run):
@@ -138,6 +139,16 @@ def test_attention(run):
     assert lesson.files() == ["09_attention.png"]
 
 
+def test_forward_mode(run):
+    lesson = run("10_forward_mode.py")
+    exact = math.sin(6) + 6 * math.cos(6)
+    for way in "dual numbers:", "forward mode:", "reverse mode:":
+        assert lesson.numbers(way) == approx([exact], abs=1e-9)
+    costs = np.array(lesson.variables["costs"])
+    assert (np.diff(costs[:, 0] / costs[:, 1]) > 0).all() and costs[-1, 0] > 8 * costs[-1, 1]
+    assert lesson.files() == ["10_forward_mode.html", "10_forward_mode.png"]
+
+
 def test_the_notebook(examples, monkeypatch):
     import nbclient
     import nbformat
@@ -160,7 +171,8 @@ def test_the_notebook(examples, monkeypatch):
         "same predictions: True",
     ):
         assert claim in text
-    assert "Warning" not in text
+    assert "Warning" not in text and "epoch 60/60" in text
+    assert "stderr" not in [output.get("name") for output in outputs]
     assert float(re.search(r"accuracy: (.*)%", text)[1]) >= 95
     assert float(re.search(r"radius: (.*)", text)[1]) == approx(0.75, abs=0.03)
     shown = [kind for output in outputs for kind in output.get("data", {})]
@@ -168,7 +180,7 @@ def test_the_notebook(examples, monkeypatch):
     assert "text/html" in shown
 
 
-@pytest.mark.parametrize("pattern", ["0*.py", "digits.py", "*.ipynb"])
+@pytest.mark.parametrize("pattern", ["[01]*.py", "digits.py", "*.ipynb"])
 def test_the_readme_lists_every_lesson(examples, pattern):
     readme = (examples / "README.md").read_text(encoding="utf-8")
     places = [readme.index(f"]({path.name})") for path in sorted(examples.glob(pattern))]

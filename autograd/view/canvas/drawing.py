@@ -13,6 +13,7 @@ from autograd.view.canvas.render import render
 from autograd.view.canvas.scene import Detail
 from autograd.view.canvas.sheet import POINTS_PER_INCH
 
+SCREEN_DPI = 96
 _PNG_DPI = 144
 _LONGEST_PNG_SIDE = 30_000  # Cairo's limit is 32,767
 _MOST_PNG_PIXELS = 30_000_000
@@ -50,7 +51,7 @@ class Drawing:
             case "svg":
                 return self.svg.encode()
             case "png":
-                return render(self.dot, "png", dpi=f"{self._png_dpi():.3f}")
+                return self.png(_PNG_DPI)
             case "pdf":
                 return render(self.dot, "pdf", size=_LARGEST_PDF_INCHES)
             case "dot":
@@ -61,10 +62,12 @@ class Drawing:
         """Write the picture as `.svg`, `.png`, `.pdf` or `.dot`, and return the path."""
         return save(path, self.to_bytes)
 
-    def _png_dpi(self) -> float:
+    def png(self, dpi: float, most_pixels: int = _MOST_PNG_PIXELS) -> bytes:
+        """The picture as a PNG, at this resolution or the highest that its size allows."""
         width, height = (int(n) / POINTS_PER_INCH for n in re.findall(r'"(\d+)pt"', self.svg)[:2])
-        by_area = math.sqrt(_MOST_PNG_PIXELS / (width * height))
-        return min(_PNG_DPI, _LONGEST_PNG_SIDE / max(width, height), by_area)
+        by_area = math.sqrt(most_pixels / (width * height))
+        dpi = min(dpi, _LONGEST_PNG_SIDE / max(width, height), by_area)
+        return render(self.dot, "png", dpi=f"{dpi:.3f}")
 
     def __repr__(self) -> str:
         return f"<Drawing at {self.detail} level: save() it as .svg, .png, .pdf or .dot>"
@@ -74,4 +77,4 @@ class Drawing:
 
     def _repr_png_(self) -> bytes:
         # A notebook that is not trusted shows no SVG.
-        return render(self.dot, "png", dpi=f"{min(self._png_dpi() * 0.75, 96):.3f}")
+        return self.png(SCREEN_DPI, _MOST_PNG_PIXELS // 10)

@@ -5,10 +5,8 @@ from __future__ import annotations
 import io
 from collections.abc import Iterable
 
-from autograd.view.canvas.drawing import Drawing
-from autograd.view.canvas.render import render
+from autograd.view.canvas.drawing import SCREEN_DPI, Drawing
 
-_GIF_DPI = "96"
 _MILLISECONDS_A_STEP = 1_800
 
 
@@ -27,7 +25,7 @@ def gif(frames: Iterable[Drawing]) -> bytes:
     """An animation that repeats."""
     from PIL import Image
 
-    pngs = (render(frame.dot, "png", dpi=_GIF_DPI) for frame in frames)
+    pngs = (frame.png(SCREEN_DPI) for frame in frames)
     first, *rest = (Image.open(io.BytesIO(png)).convert("RGB").quantize() for png in pngs)
     file = io.BytesIO()
     first.save(

@@ -12,8 +12,7 @@ function joinNotebook(frame) {
 
   document.addEventListener("keydown", (event) => {
     const isEditing = event.target.matches("input") && /^([acvxyz]|Arrow.*|Backspace)$/i.test(event.key);
-    const isShortcut = event.ctrlKey || event.metaKey || (event.shiftKey && event.key === "Enter");
-    if (!isShortcut || isEditing) return;
+    if (!(event.ctrlKey || event.metaKey) || isEditing) return;
     if (!frame.dispatchEvent(new parent.KeyboardEvent("keydown", event))) event.preventDefault();
   });
 }

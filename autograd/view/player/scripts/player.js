@@ -239,8 +239,8 @@ class Player {
   }
 
   press(event) {
-    const { key, target, ctrlKey, metaKey, altKey, shiftKey, defaultPrevented } = event;
-    if (ctrlKey || metaKey || altKey || (shiftKey && key === "Enter") || defaultPrevented || byId("keys").open) return;
+    const { key, target, ctrlKey, metaKey, altKey, defaultPrevented } = event;
+    if (ctrlKey || metaKey || altKey || defaultPrevented || byId("keys").open) return;
     const activates = key === " " || key === "Enter";
     if (target.matches("input:not([type=range])")) {
       // A field keeps its keys, except a clicker's, and the arrows while an answer is still empty.
