@@ -43,5 +43,8 @@ else:
     exec(re.findall(r"```python\n(.*?)```", readme, re.DOTALL)[0])
     assert "<svg" in Path("neuron.svg").read_text(encoding="utf-8")
     assert "<script" in Path("neuron.html").read_text(encoding="utf-8")
+    walk = ag.explain(y)
+    assert walk.to_bytes("pdf").startswith(b"%PDF") and walk.to_bytes("gif").startswith(b"GIF")
+    assert b"documentclass" in walk.to_bytes("tex") and "<iframe" in walk._repr_html_()
     assert ag.draw(y).to_bytes("png").startswith(b"\x89PNG")
 print(f"The installed copy works{' without llvmlite and pygraphviz' * bare}.")

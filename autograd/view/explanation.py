@@ -21,11 +21,13 @@ from autograd.view.handouts import files, latex
 from autograd.view.handouts.slides import slide
 from autograd.view.handouts.worksheet import Worksheet
 from autograd.view.networks.graph_network import GraphNetwork
+from autograd.view.networks.network import Network
+from autograd.view.networks.unit_nodes import UnitNodes
 from autograd.view.networks.weighted_sums import find_firings
 from autograd.view.player.page import notebook_cell, page
 from autograd.view.text import DIGITS, checked_digits, count, printable
 from autograd.view.walkthrough.descent import Descent
-from autograd.view.walkthrough.neuron_steps import NeuronSteps
+from autograd.view.walkthrough.neuron_steps import neuron_script
 from autograd.view.walkthrough.op_steps import op_script
 from autograd.view.walkthrough.passes import Passes
 from autograd.view.walkthrough.steps import Step
@@ -161,8 +163,9 @@ def explain(
     chosen = [node_of[id(source)] for source in sources if id(source) in node_of]
 
     if detail == "neuron":
-        neurons = _neuron_steps(order, nodes, seed, whole_number(sample, "sample", 0))
-        passes, script = neurons.passes, neurons.script(set(chosen) or None)
+        units = UnitNodes(_network_in(order, whole_number(sample, "sample", 0)), nodes)
+        passes = Passes(units.nodes, seed)
+        script = neuron_script(passes, units, set(chosen) or None)
     else:
         passes = Passes(nodes, seed, chosen[0] if mode == "forward" else None)
         script = op_script(passes)
@@ -193,11 +196,10 @@ def _check_options(detail: str, mode: str, depth: int | None, lr: float | None) 
         raise ValueError(f"lr must be a finite number, 0 or more; got {lr!r}")
 
 
-def _neuron_steps(order: list[Value], nodes: list[Node], seed: float, sample: int) -> NeuronSteps:
+def _network_in(order: list[Value], sample: int) -> Network:
     firings = find_firings(order, order[-1:])
     if not firings:
         raise ValueError(
             'this graph has no neurons (weighted sums such as w1*x1 + w2*x2 + b): use detail="op"'
         )
-    network = GraphNetwork(order, order[-1:], firings, with_grads=False).network(sample)
-    return NeuronSteps(network, nodes, seed)
+    return GraphNetwork(order, order[-1:], firings, with_grads=False).network(sample)

@@ -82,6 +82,19 @@ def test_a_batch_through_any_activation_gets_the_engines_gradients_and_update(ac
     assert walk[-1].result == pytest.approx(loss().data)
 
 
+def test_a_dead_neuron_and_a_cross_entropy_explain_themselves():
+    model = nn.MLP(2, [2, 2], seed=0)
+    walk = ag.explain(nn.cross_entropy(model([1, 2]), 0), detail="neuron")
+    steps = {step.symbols.split(" = ")[0]: step for step in walk}
+    assert "= p − y =" in steps["δ[o1]"].formula
+    assert "ReLU at h2 is closed" in steps["∂out/∂w[x1,h2]"].note
+
+
+def test_a_target_does_not_take_an_inputs_name():
+    walk = ag.explain((nn.Neuron(2, seed=0)([1, 2]) - Value(3)) ** 2, detail="neuron")
+    assert walk[2].symbols == "out = (o1 − x3)^2"
+
+
 def arithmetic(text):
     for sign, python in {"−": "-", "×": "*", "÷": "/", "^": "**", "√": "sqrt"}.items():
         text = text.replace(sign, python)

@@ -55,10 +55,8 @@ class _Layout:
         self.columns: list[list[Unit | None]] = []  # None stands for those that are left out
         for c in self.indices:
             units = [] if c is None else network.columns[c]
-            rows = ends(
-                len(units), MOST_ROWS if len(units) <= MOST_ROWS else _ROWS_OF_A_LONG_COLUMN
-            )
-            self.columns.append([None if i is None else units[i] for i in rows])
+            most = MOST_ROWS if len(units) <= MOST_ROWS else _ROWS_OF_A_LONG_COLUMN
+            self.columns.append([None if i is None else units[i] for i in ends(len(units), most)])
         self.column_of = {unit: c for c, units in enumerate(self.columns) for unit in units if unit}
         self.figures: dict[Hashable, Figure] = {}
         self.wires: list[Wire] = []
@@ -70,9 +68,8 @@ class _Layout:
         right, headings = 0.0, []
         for c, index in enumerate(self.indices):
             is_dense = not self.labelled and any(u and u.kind == "neuron" for u in self.columns[c])
-            x, right = self._place(
-                c, right + (100 + 42 * tallest if is_dense else 50 + 26 * tallest)
-            )
+            gap = 100 + 42 * tallest if is_dense else 50 + 26 * tallest  # where the lines cross
+            x, right = self._place(c, right + gap)
             if index is None:
                 more = count(len(self.network.columns) - len(self.indices) + 1, "more layer")
                 self._add_words(("gap", c), (x, 0), "⋯", more)

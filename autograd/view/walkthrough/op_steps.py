@@ -171,7 +171,7 @@ class _OpSteps:
             working=When(is_product, product),
             formula=local_formula(node, flow.position, flow.local),
             join=When(flow.is_join, join),
-            note=self.reasons.on_flow(index),
+            note=self.reasons.on_flow(flow),
             hint=hint,
             writes=writes,
             focus=[receiver, sender],

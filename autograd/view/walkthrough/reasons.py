@@ -25,7 +25,7 @@ from autograd.view.walkthrough.passes import Flow, Passes
 _TINY = 1e-4
 _SATURATED = 0.02  # a slope this flat: a sigmoid beyond ±3.9, a tanh beyond ±2.6
 _KINDS = (0.0, math.ulp(0.0), _TINY, _SATURATED, math.inf)  # the size at which each begins
-FLATTENING = {"sigmoid", "tanh", "erf", "atan", "softplus"}
+_FLATTENING = {"sigmoid", "tanh", "erf", "atan", "softplus"}
 _LOSES = {
     "maximum": "the larger",
     "minimum": "the smaller",
@@ -136,11 +136,10 @@ class Reasons:
 
     # The pass of derivatives
 
-    def on_flow(self, index: int) -> Phrase:
+    def on_flow(self, flow: Flow) -> Phrase:
         """A remark on one edge of the second pass; empty where all is well."""
-        flow = self._passes.flows[index]
         gate = self.on_gate(flow.node, flow.position)
-        if not self._passes.source and (note := self._traced[index]):
+        if not self._passes.source and (note := self._traced[flow.sent]):
             return When(note.holds, note.clause, gate)
         return gate
 
@@ -156,8 +155,8 @@ class Reasons:
         return ""
 
     @cached_property
-    def _traced(self) -> list[Cause | None]:
-        return list(self._trace())
+    def _traced(self) -> dict[Quantity, Cause | None]:
+        return dict(zip((flow.sent for flow in self._passes.flows), self._trace()))
 
     def _trace(self) -> Iterator[Cause | None]:
         causes: dict[Node, Cause | None] = {}  # behind a zero, small or non-finite gradient
@@ -227,7 +226,7 @@ class Reasons:
 
 
 def _is_flattening(node: Node) -> bool:
-    return node.op is not None and node.op.name in FLATTENING
+    return node.op is not None and node.op.name in _FLATTENING
 
 
 def _saturated(node: Node, slope: Quantity) -> Phrase:

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import socket
+from functools import cache
 
 import pytest
 
@@ -12,6 +13,11 @@ WATCH = "<script>errors = []; addEventListener('error', (e) => errors.push(e.mes
 
 class Tab:
     """A page. Subclasses can `run` an expression, `press` keys and move the mouse (`stroke`)."""
+
+    log = ()  # in Chromium, whatever the page has logged or requested
+
+    def trouble(self):
+        return [*self.run("errors"), *self.log]
 
     def each(self, selector, expression):
         return self.run(
@@ -70,8 +76,8 @@ class Tab:
 
 
 class ChromiumTab(Tab):
-    def __init__(self, page):
-        self.page = page
+    def __init__(self, page, log):
+        self.page, self.log = page, log
 
     def run(self, expression):
         return self.page.evaluate(expression)
@@ -132,16 +138,20 @@ def chromium():
     with api.sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=path)
 
-        def open_file(file, size, trouble, **options):
-            for context in browser.contexts:
-                context.close()
-            viewport = {"width": size[0], "height": size[1]}
-            page = browser.new_page(offline=True, viewport=viewport, **options)
-            page.on("console", lambda message: trouble.append(message.text))
-            page.on("pageerror", lambda error: trouble.append(str(error)))
-            page.on("request", lambda r: r.url == file.as_uri() or trouble.append(r.url))
+        @cache  # a new page costs far more than loading a file
+        def page_with(**options):
+            page, log = browser.new_page(offline=True, **options), []
+            page.on("console", lambda message: log.append(message.text))
+            page.on("pageerror", lambda error: log.append(str(error)))
+            page.on("request", lambda r: r.is_navigation_request() or log.append(r.url))
+            return page, log
+
+        def open_file(file, size, **options):
+            page, log = page_with(**options)
+            log.clear()
+            page.set_viewport_size({"width": size[0], "height": size[1]})
             page.goto(file.as_uri())
-            return ChromiumTab(page)
+            return ChromiumTab(page, log)
 
         yield open_file
         browser.close()
@@ -159,7 +169,7 @@ def firefox(tmp_path_factory):
     )
     marionette.start_session()
 
-    def open_file(file, size, trouble):
+    def open_file(file, size):
         tab = FirefoxTab(marionette)
         frame = tab.run("[outerWidth - innerWidth, outerHeight - innerHeight]")
         marionette.set_window_rect(width=size[0] + frame[0], height=size[1] + frame[1])
@@ -175,10 +185,10 @@ def visitor(open_file, folder):
     trouble, tabs = [], []
 
     def open_page(html, size=(1280, 720), **options):
-        trouble.extend(tabs.pop().run("errors") if tabs else [])
+        trouble.extend(tabs.pop().trouble() if tabs else [])
         file = folder / f"page{len(os.listdir(folder))}.html"
         file.write_text(html.replace("<title>", WATCH + "<title>", 1), encoding="utf-8")
-        tabs.append(tab := open_file(file, size, trouble, **options))
+        tabs.append(tab := open_file(file, size, **options))
         for _ in range(500):  # a large walkthrough unpacks itself first
             tab.settle()
             if tab.run("Boolean(errors.length || document.querySelector('iframe, .current'))"):
@@ -186,7 +196,7 @@ def visitor(open_file, folder):
         return tab
 
     yield open_page
-    assert trouble + [error for tab in tabs for error in tab.run("errors")] == []
+    assert trouble + [error for tab in tabs for error in tab.trouble()] == []
 
 
 @pytest.fixture(params=["chromium", "firefox"])

@@ -31,7 +31,7 @@ def test_keys_buttons_and_scrubber(visit, walk):
 
 
 def test_play_runs_to_the_end_and_pauses(visit_chromium, walk):
-    tab = visit_chromium(walk.html)
+    tab = visit_chromium(walk.html, timezone_id="UTC")  # a page of its own, for the fake clock
     tab.page.clock.install()
     tab.press(" ", " ")
     tab.page.clock.run_for(60_000)

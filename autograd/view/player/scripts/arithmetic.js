@@ -49,7 +49,12 @@ class Program {
     const { memory } = this;
     memory.set(inputs);
     for (const { run, place, a, b, c } of this.code) {
-      memory[place] = b === undefined ? run(memory[a]) : c === undefined ? run(memory[a], memory[b]) : run(memory[a], memory[b], memory[c]);
+      memory[place] =
+        b === undefined
+          ? run(memory[a])
+          : c === undefined
+            ? run(memory[a], memory[b])
+            : run(memory[a], memory[b], memory[c]);
     }
     return this.places.map((place) => memory[place]);
   }

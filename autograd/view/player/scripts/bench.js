@@ -8,7 +8,9 @@ class Bench {
   constructor({ leaves, rate, moves, loss, remark }, numbers, onChange) {
     Object.assign(this, { leaves, rate, moves, loss, numbers, onChange });
     const unknown = numbers.program?.unknown;
-    byId("remark").textContent = unknown ? `These numbers cannot be edited: this page cannot work out ${unknown}.` : remark;
+    byId("remark").textContent = unknown
+      ? `These numbers cannot be edited: this page cannot work out ${unknown}.`
+      : remark;
     byId("fields").hidden = byId("descent").hidden = !numbers.isLive;
     byId("descend").disabled = !moves.length;
     this.fields = new Map();
@@ -53,7 +55,9 @@ class Bench {
   nudged(index, start, notches) {
     const size = Math.abs(this.numbers.original[index]);
     const notch = 10 ** (Math.floor(Math.log10(size > 0 && size < Infinity ? size : 1)) - 1);
-    return Number(((Math.round((Number.isFinite(start) ? start : 0) / notch) + notches) * notch).toPrecision(12));
+    return Number(
+      ((Math.round((Number.isFinite(start) ? start : 0) / notch) + notches) * notch).toPrecision(12),
+    );
   }
 
   /** A press on a leaf's number: a drag changes it, and a click leads to its field. */
@@ -113,7 +117,10 @@ class Bench {
   showFields(except) {
     for (const [index, input] of this.fields) {
       if (input === except) continue;
-      input.value = formatNumber(this.numbers.values[index], Math.max(this.numbers.digits, 6)).replaceAll("−", "-");
+      input.value = formatNumber(this.numbers.values[index], Math.max(this.numbers.digits, 6)).replaceAll(
+        "−",
+        "-",
+      );
       input.setAttribute("aria-invalid", false);
       input.style.width = `${Math.max(input.value.length, 4) + 2}ch`;
     }
@@ -122,7 +129,10 @@ class Bench {
   drawCurve() {
     const finite = this.losses.filter(Number.isFinite);
     const [low, high] = [Math.min(...finite), Math.max(...finite)];
-    const points = finite.map((loss, i) => [4 + (92 * i) / Math.max(finite.length - 1, 8), high > low ? 4 + (28 * (high - loss)) / (high - low) : 4]);
+    const points = finite.map((loss, i) => [
+      4 + (92 * i) / Math.max(finite.length - 1, 8),
+      high > low ? 4 + (28 * (high - loss)) / (high - low) : 4,
+    ]);
     const [line, dot] = byId("curve").querySelectorAll("polyline");
     line.setAttribute("points", points.join(" "));
     dot.setAttribute("points", [...points.slice(-1), ...points.slice(-1)].join(" "));

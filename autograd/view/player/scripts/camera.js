@@ -9,7 +9,9 @@ class Camera {
     this.graph = graph;
     this.whole = boxAround([
       ...graph.figures.map((figure) => figure.box),
-      ...graph.wires.flatMap(({ label, points }) => [label ?? points[0], ...points].map((at) => [...at, 0, 20])),
+      ...graph.wires.flatMap(({ label, points }) =>
+        [label ?? points[0], ...points].map((at) => [...at, 0, 20]),
+      ),
     ]);
     this.pointers = new Map();
     this.reset();

@@ -95,14 +95,27 @@ class Graph {
     if (figure.name) addShape(group, "title", {}, figure.name);
     const rx = { rounded: 12, ellipse: width / 2 }[figure.shape] ?? 2;
     const ry = figure.shape === "ellipse" ? height / 2 : rx;
-    if (hasOutline) addShape(group, "rect", { class: "outline", x: -width / 2, y: -height / 2, width, height, rx, ry });
+    if (hasOutline)
+      addShape(group, "rect", { class: "outline", x: -width / 2, y: -height / 2, width, height, rx, ry });
     figure.rows.forEach((row, i) => {
       const level = figure.levels[i];
-      const sides = row.length === 2 ? [["start", 9 - width / 2], ["end", width / 2 - 9]] : [["middle", 0]];
+      const sides =
+        row.length === 2
+          ? [
+              ["start", 9 - width / 2],
+              ["end", width / 2 - 9],
+            ]
+          : [["middle", 0]];
       row.forEach(([style, words, slot, room], j) => {
         const [size, bold, muted] = this.styles[style];
         const [anchor, offset] = sides[j];
-        const look = { class: style, x: offset, y: level + 0.35 * size, "text-anchor": anchor, "font-size": size };
+        const look = {
+          class: style,
+          x: offset,
+          y: level + 0.35 * size,
+          "text-anchor": anchor,
+          "font-size": size,
+        };
         const shape = addShape(group, "text", look, slot === undefined ? words : "");
         shape.classList.toggle("bold", bold);
         shape.classList.toggle("muted", muted);
@@ -132,7 +145,10 @@ class Graph {
         .flatMap(({ slots }) => this.history[slots[name]] ?? [])
         .map(({ phrase }) => Math.abs(this.numbers.read(phrase)))
         .reduce((most, x) => (x > most && x < Infinity ? x : most), 0);
-    this.largest = { grad: largest([...this.figures, ...this.wires], "grad"), weight: largest(this.wires, "weight") };
+    this.largest = {
+      grad: largest([...this.figures, ...this.wires], "grad"),
+      weight: largest(this.wires, "weight"),
+    };
     this.scaledFor = this.numbers.values;
   }
 
@@ -143,11 +159,13 @@ class Graph {
     const isEdited = this.scaledFor !== this.numbers.values;
     if (isEdited) this.rescale();
     const subject = this.figures[step.focus[0]];
-    const asked = asking && subject?.texts.find(({ slot }) => step.writes.some(([written]) => written === slot));
+    const asked =
+      asking && subject?.texts.find(({ slot }) => step.writes.some(([written]) => written === slot));
     for (const figure of this.figures) {
       for (const text of figure.texts) {
         let phrase = this.held(text.slot, known);
-        if (text === asked) phrase = step.phase !== "update" && this.numbers.read(phrase) ? [...phrase, " + ?"] : ["?"];
+        if (text === asked)
+          phrase = step.phase !== "update" && this.numbers.read(phrase) ? [...phrase, " + ?"] : ["?"];
         // Most figures are untouched by a step.
         if (isEdited || phrase !== text.phrase) this.fill(figure, text, phrase, text === asked);
       }
@@ -164,7 +182,8 @@ class Graph {
     const squeeze = (text.words.length + text.room + 1) / text.shape.textContent.length;
     text.shape.setAttribute("font-size", text.size * Math.min(squeeze, 1));
     if (text.slot === figure.slots.data) figure.group.classList.toggle("waiting", !written || isAsked);
-    if (text.slot === figure.slots.grad && figure.role !== "weight") this.tint(figure.group, this.numbers.read(phrase));
+    if (text.slot === figure.slots.grad && figure.role !== "weight")
+      this.tint(figure.group, this.numbers.read(phrase));
   }
 
   tint(shape, gradient = 0) {
@@ -177,7 +196,9 @@ class Graph {
   /** Give a wire its label, its dashes and, if it is a weight, its colour and width. */
   dress(wire, known) {
     const isLit = this.lit.includes(wire);
-    const [local, weight, gradient] = ["local", "weight", "grad"].map((name) => this.held(wire.slots[name], known));
+    const [local, weight, gradient] = ["local", "weight", "grad"].map((name) =>
+      this.held(wire.slots[name], known),
+    );
     const label = local && (wire.shape || isLit) ? this.numbers.write(local) : "";
     wire.shape?.classList.toggle("cut", Boolean(wire.dashed) || label === this.cut);
     if (weight) {
@@ -228,22 +249,23 @@ class Graph {
     const label = byId("locals").querySelector(".current");
     const moveLabel = (to) => ["x", "y"].forEach((name, axis) => label?.setAttribute(name, to[axis]));
     moveLabel(wire.label);
-    const inView = ([cx, cy], [, , w, h] = [0, 0, 0, 0]) => 2 * Math.abs(cx - x) < width - w && 2 * Math.abs(cy - y) < height - h;
-    if (!inView(receiver.box)) return;
+    const inView = ([cx, cy], w = 0, h = 0) =>
+      2 * Math.abs(cx - x) < width - w && 2 * Math.abs(cy - y) < height - h;
+    const [, , cardWidth, cardHeight] = sender.box;
+    if (!inView(receiver.box) || (inView(sender.box) && inView(wire.label, 100, 30))) return;
+    // Follow the edge back from the receiver, for as long as there is room for a card.
     const path = byId("lit").firstChild;
     const length = path.getTotalLength();
     const at = (distance) => (({ x, y }) => [x, y])(path.getPointAtLength(length - distance));
-    let reach = 0; // how far the edge can be followed back from the receiver, with room for a card
-    while (reach < length && inView(at(reach + 10), sender.box.map((size) => (reach < 60 ? 0 : size + 16)))) reach += 10;
-    const [copyX, copyY] = at(reach);
-    if (!inView(sender.box, sender.box) || !inView(wire.label, [0, 0, 100, 30])) {
-      const [labelX, labelY] = at(Math.min(reach, 55));
-      moveLabel([labelX, labelY - 14]);
-    }
-    if (inView(sender.box) || reach < sender.box[2] / 2 + 100) return;
+    let reach = Math.min(60, length);
+    while (reach < length && inView(at(reach + 10), cardWidth + 8, cardHeight + 8)) reach += 10;
+    const [labelX, labelY] = at(Math.min(reach, 55));
+    const isTight = reach < cardWidth / 2 + 100;
+    moveLabel([labelX, labelY - (isTight ? cardHeight / 2 + 16 : 14)]);
+    if (inView(sender.box) || reach < cardWidth / 2) return;
     const copy = byId("sender").appendChild(sender.group.cloneNode(true));
     copy.classList.remove("away");
     copy.removeAttribute("tabindex");
-    copy.setAttribute("transform", `translate(${copyX} ${copyY})`);
+    copy.setAttribute("transform", `translate(${at(reach)})`);
   }
 }

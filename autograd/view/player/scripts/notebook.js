@@ -3,7 +3,10 @@
 function joinNotebook(frame) {
   // Whichever notebook it is, light text means a dark theme.
   const followTheme = () => {
-    const [red, green, blue] = parent.getComputedStyle(frame).color.match(/[\d.]+/g).map(Number);
+    const [red, green, blue] = parent
+      .getComputedStyle(frame)
+      .color.match(/[\d.]+/g)
+      .map(Number);
     document.documentElement.dataset.theme = red + green + blue > 384 ? "dark" : "light";
   };
   followTheme();

@@ -48,7 +48,9 @@ class Numbers {
   /** The words, numbers and captioned factors of a phrase, as its conditions stand now. */
   pieces(phrase = []) {
     return phrase.flatMap((piece) =>
-      piece.when === undefined ? [piece] : this.pieces(this.values[piece.when] ? piece.then : piece.otherwise),
+      piece.when === undefined
+        ? [piece]
+        : this.pieces(this.values[piece.when] ? piece.then : piece.otherwise),
     );
   }
 

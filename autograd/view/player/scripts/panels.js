@@ -70,6 +70,8 @@ class Inspector {
     this.panel.className = figure.role;
     const last = graph.history[figure.slots.grad]?.findLast(({ phrase }) => phrase.length);
     const final = last && (last.step >= secret ? "?" : numbers.write(last.phrase));
-    this.panel.querySelector("p").textContent = last ? `Its ${figure.role === "neuron" ? "δ" : "derivative"} comes to ${final}.` : "";
+    this.panel.querySelector("p").textContent = last
+      ? `Its ${figure.role === "neuron" ? "δ" : "derivative"} comes to ${final}.`
+      : "";
   }
 }

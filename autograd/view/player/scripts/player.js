@@ -38,7 +38,11 @@ class Player {
   addPhases() {
     for (const phase of this.phases) {
       const name = phase[0].toUpperCase() + phase.slice(1);
-      const tab = element("button", { title: `${this.headings[phase]} (${this.phases.indexOf(phase) + 1})` }, name);
+      const tab = element(
+        "button",
+        { title: `${this.headings[phase]} (${this.phases.indexOf(phase) + 1})` },
+        name,
+      );
       tab.dataset.phase = phase;
       document.querySelector("nav").append(tab);
       const first = this.steps.findIndex((step) => step.phase === phase && step.working);
@@ -154,7 +158,8 @@ class Player {
   find(text) {
     const wanted = text.trim().toLowerCase();
     const named = (test) => this.graph.outlined.find(({ name, rows }) => [name, rows[0][0][1]].some(test));
-    const figure = named((name) => name === text.trim()) ?? named((name) => name.toLowerCase().includes(wanted));
+    const figure =
+      named((name) => name === text.trim()) ?? named((name) => name.toLowerCase().includes(wanted));
     const isStep = /^\d+$/.test(wanted);
     byId("find").setAttribute("aria-invalid", !isStep && !figure);
     if (!wanted || (!isStep && !figure)) return;
@@ -189,7 +194,9 @@ class Player {
 
   toggleTheme() {
     const settings = document.documentElement.dataset;
-    const dark = settings.theme ? settings.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+    const dark = settings.theme
+      ? settings.theme === "dark"
+      : matchMedia("(prefers-color-scheme: dark)").matches;
     settings.theme = dark ? "light" : "dark";
   }
 
@@ -233,7 +240,8 @@ class Player {
     byId("scrubber").addEventListener("input", (event) => this.jump(Number(event.target.value)));
     byId("speed").addEventListener("change", (event) => event.target.blur());
     byId("from").addEventListener("change", () => this.startQuiz());
-    const onSubmit = (id, action) => byId(id).addEventListener("submit", (event) => (event.preventDefault(), action()));
+    const onSubmit = (id, action) =>
+      byId(id).addEventListener("submit", (event) => (event.preventDefault(), action()));
     onSubmit("question", () => this.answer(byId("answer").value));
     onSubmit("search", () => this.find(byId("find").value));
   }

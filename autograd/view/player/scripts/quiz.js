@@ -38,7 +38,9 @@ class Quiz {
   get status() {
     if (this.open === Infinity) return `Finished. Score: ${this.score}.`;
     const progress = `Question ${this.answered + 1} of ${this.questions.length}`;
-    return this.answered ? `${progress}. Score: ${this.score}.` : `${progress}. Type a number and press Enter.`;
+    return this.answered
+      ? `${progress}. Score: ${this.score}.`
+      : `${progress}. Type a number and press Enter.`;
   }
 
   /** Mark an answer to the open question, and return what to say. An empty answer gives up. */
