@@ -25,6 +25,7 @@ from autograd.view.networks.network import Network
 from autograd.view.networks.unit_nodes import UnitNodes
 from autograd.view.networks.weighted_sums import find_firings
 from autograd.view.player.page import notebook_cell, page
+from autograd.view.quantities import in_bulk
 from autograd.view.text import DIGITS, checked_digits, count, printable
 from autograd.view.walkthrough.descent import Descent
 from autograd.view.walkthrough.neuron_steps import neuron_script
@@ -102,6 +103,7 @@ class Walkthrough(Sequence[Step]):
         """Show one step at a time in the terminal. Enter goes on, `b` goes back and `q` quits."""
         step_through(self)
 
+    @in_bulk()
     def __str__(self) -> str:
         return as_text(self)
 
@@ -118,6 +120,7 @@ class Walkthrough(Sequence[Step]):
             return None
 
 
+@in_bulk()
 def explain(
     value: Value,
     upstream: float | Value = 1.0,

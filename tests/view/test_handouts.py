@@ -39,6 +39,7 @@ def test_slides_have_a_page_of_real_text_for_each_step(textbook, tmp_path):
     walk = textbook[1]
     deck = pages(walk.save(tmp_path / "deck.pdf").read_bytes())
     assert len(deck) == len(walk)
+    assert PdfReader(tmp_path / "deck.pdf").pages[0].mediabox[2:] == [960, 540]
     assert all(step.answer in page for step, page in zip(walk, deck))
     assert "0.298371109" not in deck[7]
 

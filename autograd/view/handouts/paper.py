@@ -34,7 +34,9 @@ class Paper:
     def __init__(self, size: Size, zoom: float = 0.5, origin: Point = (0, 0)) -> None:
         self._zoom, self._origin, self._count = zoom, origin, 0
         view = f"{size[0]},{size[1]},{zoom:.5f},'page'"
-        self.picture = sheet.new_sheet({**sheet.PINNED, "viewport": view, "pad": "0"})
+        self.picture = sheet.new_sheet(
+            {**sheet.PINNED, "viewport": view, "pad": "0", "margin": "0"}
+        )
         self._add(Box(size[0] / 2, size[1] / 2, *size), "page", color="transparent")
 
     def _add(self, box: Box, name: str = "", label: str = "", **look: str) -> None:

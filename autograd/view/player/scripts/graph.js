@@ -172,7 +172,12 @@ class Graph {
     }
     this.light(step);
     byId("locals").replaceChildren();
-    for (const wire of this.wires) this.dress(wire, known);
+    for (const wire of this.wires) {
+      const latest = this.held(wire.slots.local ?? wire.slots.grad, known);
+      const isAsItWas = this.crowded && !isEdited && latest === wire.latest && !this.lit.includes(wire);
+      wire.latest = latest;
+      if (!isAsItWas) this.dress(wire, known);
+    }
   }
 
   fill(figure, text, phrase, isAsked) {
