@@ -14,7 +14,7 @@ from autograd.view.text import printable
 Spelling = Callable[[Node], Phrase]
 
 _BINDING = {"+": 1, "Σ": 1, "−": 1, "×": 2, "÷": 2, "%": 2, "//": 2, "√": 3, "^": 4}
-_BINDING |= dict.fromkeys(["<", "≤", ">", "≥", "==", "≠"], 0)
+_COMPARISONS = {"<", "≤", ">", "≥", "==", "≠"}
 _MOST_TERMS = 7
 
 
@@ -41,6 +41,8 @@ def expression(node: Node, spell: Spelling) -> Phrase:
         return products([*zip(parents[:n], parents[n:]), *zip(parents[2 * n :])], spell)
     if node.op is ops.add:
         return products([*zip(parents)], spell)
+    if sign in _COMPARISONS:
+        return "[", joined(f" {sign} ", (bare(spell(parent)) for parent in parents)), "]"
     if sign in _BINDING and len(parents) == 2:
         return joined(sign if sign == "^" else f" {sign} ", map(spell, parents))
     if sign in ("−", "√") and len(parents) == 1:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import textwrap
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -75,6 +76,8 @@ class Paper:
         return Drawing(self.picture.source, detail)
 
 
-def lines_of(text: str, size: float, room: float) -> list[str]:
-    """The text, broken into lines that fit."""
-    return textwrap.wrap(text, max(int(len(text) * room / width(text or " ", 0.95 * size)), 1))
+def lines_of(text: str, size: float, room: float, is_prose: bool = True) -> list[str]:
+    """The text, broken into lines that fit. In prose, a name stays beside its number."""
+    length = max(int(len(text) * room / width(text or " ", 0.95 * size)), 1)
+    glued = re.sub(" ([=←]) ", "\0\\1\0", text) if is_prose else text
+    return [line.replace("\0", " ") for line in textwrap.wrap(glued, length)]

@@ -114,8 +114,7 @@ class Worksheet:
         def write(y: float, text: str, size: float = _SIZE, bold: bool = False) -> None:
             paper.line(Box(_WIDTH / 2, y, _ROOM, 10), [Run(text, bold)], size, "left")
 
-        unbroken = self._board.write(self._preface).replace(" = ", "\0=\0")
-        preface = [line.replace("\0", " ") for line in lines_of(unbroken, _SIZE, _ROOM)]
+        preface = lines_of(self._board.write(self._preface), _SIZE, _ROOM)
         bounds = self._board.scene.bounds()
         zoom = max(min(_ROOM / bounds.width, _TALLEST_PICTURE / bounds.height, 0.7), 0.07)
         y = _TOP + 48.0
@@ -130,7 +129,7 @@ class Worksheet:
         blocks = [([line], 15, False) for line in preface]
         for text, is_heading in self._lines():
             gap = 30 if is_heading else 19 if self._answers else 27
-            blocks.append((lines_of(text, _SIZE, _ROOM), gap, is_heading))
+            blocks.append((lines_of(text, _SIZE, _ROOM, is_prose=False), gap, is_heading))
         for lines, gap, is_heading in blocks:
             if y + gap * (len(lines) + 2 * is_heading) > _BOTTOM:
                 yield paper.drawing(self._board.detail)

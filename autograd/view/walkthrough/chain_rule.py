@@ -7,10 +7,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import islice, pairwise
 
+from autograd import ieee
 from autograd.view.graphs.notation import by_name
 from autograd.view.graphs.snapshot import Node
 from autograd.view.phrases import Numeral, Phrase, Slope, factor, joined
-from autograd.view.quantities import ONE, Quantity
+from autograd.view.quantities import ONE, Quantity, derive
 from autograd.view.walkthrough.passes import lost_digits, magnitude
 from autograd.view.walkthrough.storyboard import Storyboard
 
@@ -19,20 +20,14 @@ _MOST_PATHS = 8
 
 def chain_rule(board: Storyboard, start: Node) -> Phrase:
     """`∂y/∂x = ∂y/∂h × ∂h/∂x + … = 2 × 3 + … = 7`, through the nodes that the picture has."""
-    output, onward = board.passes.output, _onward(board)
-    slopes = {output: 1.0}
-    for node in reversed(board.passes.nodes[:-1]):
-        slopes[node] = sum(
-            local * slopes[user] for user, local in onward[node].items() if slopes[user]
-        )
-
+    passes, output, onward = board.passes, board.passes.output, _onward(board)
     paths = list(islice(_paths(start, output, onward), _MOST_PATHS + 1))
     # Beside other paths, a direct one in a network runs through the samples that are not shown.
     is_direct = board.detail == "neuron" and len(paths) > 1
     listed = [path for path in paths[:_MOST_PATHS] if len(path) > 2 or not is_direct]
     edges = [list(pairwise(path))[::-1] for path in listed]
     products = [math.prod(onward[a][b] for a, b in path) for path in edges]
-    total = Quantity(slopes[start])
+    total = derive(ieee.div, passes.total(output if passes.source else start), passes.seed)
     extra = lost_digits(magnitude((Quantity(product), ONE) for product in products), total)
     symbols = [joined(" × ", (Slope(by_name(b), by_name(a)) for a, b in path)) for path in edges]
     numbers = [joined(" × ", (factor(Quantity(onward[a][b]), extra) for a, b in p)) for p in edges]

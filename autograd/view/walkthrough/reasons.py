@@ -238,7 +238,8 @@ def _closed(node: Node, position: int) -> Phrase:
     parent = node.parents[position]
     if node.op is ops.relu:
         return say("the ReLU at {} is closed ({} is not above 0)", by_name(node), _at(parent))
-    which = _LOSES.get(node.op.name if node.op else "", "a differentiable")
+    is_selector = position == 0 and node.op in (ops.choose, ops.pick)
+    which = _LOSES.get(node.op.name if node.op and not is_selector else "", "a differentiable")
     return say("{} is not {} argument of {}", by_name(parent), which, by_name(node))
 
 
