@@ -12,7 +12,7 @@ from typing import Any
 
 from autograd import ops
 from autograd.engine import Value
-from autograd.functions import apply, dot, logsumexp
+from autograd.functions import dot, logsumexp
 from autograd.ieee import Number, real, select
 from autograd.operation import BUILT_IN, Op
 
@@ -177,5 +177,5 @@ class _Scope:
     def _condition(self, node: ast.expr) -> Number:
         match node:
             case ast.Compare(left=a, ops=[test], comparators=[b]) if type(test) in _COMPARISONS:
-                return apply(_COMPARISONS[type(test)], [self.number(a), self.number(b)])
+                return _COMPARISONS[type(test)](self.number(a), self.number(b))
         raise ExpressionError(f"expected one comparison such as x > 0, got {_quote(node)}")

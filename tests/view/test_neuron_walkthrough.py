@@ -120,6 +120,7 @@ def test_lr_moves_parameters_or_else_every_leaf_or_just_wrt():
     assert ag.explain((w * x) ** 2, lr=0.01, wrt=x)[-1].result == pytest.approx((2 * 2.76) ** 2)
     assert ag.explain(x * Value(1), lr=1)[-1].result == 2 * -2
     assert "too long" in ag.explain(x * x, lr=2)[-1].note
+    assert ag.explain(w * 1, lr=1e-6)[-2].answer == "1.999999"
     assert (w.data, x.data) == (2, 3)
 
 

@@ -51,12 +51,15 @@ class Descent:
         name, slope, moved = by_name(weight), self._slopes[weight], self.moved[weight]
         extra = lost_digits(magnitude([(weight.quantity, ONE), (self.rate, slope)]), moved)
         numbers = Numeral(weight.quantity, extra=extra), factor(self.rate), factor(slope, extra)
+        # A very small move gets the digits that show it.
+        move = magnitude([(self.rate, slope)])
+        finer = lost_digits(magnitude([(weight.quantity, ONE)]), move, 1000.0)
         return Draft(
             "update",
             weight,
             say("{} ← {} − η × {}", name, name, Slope(by_name(self._passes.output), name)),
             working=say("{} − {} × {}", *numbers),
-            result=Numeral(moved),
+            result=Numeral(moved, extra=finer),
             rule="gradient descent",
             formula=("η = ", Numeral(self.rate)),
             premise=("η = ", Numeral(self.rate)),
