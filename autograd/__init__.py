@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 from autograd import wrap_util  # noqa: F401  (stops if PyPI's autograd is mixed in)
 from autograd.engine import Value
+from autograd.errors import EagerWarning, TraceError
 from autograd.functions import dot, logsumexp, primitive, take, where
+from autograd.listening import no_grad
 from autograd.ops import (
     abs,
     add,
@@ -33,19 +35,17 @@ from autograd.ops import (
     tanh,
 )
 from autograd.parameter import Parameter
-from autograd.recording import no_grad
-from autograd.transforms import grad, hessian, jacobian, value_and_grad
+from autograd.transforms import grad, hessian, jacobian, jvp, value_and_grad
 
 if TYPE_CHECKING:
     from autograd.checks.gradients import gradcheck
     from autograd.checks.nonfinite import first_nonfinite
-    from autograd.compiler import Program, TraceError, compile
+    from autograd.compiler import Program, compile
     from autograd.view import draw, explain
 
 # Loaded on first use, so that `import autograd` costs little more than NumPy does.
 _LAZY = {
     "Program": "compiler",
-    "TraceError": "compiler",
     "compile": "compiler",
     "draw": "view",
     "explain": "view",
@@ -53,12 +53,13 @@ _LAZY = {
     "gradcheck": "checks.gradients",
 }
 
-__all__ = [
-    "Parameter", "Program", "TraceError", "Value", "abs", "add", "atan", "atan2", "compile", "cos",
-    "div", "dot", "draw", "erf", "exp", "explain", "expm1", "first_nonfinite", "grad", "gradcheck",
-    "hessian", "jacobian", "log", "log1p", "logsumexp", "maximum", "minimum", "mul", "neg",
-    "no_grad", "pow", "primitive", "relu", "sigmoid", "sin", "softplus", "sqrt", "sub", "take",
-    "tan", "tanh", "value_and_grad", "where",
+__all__ = [  # noqa: RUF022
+    "EagerWarning", "Parameter", "Program", "TraceError", "Value",
+    "compile", "draw", "explain", "first_nonfinite", "gradcheck", "no_grad", "primitive",
+    "grad", "hessian", "jacobian", "jvp", "value_and_grad",
+    "abs", "add", "atan", "atan2", "cos", "div", "dot", "erf", "exp", "expm1", "log", "log1p",
+    "logsumexp", "maximum", "minimum", "mul", "neg", "pow", "relu", "sigmoid", "sin", "softplus",
+    "sqrt", "sub", "take", "tan", "tanh", "where",
 ]  # fmt: skip
 
 

@@ -1,10 +1,9 @@
-"""Numbers, nested lists and arrays as flat lists of scalars, and back again."""
+"""Numbers, nested lists and arrays, checked and converted."""
 
 from __future__ import annotations
 
-import math
 import operator
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Mapping, Set
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,22 +17,9 @@ FLOAT64 = np.dtype(np.float64)
 
 
 class Shape(NamedTuple):
-    """How an argument was laid out: its dimensions, and whether it came as lists or an array."""
+    """An argument's dimensions."""
 
     dims: tuple[int, ...]
-    as_lists: bool = False
-
-    @property
-    def size(self) -> int:
-        """The number of scalars."""
-        return math.prod(self.dims)
-
-    def rebuild(self, scalars: Sequence[Any]) -> Any:
-        """The scalars in this layout."""
-        if not self.dims:
-            return scalars[0]
-        array = np.fromiter(scalars, object, len(scalars)).reshape(self.dims)
-        return array.tolist() if self.as_lists else array
 
 
 def flatten(arg: Any, what: str) -> tuple[Shape, list[Number]]:
@@ -48,7 +34,7 @@ def flatten(arg: Any, what: str) -> tuple[Shape, list[Number]]:
             raise ValueError(f"{what} has rows of different lengths") from None
         place = next(i for i, x in np.ndenumerate(array) if not _is_number(x))
         raise TypeError(f"{what}{list(place) or ''}: {error}") from None
-    return Shape(array.shape, isinstance(arg, (list, tuple))), scalars
+    return Shape(array.shape), scalars
 
 
 def _is_number(x: Any) -> bool:

@@ -14,12 +14,13 @@ from threading import get_ident
 from typing import Any
 
 from autograd import ops
-from autograd.edges import NOTHING, Edges
+from autograd.edges import Edges
 from autograd.engine import Value, new_node
 from autograd.functions import dot
-from autograd.ieee import Number, real
+from autograd.ieee import Number
+from autograd.listening import keeping_graph, listener
+from autograd.operation import as_parent
 from autograd.parameter import ValueVector
-from autograd.recording import recording
 
 
 class _Scatter(Edges):
@@ -40,18 +41,19 @@ class _Scatter(Edges):
 
 
 def _bundle(items: list[Any]) -> Any:
-    return new_node(0.0, ops.sum_of_products, _Scatter(items, ()))
+    return new_node(0.0, ops.sum_of_products, _Scatter(items, ()), None, None, None)
 
 
 class Inputs(list[Any]):
     """The inputs of a layer: a list of Values and floats whose data has been read once."""
 
     def __init__(self, items: Iterable[Number]) -> None:
-        super().__init__([x if isinstance(x, Value) else real(x) for x in items])
-        self.numbers = [x.data if isinstance(x, Value) else x for x in self]
-        self.plain = set(map(type, self.numbers)) <= {float}
-        self.items = self[:]
-        self.bundle = _bundle(self.items) if set(map(type, self)) != {float} else 0.0
+        super().__init__(map(as_parent, items))
+        self.plain = not listener().is_recording  # the recorder must hear an ordinary dot
+        if self.plain:
+            self.numbers = [x if type(x) is float else x._data for x in self]
+            self.items = self[:]
+            self.bundle = _bundle(self.items) if set(map(type, self)) != {float} else 0.0
 
 
 class Weights:
@@ -63,7 +65,7 @@ class Weights:
         self.usable = not self.vector.loose and isinstance(bias, Value)
         # A bundle holds a backward pass's state, so threads must not share one.
         self.thread = get_ident()
-        with recording(True):
+        with keeping_graph(True):
             self.bundle = _bundle(self.weights)
 
     def holds(self, weights: Any, bias: Any) -> bool:
@@ -77,11 +79,12 @@ class Weights:
 
     def apply(self, inputs: Inputs) -> Value:
         """`dot(weights, inputs, bias)`."""
-        if not (self.usable and inputs.plain and type(bias := self.bias.data) is float):
+        if not self.usable:
             return dot(self.weights, inputs, self.bias)
         numbers = self.vector.data_list()
-        total = sum(map(mul, numbers, inputs.numbers), bias)
-        return new_node(total, ops.sum_of_products, _BundledEdges(self, numbers, inputs))
+        total = sum(map(mul, numbers, inputs.numbers), self.bias._data)
+        edges = _BundledEdges(self, numbers, inputs)
+        return new_node(total, ops.sum_of_products, edges, None, None, None)
 
 
 class _BundledEdges(Edges):
@@ -115,7 +118,7 @@ class _BundledEdges(Edges):
 
 
 def _collect(bundle: Any, upstream: float, local_grads: list[float]) -> None:
-    if bundle.grad is NOTHING:
+    if not bundle.grad:
         bundle.grad = [upstream, local_grads]
     else:
         bundle.grad += upstream, local_grads

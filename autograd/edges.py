@@ -1,14 +1,14 @@
-"""The edges of a node that does not fit the engine's two parent slots."""
+"""The edges of a node that has more than two parents, and keeping `.grad` safe from a sweep."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import wraps
+from operator import attrgetter
 from typing import Any
 
 from autograd.ieee import Number
-
-# The gradient of a node that nothing has reached. It is told from a computed 0.0 by identity.
-NOTHING = float("0")
 
 
 class Edges:
@@ -31,3 +31,36 @@ class Edges:
         for parent, local in zip(self.parents, self.local_grads):
             if local is not None and type(parent) is not float:
                 parent.grad += upstream * local
+
+
+_grad = attrgetter("grad")
+
+
+def _put_back(values: Sequence[Any], grads: Sequence[float]) -> None:
+    for value, grad in zip(values, grads):
+        value.grad = grad
+
+
+@contextmanager
+def grads_kept(values: Sequence[Any]) -> Iterator[None]:
+    """A block after which each of these Values has the `.grad` that it had before."""
+    grads = list(map(_grad, values))
+    try:
+        yield
+    finally:
+        _put_back(values, grads)
+
+
+def all_or_nothing(sweep: Callable[..., None]) -> Callable[..., None]:
+    """A sweep that does not finish, as at Ctrl-C, adds nothing to the leaves that it is given."""
+
+    @wraps(sweep)
+    def guarded(leaves: Sequence[Any], nodes: Sequence[Any], output: Any, seed: float) -> None:
+        grads = list(map(_grad, leaves))
+        try:
+            return sweep(leaves, nodes, output, seed)
+        except BaseException:
+            _put_back(leaves, grads)
+            raise
+
+    return guarded

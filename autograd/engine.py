@@ -1,118 +1,164 @@
 """The engine: a number that remembers how it was computed, and the chain rule run backwards.
 
-Forward, each operation makes a node that records its parents and the local derivative with
-respect to each. Backward, the nodes are sorted so that each comes after its parents, then visited
-in reverse, each adding `upstream * local` to its parents' gradients.
+Forward, each operation makes a node that holds its parents and its local derivative with respect
+to each. Backward, the nodes are sorted so that each comes after its parents, then visited in
+reverse, each adding `upstream * local` to its parents' gradients.
+
+You need no other file to follow this one. `ieee` is `math` with inf and nan in place of errors,
+`ops` names each operation and has the formulas of the rarer ones, and `listeners` is empty unless
+`no_grad` or the compiler is at work.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 from threading import get_ident
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from autograd import ops
-from autograd.edges import NOTHING, Edges
-from autograd.ieee import Number, Symbolic, real
+from autograd import ieee, ops
+from autograd.edges import Edges, all_or_nothing
+from autograd.ieee import Number, as_float
+from autograd.listening import announce_leaf, levels, listener, listeners
 from autograd.micrograd_names import MicrogradNames
-from autograd.operation import BUILT_IN, Differentiable, Op, data_of
+from autograd.operation import Op, as_parent
 from autograd.protocols import PythonProtocols
-from autograd.recording import paused_threads
 
 
-class Value(PythonProtocols, MicrogradNames, Differentiable):
+class Value(PythonProtocols, MicrogradNames):
     """A float64 that can be differentiated.
 
+    `Value(3.0)` is a leaf. `Value(data, (a, b), (da, db))` is a node of your own making, with
+    parents `a` and `b` and its derivative with respect to each.
+
     Attributes:
-        data: The number.
         grad: The derivative of the output of `backward()` with respect to this Value.
         label: A name for drawings and walkthroughs.
-        operation: The record of the op that made it (see `ops.py`), or None for a leaf.
+        operation: The op that made it, or None for a leaf.
     """
 
-    # A node has parents _a and _b (Values, or floats for constants) with local derivatives _da
-    # and _db. Flat slots are several times faster than tuples. With more parents, _a is an Edges.
-    __slots__ = ("_a", "_b", "_da", "_db", "_visit", "data", "grad", "operation")
-    data: float
-    grad: float
+    # A node has parents _a and _b, and local derivatives _da and _db. A parent is a Value, or a
+    # float for a constant. A node with more parents, such as a dot product, has them all in _a,
+    # as Edges. Slots are several times quicker than a tuple of each.
+    __slots__ = ("_a", "_b", "_da", "_data", "_db", "_mark", "grad", "operation")
     label: str = ""
-    operation: Op | None
-    _a: Any
-    _b: Any
-    _da: Any
-    _db: Any
-    _visit: object
 
-    def __init__(self, data: Number, _children: Any = (), _op: str = "", label: str = "") -> None:
-        self.data = data if type(data) is float else real(data)
-        self.grad = NOTHING
-        self.operation = self._visit = None
+    def __init__(
+        self,
+        data: Number,
+        parents: Iterable[Number] = (),
+        local_grads: Sequence[Number] | str = (),
+        label: str = "",
+        **other_names: Any,
+    ) -> None:
+        self._data = data if type(data) is float else as_float(data)
+        self.grad = 0.0
+        self.operation = self._mark = None
         if label:
             self.label = label
-        if type(_children) is not tuple or _children or _op:
-            self._prev, self._op = _children, _op
+        if listeners or levels:
+            announce_leaf(self, data)
+        if type(parents) is not tuple or parents or local_grads or other_names:
+            self._link_by_hand(parents, local_grads, **other_names)
 
-    # Forward: compute the result, and note how it depends on each parent. The operators that make
-    # up most of any graph are spelled out; all else is read from its record in ops.py.
+    @property
+    def data(self) -> float:
+        """The number."""
+        return listener().read(self) if listeners else self._data
+
+    @data.setter
+    def data(self, data: Number) -> None:
+        if listeners:
+            listener().write(self, data)
+        self._data = data if type(data) is float else as_float(data)
+
+    # Forward: compute the result, and note how it depends on each parent.
 
     def __add__(self, other: Number) -> Value:
         """The gradient distributor: both parents get the upstream gradient as it is."""
         if isinstance(other, Value):
-            return new_node(self.data + other.data, ops.add, self, 1.0, other, 1.0)
-        return _with_constant(ops.add, self, other)
+            return new_node(self._data + other._data, ops.add, self, 1.0, other, 1.0)
+        return _binary(ops.add, self, other)
 
     def __sub__(self, other: Number) -> Value:
+        """The distributor again, with the sign flipped for the second parent."""
         if isinstance(other, Value):
-            return new_node(self.data - other.data, ops.sub, self, 1.0, other, -1.0)
-        return _with_constant(ops.sub, self, other)
+            return new_node(self._data - other._data, ops.sub, self, 1.0, other, -1.0)
+        return _binary(ops.sub, self, other)
 
     def __mul__(self, other: Number) -> Value:
         """The swap multiplier: each parent's local derivative is the other parent's data."""
         if isinstance(other, Value):
-            a, b = self.data, other.data
+            a, b = self._data, other._data
             return new_node(a * b, ops.mul, self, b, other, a)
-        return _with_constant(ops.mul, self, other)
-
-    def __truediv__(self, other: Number) -> Value:
-        if isinstance(other, Value):
-            return _binary(ops.div, self, self.data, other, other.data)
-        return _with_constant(ops.div, self, other)
+        return _binary(ops.mul, self, other)
 
     def __pow__(self, other: Number) -> Value:
+        """The power rule."""
         if type(other) is int and other == 2:
-            a = self.data
-            return new_node(a * a, ops.pow_by_constant, self, 2.0 * a, 2.0, None)
-        if isinstance(other, (Value, Symbolic)):
-            return Value.record(ops.pow, (self, other))
-        return _with_constant(ops.pow_by_constant, self, other)
+            x = self._data
+            return new_node(x * x, ops.pow_by_constant, self, 2.0 * x, 2.0, None)
+        return _binary(ops.pow_by_constant if type(other) in (int, float) else ops.pow, self, other)
+
+    def exp(self) -> Value:
+        """e to this power, which is its own derivative."""
+        out = ieee.exp(self._data)
+        return new_node(out, ops.exp, self, out, None, None)
+
+    def log(self) -> Value:
+        """The natural logarithm, whose derivative is 1 / x."""
+        x = self._data
+        return new_node(ieee.log(x), ops.log, self, ieee.div(1.0, x), None, None)
+
+    def sigmoid(self) -> Value:
+        """s = 1 / (1 + e^-x), whose derivative is s (1 - s)."""
+        x = self._data
+        small = ieee.exp(-abs(x))  # never overflows
+        high, low = 1.0 / (1.0 + small), small / (1.0 + small)  # one is s, and the other 1 - s
+        return new_node(high if x >= 0.0 else low, ops.sigmoid, self, high * low, None, None)
+
+    def relu(self) -> Value:
+        """A gate. Open, it lets the gradient through. Closed, its edge is cut and sends nothing."""
+        x = self._data
+        if x <= 0.0:
+            return new_node(0.0, ops.relu, self, None, None, None)
+        return new_node(x, ops.relu, self, 1.0, None, None)
+
+    def __truediv__(self, other: Number) -> Value:
+        return _binary(ops.div, self, other)
+
+    # Python calls these when the number is on the left, as in 2 * x.
 
     def __radd__(self, other: Number) -> Value:
-        return _with_constant(ops.add, self, other, True)
+        return _binary(ops.add, other, self)
 
     def __rsub__(self, other: Number) -> Value:
-        return _with_constant(ops.sub, self, other, True)
+        return _binary(ops.sub, other, self)
 
     def __rmul__(self, other: Number) -> Value:
-        return _with_constant(ops.mul, self, other, True)
+        return _binary(ops.mul, other, self)
 
     def __rtruediv__(self, other: Number) -> Value:
-        return _with_constant(ops.div, self, other, True)
+        return _binary(ops.div, other, self)
 
     def __rpow__(self, other: Number) -> Value:
-        return _with_constant(ops.pow, self, other, True)
+        return _binary(ops.pow, other, self)
 
     @staticmethod
-    def record(op: Op, args: Sequence[Number]) -> Value:
-        """Apply any op to Values and numbers, and return the new node."""
-        parents = list(map(_as_parent, args))
-        data = list(map(data_of, parents))
+    def apply(op: Op, args: Sequence[Number]) -> Value:
+        """Any op of Values and numbers: the op has the formulas, and the rest is as above."""
+        parents = list(map(as_parent, args))
+        data = [x if type(x) is float else x._data for x in parents]
         out = op.forward(*data)
         local_grads = op.partials(*data, out)
         if len(parents) == 1:
-            return new_node(out, op, parents[0], local_grads[0])
+            return new_node(out, op, parents[0], local_grads[0], None, None)
         if len(parents) == 2:
             return new_node(out, op, parents[0], local_grads[0], parents[1], local_grads[1])
-        return new_node(out, op, Edges(parents, local_grads))
+        return new_node(out, op, Edges(parents, local_grads), None, None, None)
+
+    def detach(self) -> Value:
+        """A new leaf with the same data: gradients stop here."""
+        return Value(self.data, label=self.label)
 
     # Backward: the chain rule, from the output to the leaves.
 
@@ -121,171 +167,89 @@ class Value(PythonProtocols, MicrogradNames, Differentiable):
 
         A computed node is left holding the gradient of this call alone.
         """
-        seed = upstream if type(upstream) is float else data_of(upstream)
-        order, leaves = prepare_backward(self)
-        try:
-            self.grad += seed
-            for node in reversed(order):
-                upstream = node.grad
-                if upstream is NOTHING:  # reached only through cut edges, such as a closed ReLU
-                    continue
-                # It is += because a Value that is used twice gets a gradient from both uses.
-                if node._da is not None:
-                    if type(node._a) is not float:
-                        node._a.grad += upstream * node._da
-                elif isinstance(node._a, Edges):
-                    node._a.send(upstream)
-                if node._db is not None and type(node._b) is not float:
-                    node._b.grad += upstream * node._db
-        except BaseException:  # Ctrl-C: a call that did not finish adds nothing
-            for leaf, grad in zip(leaves[::2], leaves[1::2]):
-                leaf.grad = grad
-            raise
-
-    # The graph, for reading.
-
-    @property
-    def op(self) -> str:
-        """The name of the op that made this Value; empty for a leaf."""
-        return self.operation.name if self.operation else ""
-
-    @property
-    def parents(self) -> tuple[Any, ...]:
-        """The op's arguments in order: Values, and floats for constants."""
-        if self.operation is None:
-            return ()
-        if self._b is not None:
-            return self._a, self._b
-        return tuple(self._a.parents) if isinstance(self._a, Edges) else (self._a,)
-
-    @property
-    def recorded_grads(self) -> tuple[Any, ...]:
-        """`local_grads` as `backward()` sees them: None where an edge is cut and sends nothing."""
-        if self.operation is None:
-            return ()
-        if self._b is not None:
-            return self._da, self._db
-        return tuple(self._a.local_grads) if isinstance(self._a, Edges) else (self._da,)
-
-    @property
-    def local_grads(self) -> tuple[float, ...]:
-        """The derivative of this Value with respect to each parent, as of the forward pass."""
-        if self.operation is ops.pow_by_constant:
-            return self._da, ops.pow.partials(data_of(self._a), self._b, self.data)[1]
-        return tuple(0.0 if local is None else local for local in self.recorded_grads)
-
-    def detach(self) -> Value:
-        """A new leaf with the same data: gradients stop here."""
-        return Value(self.data, label=self.label)
-
-    if TYPE_CHECKING:  # the methods that are added at the end of this file
-
-        def __neg__(self) -> Value: ...
-        def __abs__(self) -> Value: ...
-        def __getattr__(self, name: str) -> Callable[[], Value]: ...
+        if listeners and listener().takes_over_backward(self, upstream):
+            return
+        nodes, leaves = topological_sort(self)
+        sweep(leaves, nodes, self, as_float(getattr(upstream, "_data", upstream)))
 
 
-def prepare_backward(output: Value) -> tuple[list[Value], list[Any]]:
-    """The topological sort: the computed nodes under `output`, each after its parents.
+def new_node(data: float, op: Op, a: Any, da: float | None, b: Any, db: float | None) -> Value:
+    """A computed Value, with parents `a` and `b` and local derivatives `da` and `db`."""
+    node: Value = _allocate(Value)
+    node._data = data
+    node.grad = 0  # an int, until a gradient arrives
+    node.operation = op
+    node._a = a
+    node._da = da
+    node._b = b
+    node._db = db
+    node._mark = None
+    if listeners and get_ident() in listeners:
+        listeners[get_ident()].hear(node)
+    return node
 
-    It clears their gradients, and also returns each leaf followed by its gradient so far. The
-    search is depth-first, on a stack of its own, because Python's overflows at a depth of 1,000.
+
+_allocate = object.__new__
+
+
+def _binary(op: Op, a: Any, b: Any) -> Value:
+    """`Value.apply` for an operator, which is common enough to deserve a short cut."""
+    try:
+        if type(a) is not Value and type(a) is not float:
+            a = as_parent(a)
+        if type(b) is not Value and type(b) is not float:
+            b = as_parent(b)
+    except TypeError:
+        return NotImplemented  # Python asks the other side, and then raises the TypeError
+    x, y = a if type(a) is float else a._data, b if type(b) is float else b._data
+    out = op.forward(x, y)
+    da, db = op.partials(x, y, out)
+    return new_node(out, op, a, da, b, db)
+
+
+def topological_sort(output: Value) -> tuple[list[Value], list[Value]]:
+    """The computed nodes under `output`, each after its parents and with no gradient yet; and the
+    leaves. The search is depth-first, on a stack of its own: Python's overflows at depth 1,000.
     """
-    visit = object()  # a new mark for each call, so none ever needs erasing
-    order: list[Value] = []
-    leaves: list[Any] = []
+    seen = object()  # a new mark for each call, so that none ever needs erasing
+    nodes: list[Value] = []
+    leaves: list[Value] = []
     stack: list[Any] = [output]
     while stack:
         node = stack.pop()
-        if node is visit:  # all that lay above this mark is done: the parents of the node below
-            order.append(stack.pop())
+        if node is None:  # all that lay above this on the stack is done: the next node's parents
+            nodes.append(stack.pop())
             continue
-        while type(node) is not float and node._visit is not visit:
-            node._visit = visit
+        while type(node) is not float and node._mark is not seen:
+            node._mark = seen
             if node.operation is None:
-                leaves += node, node.grad
+                leaves.append(node)
                 break
-            node.grad = NOTHING
+            node.grad = 0
             stack.append(node)
-            stack.append(visit)
+            stack.append(None)
             if node._b is not None:
                 stack.append(node._b)
             elif isinstance(node._a, Edges):
                 stack += node._a.receivers()
                 break
             node = node._a
-    return order, leaves
+    return nodes, leaves
 
 
-def new_node(
-    data: Number, op: Op, a: Any, da: Number = None, b: Any = None, db: Number = None
-) -> Value:
-    """A computed Value with parents `a` and `b` and local derivatives `da` and `db`, or Edges."""
-    if type(data) is not float and not isinstance(data, Symbolic):
-        return Value.record(op, (a, b))  # someone wrote an int or a float32 to .data
-    if paused_threads and get_ident() in paused_threads:
-        return Value(data)
-    node: Any = _allocate(Value)
-    node.data = data
-    node.grad = NOTHING
-    node.operation = op
-    node._a = a
-    node._da = da
-    node._b = b
-    node._db = db
-    node._visit = None
-    return node
-
-
-_allocate = object.__new__
-_SMALL_FLOATS = {n: float(n) for n in range(-100, 101)}  # shared, to save time and memory
-
-
-def _with_constant(op: Op, value: Value, other: Any, reflected: bool = False) -> Any:
-    """`value <op> other` or, reflected, `other <op> value`."""
-    if type(other) is int and other in _SMALL_FLOATS:
-        other = _SMALL_FLOATS[other]
-    elif type(other) is not float:
-        try:
-            other = _as_parent(other)
-        except TypeError:
-            return NotImplemented  # Python asks the other side, then raises the TypeError
-        if type(other) is not float:
-            return Value.record(op, (other, value) if reflected else (value, other))
-    if reflected:
-        return _binary(op, other, other, value, value.data)
-    return _binary(op, value, value.data, other, other)
-
-
-def _binary(op: Op, a: Any, a_data: Number, b: Any, b_data: Number) -> Value:
-    if type(a_data) is not float or type(b_data) is not float:
-        a_data, b_data = real(a_data), real(b_data)
-    out = op.forward(a_data, b_data)
-    da, db = op.partials(a_data, b_data, out)
-    return new_node(out, op, a, da, b, db)
-
-
-def _as_parent(x: Number) -> Any:
-    if type(x) is float or isinstance(x, Value):
-        return x
-    return Value(x) if isinstance(x, Symbolic) else real(x)
-
-
-def _method(op: Op) -> Callable[[Value], Value]:
-    """The method for a one-argument op, such as `value.tanh()`."""
-    forward, partials = op.forward, op.partials
-
-    def method(self: Value) -> Value:
-        x = self.data
-        if type(x) is not float:
-            x = real(x)
-        out = forward(x)
-        return new_node(out, op, self, partials(x, out)[0], None, None)
-
-    method.__name__, method.__doc__ = op.name, f"`{op.name}` of this Value."
-    return method
-
-
-for _name, _op in {**BUILT_IN, "__neg__": ops.neg, "__abs__": ops.abs}.items():
-    if _op.arity == 1:
-        setattr(Value, _name, _method(_op))
+@all_or_nothing
+def sweep(leaves: list[Value], nodes: list[Value], output: Value, seed: float) -> None:
+    """The chain rule: each node in turn, last first, sends its gradient on to its parents."""
+    output.grad += seed
+    for node in reversed(nodes):
+        upstream = node.grad
+        if type(upstream) is int:  # nothing arrived, as behind a closed ReLU
+            continue
+        # It is += because a Value that is used twice gets a gradient from both uses.
+        if node._da is not None:
+            if type(node._a) is not float:
+                node._a.grad += upstream * node._da
+        elif isinstance(node._a, Edges):
+            node._a.send(upstream)
+        if node._db is not None and type(node._b) is not float:
+            node._b.grad += upstream * node._db

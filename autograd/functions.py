@@ -2,41 +2,46 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from inspect import Parameter, signature
 from typing import Any
 
 import numpy as np
 
 from autograd import ops
+from autograd.arguments import require_sequence
 from autograd.engine import Value
 from autograd.graph import topological_order
-from autograd.ieee import Number, Symbolic, real, require
+from autograd.ieee import Number, Symbolic, real
+from autograd.listening import keeping_graph, listener, listeners
 from autograd.operation import Op, data_of, elementwise
-from autograd.recording import recording
 
 _CAPTURED = "a primitive's formulas must not capture a Value: make it an argument"
 
 
+def _listed(items: Iterable[Number], what: str) -> list[Number]:
+    require_sequence(items, what)
+    return list(items)
+
+
 def dot(weights: Iterable[Number], inputs: Iterable[Number], bias: Number = None) -> Number:
     """`sum(w * x for w, x in zip(weights, inputs))`, plus `bias` if given, as a single node."""
-    ws, xs = list(weights), list(inputs)
+    ws, xs = _listed(weights, "the weights of dot"), _listed(inputs, "the inputs of dot")
     if len(ws) != len(xs):
         raise ValueError(f"dot needs lists of one length, got {len(ws)} and {len(xs)}")
-    return apply(ops.sum_of_products, [*ws, *xs] if bias is None else [*ws, *xs, bias])
+    return ops.sum_of_products.apply([*ws, *xs] if bias is None else [*ws, *xs, bias])
 
 
 def logsumexp(xs: Iterable[Number]) -> Number:
     """`log(sum(exp(x) for x in xs))` as a single node, which never overflows."""
-    items = list(xs)
+    items = _listed(xs, "the numbers of logsumexp")
     if not items:
         raise ValueError("logsumexp needs at least one number")
-    return apply(ops.log_sum_exp, items)
+    return ops.log_sum_exp.apply(items)
 
 
 def where(condition: Any, if_true: Any, if_false: Any) -> Any:
-    """`if_true if condition else if_false`, in a form that compiles.
+    """`if_true if condition else if_false`, as one node.
 
     The branch that is not chosen gets no gradient, even if it is nan. Arrays broadcast.
     """
@@ -48,19 +53,37 @@ def where(condition: Any, if_true: Any, if_false: Any) -> Any:
 
 
 def take(xs: Iterable[Any], index: Number) -> Any:
-    """`xs[index]`, in a form that compiles when the index is an input.
+    """`xs[index]`, for an index that may be a float or a Value.
 
-    The index is a whole number from 0 to `len(xs) - 1`. If `xs` holds rows, the result is a row.
+    The index is a whole number from 0 to `len(xs) - 1`, or a key if `xs` is a mapping. If `xs`
+    holds rows, the result is a row.
     """
-    items = list(xs)
     position = data_of(index)
-    require(is_index(position, len(items)), position, partial(_index_error, len(items)))
-    if not isinstance(position, Symbolic):
-        return items[int(position)]
-    if isinstance(items[0], (np.ndarray, list, tuple)):
-        row = [take(column, index) for column in zip(*items, strict=True)]
-        return np.array(row, dtype=object) if isinstance(items[0], np.ndarray) else row
-    return apply(ops.pick, [position, *items])
+    if isinstance(xs, Mapping):
+        if not all(isinstance(key, (int, float, np.number)) for key in xs):
+            raise TypeError("take needs a mapping whose keys are numbers")
+        keys, xs = list(xs), list(xs.values())
+        position = sum((position == key) * n for n, key in enumerate(keys, 1)) - 1.0
+        if position < 0:
+            raise KeyError(f"take needs one of the keys {keys!r:.60}, got {data_of(index):g}")
+    items = _listed(xs, "the items of take")
+    if not is_index(position, len(items)):
+        raise IndexError(f"take needs a whole index from 0 to {len(items) - 1}, got {position:g}")
+    return _pick(items, position) if isinstance(position, Symbolic) else items[int(position)]
+
+
+def _pick(items: Sequence[Any], position: Number) -> Any:
+    """While recording, the item is a node that has every item as a parent."""
+    first = items[0]
+    if isinstance(first, (np.ndarray, list, tuple)):
+        if all(type(row) is type(first) and len(row) == len(first) for row in items):
+            row = [_pick(column, position) for column in zip(*items)]
+            if isinstance(first, np.ndarray):
+                return np.array(row, dtype=object)
+            return getattr(type(first), "_make", type(first))(row)
+    elif all(isinstance(item, (Value, float, int, np.number)) for item in items):
+        return ops.pick.apply([position, *items])
+    return items[int(position)]
 
 
 def is_index(position: Number, length: int) -> Number:
@@ -69,15 +92,12 @@ def is_index(position: Number, length: int) -> Number:
     return (position >= 0.0) & (position < length) & whole
 
 
-def _index_error(length: int, index: float) -> Exception:
-    return IndexError(f"take needs a whole index from 0 to {length - 1}, got {index:g}")
+class _Primitive(Op):
+    _reads = ("forward", "partials")
 
-
-def apply(op: Op, args: Sequence[Number]) -> Number:
-    """Call an op on scalars only: a nested list is an error here, not something to broadcast."""
-    if any(isinstance(arg, Value) for arg in args):
-        return Value.record(op, args)
-    return op.forward(*map(real, args))
+    def apply(self, args: Sequence[Number]) -> Number:
+        result = listener().apply_primitive(self, args) if listeners else None
+        return super().apply(args) if result is None else result
 
 
 def primitive(
@@ -104,7 +124,8 @@ def primitive(
     """
 
     def checked_forward(*args: Number) -> Number:
-        return _ieee_call(lambda *xs: [forward(*xs)], args)[0]
+        [result] = _ieee_call(forward, args)
+        return result
 
     def checked_partials(*args: Number) -> Sequence[Number]:
         try:
@@ -122,7 +143,7 @@ def primitive(
             )
         return grads
 
-    return Op(
+    return _Primitive(
         name,
         checked_forward,
         checked_partials,
@@ -164,19 +185,19 @@ def _call_on_values(
 ) -> list[Number]:
     values = [Value(x) for x in args]
     try:
-        with recording(True):
+        with keeping_graph(True):
             results = _results(formula, values)
     except TypeError:  # it uses `math`, so the first error was the real one
         raise error from None
     outputs = [item for item in results if isinstance(item, Value)]
     for node in topological_order(outputs, skip=set(map(id, values))):
-        if node.operation is None and type(node.data) is float:
+        if node.operation is None and not node._is_constant:
             raise TypeError(_CAPTURED)
     return [data_of(item) for item in results]
 
 
 def _results(formula: Callable[..., Any], args: Sequence[Number]) -> list[Number]:
     with np.errstate(all="ignore"):
-        result = formula(*args)
+        result = listener().callee(formula)(*args)
     several = isinstance(result, (tuple, list)) or (isinstance(result, np.ndarray) and result.ndim)
     return [x if isinstance(x, Value) else real(x) for x in (result if several else [result])]

@@ -1,7 +1,7 @@
-"""Arithmetic on what a Value holds: a float, or the compiler's symbol for one.
+"""Arithmetic on a float, or on the compiler's symbol for one.
 
 Python raises on `1 / 0` and `math.log(-1)`, and turns `(-8) ** 0.5` complex. These functions give
-IEEE's inf and nan instead. Handed a symbol, they record the instruction rather than run it, so
+IEEE's inf and nan instead. Handed a symbol, they write down the instruction rather than run it, so
 every formula that is written with them also compiles.
 """
 
@@ -9,39 +9,47 @@ from __future__ import annotations
 
 import math
 import numbers
-from collections.abc import Callable
-from typing import Any, NoReturn
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 
 # A float, a symbol or (in a derivative rule) a Value: one formula serves all three.
-Number = Any
+Number: TypeAlias = Any
 
 
 class Symbolic:
-    """A number that is known only when compiled code runs. The compiler subclasses this."""
+    """A number whose arithmetic is written down: a symbol, or a number in a recorded run."""
 
     __slots__ = ()
 
     def emit(self, instruction: str, *args: Number) -> Number:
-        """Record one machine instruction, and return the symbol for its result."""
+        """Write down one machine instruction, and return its result."""
         raise NotImplementedError
 
-    def require(self, value: Number, error: Callable[[float], Exception]) -> None:
-        """Make compiled code raise `error(value)` whenever this condition is false."""
-        raise NotImplementedError
+    def apply(self, op: Any, args: Sequence[Number]) -> Number:
+        """An op's result for arguments that include this one, and no Value."""
+        return op.forward(*map(real, args))
 
-    def refuse(self, what: str, remedy: str) -> NoReturn:
-        """Stop the trace: `what` cannot be compiled."""
-        raise NotImplementedError
+    def as_real(self) -> Number:
+        """Itself, as a float would be."""
+        return self
+
+    def as_float(self) -> float:
+        """The number that it has now."""
+        raise TypeError("a symbol has no number")
+
+    def as_parent(self) -> Any:
+        """Itself as an argument of an op that makes a Value."""
+        return self.as_float()
 
 
 def real(x: object) -> Number:
     """Convert any real number to a float. A symbol passes; anything else is a TypeError."""
-    if type(x) is float or isinstance(x, Symbolic):
+    if type(x) is float:
         return x
-    if isinstance(x, np.ndarray) and x.shape == ():
-        x = x[()]
+    if isinstance(x, Symbolic):
+        return x.as_real()
     if isinstance(x, (int, float, np.bool_, numbers.Real)) or (
         isinstance(x, numbers.Number) and not isinstance(x, numbers.Complex)  # Decimal
     ):
@@ -49,15 +57,17 @@ def real(x: object) -> Number:
             return float(x)  # type: ignore[arg-type]
         except OverflowError:
             return math.inf if x > 0 else -math.inf  # type: ignore[operator]
+    if isinstance(x, np.ndarray) and x.shape == ():
+        return real(x[()])
     raise TypeError(f"expected a real number, got {type(x).__name__}: {x!r:.60}")
 
 
-def require(condition: Number, value: Number, error: Callable[[float], Exception]) -> None:
-    """Raise `error(value)` unless `condition` holds: now, or on every call of compiled code."""
-    if isinstance(condition, Symbolic):
-        condition.require(value, error)
-    elif not condition:
-        raise error(value)
+def as_float(x: object) -> float:
+    """`real`, for storing: the result is always a float."""
+    if type(x) is float:
+        return x
+    number = real(x)
+    return number if type(number) is float else number.as_float()
 
 
 def select(condition: Number, if_true: Number, if_false: Number) -> Number:
@@ -123,6 +133,7 @@ tan = _unary("tan", math.tan)
 atan = _unary("atan", math.atan)
 tanh = _unary("tanh", math.tanh)
 erf = _unary("erf", math.erf)
+floor = _unary("floor", lambda x: math.copysign(math.floor(x), x))
 pow = _binary("pow", math.pow, np.power)
 atan2 = _binary("atan2", math.atan2, np.arctan2)
 hypot = _binary("hypot", math.hypot, np.hypot)

@@ -1,12 +1,13 @@
-"""micrograd's underscore names, so that programs written for it run unchanged.
+"""The underscore names of micrograd and microgpt, so that programs written for them run unchanged.
 
-`_prev` and `_op` describe a node, and `_backward()` passes its gradient one step on. Assigning to
-any of them makes a hand-made node, whose gradient is passed on by the user's own closure.
+In micrograd, `_prev` and `_op` describe a node, and `_backward()` passes its gradient one step on.
+In microgpt, `_children` and `_local_grads` do. Assigning to them makes a hand-made node.
 """
 
 from __future__ import annotations
 
 import copy
+import math
 import types
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -14,19 +15,17 @@ from functools import lru_cache
 from typing import Any, NoReturn
 
 from autograd import ops
-from autograd.edges import NOTHING, Edges
-from autograd.ieee import Number, Symbolic, real
-from autograd.operation import Differentiable, Op
-from autograd.recording import is_recording
+from autograd.edges import Edges, grads_kept
+from autograd.ieee import Number, as_float
+from autograd.listening import listener
+from autograd.operation import Differentiable, Op, as_parent
 
 _SYMBOLS = {"add": "+", "sub": "-", "mul": "*", "div": "/", "pow": "**", "relu": "ReLU"}
 _USE_PRIMITIVE = "declare the op with autograd.primitive(name, forward, partials)"
 
 
 def _no_formula(*args: Number) -> NoReturn:
-    raise TypeError(
-        f"an op with a hand-written _backward has a first derivative only: {_USE_PRIMITIVE}"
-    )
+    raise TypeError(f"a hand-made node has a first derivative only: {_USE_PRIMITIVE}")
 
 
 @lru_cache(maxsize=256)
@@ -47,14 +46,20 @@ class ClosureEdges(Edges):
         self.node, self.parents, self.closure = node, parents, closure
 
     def send(self, upstream: Any) -> None:
+        if self.closure is _send_nothing:
+            raise TypeError(
+                f"the node {self.node._op or 'custom'!r} has parents but no derivatives, so their "
+                "gradients would be lost: write Value(data, parents, local_grads), or set _backward"
+            )
         self.closure()  # it reads the upstream gradient from the node
 
     @property
     def local_grads(self) -> Sequence[Number]:  # type: ignore[override]
         """Found by running the closure with an upstream gradient of 1, then undoing its writes."""
+        if self.closure is _send_nothing:
+            return [math.nan] * len(self.parents)
         receivers = [parent for parent in self.parents if type(parent) is not float]
-        saved = [(value, value.grad) for value in (self.node, *receivers)]
-        try:
+        with grads_kept([self.node, *receivers]):
             for value in receivers:
                 value.grad = 0.0
             self.node.grad = 1.0
@@ -62,9 +67,6 @@ class ClosureEdges(Edges):
             # A parent that is listed twice has its whole derivative on its first edge.
             sent = {id(value): float(value.grad) for value in receivers}
             return [sent.pop(id(parent), 0.0) for parent in self.parents]
-        finally:
-            for value, grad in saved:
-                value.grad = grad
 
     def __deepcopy__(self, memo: dict[int, Any]) -> ClosureEdges:
         node, parents = copy.deepcopy((self.node, self.parents), memo)
@@ -107,16 +109,79 @@ def _rebound(closure: Any, memo: dict[int, Any]) -> Any:
 
 
 class MicrogradNames:
-    """The part of Value that only micrograd programs use."""
+    """The part of Value that makes nodes by hand, and that only such programs use."""
 
     __slots__ = ()
+    grad: float
     operation: Op | None
 
-    def __init_subclass__(cls, **options: Any) -> None:
-        # A user's subclass may set data and grad itself, and never call Value.__init__.
+    def __init_subclass__(cls: Any, **options: Any) -> None:
         super().__init_subclass__(**options)
-        if not cls.__module__.startswith("autograd.") and cls.__new__ is object.__new__:
-            cls.__new__ = staticmethod(_new_as_leaf)  # type: ignore[method-assign]
+        if cls.__module__.startswith("autograd."):
+            return
+        # A user's subclass may set data and grad itself, and never call Value.__init__.
+        if cls.__new__ is object.__new__:
+            cls.__new__ = staticmethod(_new_as_leaf)
+        for name in ("data", "_children", "_local_grads"):  # its __slots__ would hide ours
+            if isinstance(vars(cls).get(name), types.MemberDescriptorType):
+                delattr(cls, name)
+        if isinstance(vars(cls).get("data"), property):
+            cls._data = cls.data
+
+    def _link_by_hand(self: Any, parents: Any, third: Any, **names: Any) -> None:
+        """The rest of `Value.__init__`, in micrograd's form or microgpt's."""
+        parents = tuple(names.pop("_children", names.pop("children", parents)))
+        name = names.pop("_op", third if isinstance(third, str) else "")
+        local_grads = names.pop("_local_grads", () if isinstance(third, str) else third)
+        if names:
+            raise TypeError(f"Value got an unexpected keyword argument {next(iter(names))!r}")
+        if not isinstance(local_grads, Iterable):
+            raise TypeError(
+                f"local_grads must have one number for each parent, as in ({local_grads!r:.20},)"
+            )
+        if local_grads := tuple(local_grads):
+            self._give_local_grads(parents, local_grads, name)
+        else:
+            self._prev, self._op = parents, name
+
+    def _give_local_grads(self: Any, parents: Any, local_grads: Any, name: str = "") -> None:
+        if len(parents) != len(local_grads):
+            raise ValueError(
+                f"Value got {len(parents)} parent(s) but {len(local_grads)} local derivative(s)"
+            )
+        edges = Edges(list(map(as_parent, parents)), list(map(as_float, local_grads)))
+        if listener().keeps_graph:
+            self.operation, self._a, self.grad = _hand_made_op(name or "custom"), edges, 0
+            self._b = self._da = self._db = None
+            listener().hear_local_grads(self, local_grads)
+
+    @property
+    def _children(self: Any) -> tuple[Any, ...]:
+        return tuple(parent for parent in self.parents if type(parent) is not float)
+
+    @_children.setter
+    def _children(self: Any, children: Iterable[Any]) -> None:
+        self._assign_half("children", tuple(children))
+
+    @property
+    def _local_grads(self: Any) -> tuple[float, ...]:
+        edges = zip(self.parents, self.local_grads)
+        return tuple(local for parent, local in edges if type(parent) is not float)
+
+    @_local_grads.setter
+    def _local_grads(self: Any, local_grads: Iterable[Number]) -> None:
+        self._assign_half("local_grads", tuple(local_grads))
+
+    def _assign_half(self: Any, name: str, items: tuple[Any, ...]) -> None:
+        """The two may be assigned in either order. The node is whole once they match."""
+        halves = vars(self).pop("_halves", None) or {"children": self._children, "local_grads": ()}
+        halves[name] = items
+        if len(halves["children"]) != len(halves["local_grads"]):
+            self._halves = halves
+            if self.operation is None and halves["children"] and not listener().is_recording:
+                self._prev = halves["children"]
+        elif items:
+            self._give_local_grads(halves["children"], halves["local_grads"])
 
     @property
     def _prev(self: Any) -> Any:
@@ -128,21 +193,20 @@ class MicrogradNames:
 
     @_prev.setter
     def _prev(self: Any, children: Iterable[Any]) -> None:
-        parents = tuple(x if isinstance(x, Differentiable) else real(x) for x in children)
+        parents = tuple(map(as_parent, children))
         if self.operation is not None:
             vars(self).pop("_wrapped_constants", None)
-        self._make_by_hand(parents=parents if self.operation or is_recording() else ())
+        self._make_by_hand(parents=parents if self.operation or listener().keeps_graph else ())
 
     def _has_constant_exponent(self: Any) -> bool:
         return self.operation in (ops.pow, ops.pow_by_constant) and type(self._b) is float
 
     def _wrapped_constant(self: Any, position: int) -> Any:
         """micrograd makes a Value of a constant. It is kept, as draw_dot names nodes by id."""
-        from autograd.engine import Value
-
         wrapped = vars(self).setdefault("_wrapped_constants", {})
-        constant = wrapped.setdefault(position, Value(self.parents[position]))
-        if self.grad is not NOTHING and not self.operation.by_user:
+        constant = wrapped.setdefault(position, self.detach())
+        constant.data, constant.label = self.parents[position], ""
+        if self.grad and not self.operation.by_user:
             constant.grad = self.grad * self.local_grads[position]
         return constant
 
@@ -169,7 +233,7 @@ class MicrogradNames:
         edges = Edges(self.parents, self.recorded_grads)
 
         def send() -> None:
-            if self.grad is not NOTHING:
+            if self.grad or type(self.grad) is not int:
                 edges.send(self.grad)
 
         return send
@@ -177,7 +241,7 @@ class MicrogradNames:
     @_backward.setter
     def _backward(self: Any, closure: Callable[[], None]) -> None:
         # Without children the closure would never run, so take them from what it refers to.
-        forgotten = self.operation is None and is_recording()
+        forgotten = self.operation is None and listener().keeps_graph
         captured = [v for v in _captured_values(closure) if v is not self] if forgotten else None
         self._make_by_hand(captured, closure)
 
@@ -189,8 +253,7 @@ class MicrogradNames:
             if closure is not _send_nothing:
                 self._waiting_closure = closure
             return
-        if isinstance(self.data, Symbolic):
-            self.data.refuse("an op with a hand-written _backward", _USE_PRIMITIVE)
+        listener().refuse("an op with a hand-written _backward", _USE_PRIMITIVE)
         if hasattr(self, "_waiting_closure"):
             del self._waiting_closure
         self.operation = _hand_made_op(str(self._op or "custom"))
@@ -200,5 +263,5 @@ class MicrogradNames:
 
 def _new_as_leaf(cls: Any, *args: Any, **options: Any) -> Any:
     value: Any = object.__new__(cls)
-    value.operation = value._visit = None
+    value.operation = value._mark = None
     return value

@@ -3,28 +3,80 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from autograd.edges import Edges
 from autograd.ieee import Number, Symbolic, real
 
 
 class Differentiable:
-    """The base of Value, which lets an operation reach the engine without importing it."""
+    """A node as its readers see it. Value is the one kind; this base lets them not import it."""
 
-    __slots__ = ()
+    if not TYPE_CHECKING:  # Value has the slots
+        __slots__ = ()
     data: Number
+    grad: float
+    operation: Op | None
+    _data: float
+    _a: Any
+    _b: Any
+    _da: Any
+    _db: Any
+    _mark: object  # scratch for whatever is walking the graph
+    _is_parameter = False
+    _is_constant = False  # a leaf that only carries a number of a recorded run into the graph
 
     @staticmethod
-    def record(op: Op, args: Sequence[Number]) -> Any:
+    def apply(op: Op, args: Sequence[Number]) -> Any:
         """Apply `op` to Values and numbers, and return the new node."""
         raise NotImplementedError
+
+    def detach(self) -> Any:
+        """A new leaf with the same data."""
+        raise NotImplementedError
+
+    @property
+    def op(self) -> str:
+        """The name of the op that made this Value; empty for a leaf."""
+        return self.operation.name if self.operation else ""
+
+    @property
+    def parents(self) -> tuple[Any, ...]:
+        """The op's arguments in order: Values, and floats for constants."""
+        if self.operation is None:
+            return ()
+        if self._b is not None:
+            return self._a, self._b
+        return tuple(self._a.parents) if isinstance(self._a, Edges) else (self._a,)
+
+    @property
+    def recorded_grads(self) -> tuple[Any, ...]:
+        """`local_grads` as `backward()` sees them: None where an edge is cut and sends nothing."""
+        if self.operation is None:
+            return ()
+        if self._b is not None:
+            return self._da, self._db
+        return tuple(self._a.local_grads) if isinstance(self._a, Edges) else (self._da,)
 
 
 def data_of(x: Number) -> Number:
     """The number inside a Value; any other real number as a float."""
-    return real(x.data if isinstance(x, Differentiable) else x)
+    return x.data if isinstance(x, Differentiable) else real(x)
+
+
+_SMALL_FLOATS = {n: float(n) for n in range(-100, 101)}  # shared, to save time and memory
+
+
+def as_parent(x: Number) -> Any:
+    """An op's argument as a node holds it: a Value, or a float for a constant."""
+    if type(x) is int and x in _SMALL_FLOATS:
+        return _SMALL_FLOATS[x]
+    if type(x) is float or isinstance(x, Differentiable):
+        return x
+    number = x if isinstance(x, Symbolic) else real(x)
+    return number if type(number) is float else number.as_parent()
 
 
 class Op:
@@ -41,7 +93,7 @@ class Op:
         formulas: Each partial in symbols. `{0}` and `{1}` stand for the arguments, `{out}` for
             the result and, where the number of arguments varies, `{arg}` for the one in question.
         arity: The number of arguments, or None if it varies.
-        by_user: Whether it comes from `primitive` or a `_backward` closure.
+        by_user: Whether its derivatives are the user's own.
     """
 
     def __init__(
@@ -69,17 +121,21 @@ class Op:
     def __call__(self, *args: Any) -> Any:
         if len(args) != self.arity and self.arity is not None:
             raise TypeError(f"{self.name} takes {self.arity} argument(s), got {len(args)}")
-        value = None
         for arg in args:
-            if type(arg) is float:
-                continue
-            if isinstance(arg, Differentiable):
-                value = arg
-            elif isinstance(arg, (np.ndarray, list, tuple)):
+            if type(arg) is not float and isinstance(arg, (np.ndarray, list, tuple)):
                 return elementwise(self, *args)
-        if value is not None:
-            return value.record(self, args)
-        return self.forward(*map(real, args))
+        return self.apply(args)
+
+    def apply(self, args: Sequence[Number]) -> Number:
+        """Call it on scalars only: a nested list is an error here, not something to broadcast."""
+        symbol = None
+        for arg in args:
+            if type(arg) is not float:
+                if isinstance(arg, Differentiable):
+                    return arg.apply(self, args)
+                if isinstance(arg, Symbolic):
+                    symbol = arg
+        return self.forward(*map(real, args)) if symbol is None else symbol.apply(self, args)
 
     def __repr__(self) -> str:
         return f"<op {self.name}>"
@@ -110,6 +166,8 @@ def elementwise(function: Callable[..., Any], *args: Any) -> Any:
         for kind in (float, bool):
             if all(type(item) is kind for item in result.flat):
                 return result.astype(kind)
+        # A subclass that knows its items goes on knowing them.
+        return result.view(next((type(a) for a in args if hasattr(a, "_knows_items")), np.ndarray))
     return result
 
 

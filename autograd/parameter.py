@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import threading
 from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from autograd.engine import Value
-from autograd.ieee import Number, real
+from autograd.ieee import Number, as_float
+from autograd.listening import listener, listeners
 
 _PAGE_SIZE = 4096
 
@@ -29,8 +31,8 @@ class _Pages:
             if self.used == _PAGE_SIZE:
                 self.data, self.grads = (array("d", bytes(8 * _PAGE_SIZE)) for _ in range(2))
                 self.used = 0
-            # A leaf has no parents, so their slots are free.
-            parameter._a, parameter._da, parameter._b = self.data, self.grads, self.used
+            parameter._page, parameter._grad_page = self.data, self.grads
+            parameter._index = self.used
             self.used += 1
 
 
@@ -48,49 +50,68 @@ class Parameter(Value):
         name: Its path in the Module that holds it, such as `layers[0].neurons[1].w[2]`.
     """
 
+    # No slots of its own, or `adopt` could not turn a Value into one.
     __slots__ = ()
+    __hash__ = object.__hash__
     name: str = ""
+    _is_parameter = True
+    _page: array[float]
+    _grad_page: array[float]
+    _index: int
 
     def __init__(self, data: Number, label: str = "") -> None:
+        if listeners:
+            listener().refuse("a function that makes a Parameter", "make it once, outside")
         _pages.place(self)
         super().__init__(data, label=label)
 
     @property
+    def _data(self) -> float:
+        return self._page[self._index]
+
+    @_data.setter
+    def _data(self, data: float) -> None:
+        self._page[self._index] = data
+
+    @property
     def data(self) -> float:
         """The number."""
-        return self._a[self._b]
+        return listener().read(self) if listeners else self._page[self._index]
 
     @data.setter
     def data(self, data: Number) -> None:
-        self._a[self._b] = data if type(data) is float else real(data)
+        if listeners:
+            listener().write(self, data)
+        self._page[self._index] = data if type(data) is float else as_float(data)
         last_writer[0] = None
 
     @property
     def grad(self) -> float:
         """The sum of its gradients from every `backward()` since it was last zeroed."""
-        return self._da[self._b]
+        return self._grad_page[self._index]
 
     @grad.setter
     def grad(self, grad: Number) -> None:
-        self._da[self._b] = grad
-
-    def __repr__(self) -> str:
-        return super().__repr__().replace("grad=0.0)", "grad=0)")  # as for any new leaf
+        self._grad_page[self._index] = grad
 
     def _blank(self) -> Any:
         twin = super()._blank()
         _pages.place(twin)
         return twin
 
+    def _attributes(self) -> dict[str, Any]:
+        place = ("_page", "_grad_page", "_index")
+        return {name: item for name, item in vars(self).items() if name not in place}
 
-def adopt(leaves: Iterable[Value]) -> None:
+
+def adopt(leaves: Iterable[Any]) -> None:
     """Turn plain leaves into Parameters, in place, so that compiled training need not copy them."""
     for leaf in leaves:
         if type(leaf) is Value and leaf.operation is None:
-            data, grad = real(leaf.data), leaf.grad
+            data, grad = leaf._data, leaf.grad
             _pages.place(leaf)
-            leaf._a[leaf._b], leaf._da[leaf._b] = data, grad
             leaf.__class__ = Parameter
+            leaf._data, leaf.grad = data, grad
 
 
 class ValueVector:
@@ -111,28 +132,31 @@ class ValueVector:
                 self.loose.append((position, value))
                 page = None
                 continue
-            if value._a is page and value._b == following:
+            if value._page is page and value._index == following:
                 self.runs[-1][2] += 1
             else:
                 self.runs.append([position, value, 1])
-            page, following = value._a, value._b + 1
+            page, following = value._page, value._index + 1
 
     def __reduce__(self) -> tuple[Any, ...]:
         return ValueVector, (self.values,)  # copies of the Parameters lie elsewhere
 
     def addresses(self) -> list[tuple[int, int, int]]:
         """Each run as `(position, address of its data, count)`."""
-        return [(at, first._a.buffer_info()[0] + 8 * first._b, n) for at, first, n in self.runs]
+        return [
+            (at, first._page.buffer_info()[0] + 8 * first._index, n) for at, first, n in self.runs
+        ]
 
     def data_list(self) -> list[float]:
         """The data, as floats."""
         if len(self.runs) == 1 and not self.loose:
             _, first, count = self.runs[0]
-            return first._a[first._b : first._b + count].tolist()
+            return first._page[first._index : first._index + count].tolist()
         return self.read().tolist()
 
     def read(self, field: str = "data") -> NDArray[np.float64]:
         """A new array of each Value's `data` or `grad`."""
+        _refuse_to_record()
         numbers = np.empty(len(self.values))
         for position, first, count in self.runs:
             numbers[position : position + count] = _view(first, count, field)
@@ -142,6 +166,7 @@ class ValueVector:
 
     def write(self, numbers: NDArray[np.float64], field: str = "data") -> None:
         """Set each Value's `data` or `grad`."""
+        _refuse_to_record()
         try:
             for position, first, count in self.runs:
                 _view(first, count, field)[:] = numbers[position : position + count]
@@ -150,8 +175,25 @@ class ValueVector:
         for position, value in self.loose:
             setattr(value, field, float(numbers[position]))
 
+    @contextmanager
+    def holding_grads(self, grads: NDArray[np.float64]) -> Iterator[None]:
+        """A block in which the Values have these gradients in place of their own."""
+        own = self.read("grad")
+        try:
+            self.write(grads, "grad")
+            yield
+        finally:
+            self.write(own, "grad")
+
+
+def _refuse_to_record() -> None:
+    if listeners:
+        listener().refuse(
+            "an update, zero_grad() or state_dict()", "move it out of the function, to its caller"
+        )
+
 
 def _view(first: Parameter, count: int, field: str) -> NDArray[np.float64]:
     return np.frombuffer(
-        first._a if field == "data" else first._da, np.float64, count, 8 * first._b
+        first._page if field == "data" else first._grad_page, np.float64, count, 8 * first._index
     )

@@ -11,48 +11,33 @@ from __future__ import annotations
 
 import math
 import operator
-import sys
-import traceback
 from collections.abc import Callable
-from functools import reduce
-from typing import Any, NamedTuple, NoReturn
+from functools import partial, reduce
+from typing import Any, NoReturn
 
-from autograd.errors import TraceError, trace_error, users_line
+from autograd.errors import TraceError
 from autograd.ieee import Number, Symbolic, real
-from autograd.operation import elementwise
+from autograd.operation import BUILT_IN, elementwise
 from autograd.protocols import UFUNCS
 
 MAX_INSTRUCTIONS = 20_000_000
-MAX_OPS = 5_000_000
 
 # An instruction's name, then the numbers of the nodes that are its arguments.
-Node = tuple[Any, ...]
+Instruction = tuple[Any, ...]
 
-INPUT: Node = ("input",)
-CONSTANT: Node = ("constant",)
+INPUT: Instruction = ("input",)
+CONSTANT: Instruction = ("constant",)
 # These give 1.0 or 0.0.
 CONDITIONS = frozenset({"lt", "le", "eq", "ne", "and", "or", "not"})
 
 
-class Check(NamedTuple):
-    """Compiled code raises `error(value)` when `condition` is false."""
-
-    condition: Symbol
-    value: Number
-    error: Callable[[float], Exception]
-
-
 class Tape:
-    """The instructions that one trace records, in the order that Python ran them."""
+    """The instructions that were written down, in the order that Python ran them."""
 
     def __init__(self) -> None:
-        self.nodes: list[Node] = []
+        self.nodes: list[Instruction] = []
         self.constants: dict[int, float] = {}
-        self.checks: dict[int, Check] = {}
-        # Kept, in case the user's code or NumPy catches it.
-        self.error: TraceError | None = None
         self._numbers: dict[Any, int] = {}
-        self._limit = MAX_INSTRUCTIONS
 
     def input(self) -> Symbol:
         """A number that each call supplies."""
@@ -62,8 +47,6 @@ class Tape:
     def number(self, x: Number) -> int:
         """The node of a symbol or of a constant."""
         if type(x) is Symbol:
-            if x.tape is not self:
-                self.refuse("a traced Value from another trace", "pass it as an argument")
             return x.node
         x = x if type(x) is float else real(x)
         key = x if x and x == x else repr(x)  # 0.0 == -0.0, and nan != nan
@@ -74,36 +57,19 @@ class Tape:
             self.constants[node] = x
         return node
 
-    def record(self, node: Node, reuse: bool = True) -> Symbol:
+    def record(self, node: Instruction, reuse: bool = True) -> Symbol:
         """The symbol for an instruction's result."""
         symbol, count = _allocate(Symbol), len(self.nodes)
         symbol.tape = self
         symbol.node = self._numbers.setdefault(node, count) if reuse else count
         if symbol.node == count:
-            if count > self._limit:
-                if not self._limit:
-                    self.refuse("a traced Value outside its trace", "return it from the function")
-                self.refuse_size()
+            if count > MAX_INSTRUCTIONS:
+                raise TraceError(
+                    f"cannot compile a graph past the size limit of {MAX_INSTRUCTIONS:,} "
+                    "instructions: compile one step or one row, and repeat it with Program.map"
+                )
             self.nodes.append(node)
         return symbol
-
-    def close(self) -> None:
-        """Refuse further instructions."""
-        self._numbers, self._limit = {}, 0
-
-    def refuse_size(self) -> NoReturn:
-        """Stop a trace that has grown past the limit."""
-        self.refuse(
-            f"a graph past the size limit of {MAX_OPS:,} ops ({MAX_INSTRUCTIONS:,} instructions "
-            "with derivatives)",
-            "compile one step or one row, and repeat it with a loop or Program.map",
-        )
-
-    def refuse(self, what: str, remedy: str) -> NoReturn:
-        """Raise a TraceError about the line of the user's code that is running."""
-        error = trace_error(what, remedy, users_line(traceback.walk_stack(sys._getframe())))
-        self.error = self.error or error
-        raise error
 
 
 def _operator(instruction: str, swap: bool = False) -> Callable[[Symbol, Any], Any]:
@@ -111,7 +77,7 @@ def _operator(instruction: str, swap: bool = False) -> Callable[[Symbol, Any], A
 
     def method(self: Symbol, other: Any) -> Any:
         tape = self.tape
-        if is_plain and type(other) is Symbol and other.tape is tape:
+        if is_plain and type(other) is Symbol:
             a, b, reuse = self.node, other.node, True
         elif is_plain and type(other) is float and (other or instruction == "mul"):
             # Data has repeats. Sharing `w * 0.5` among them would make the loop over it irregular.
@@ -129,18 +95,11 @@ def _operator(instruction: str, swap: bool = False) -> Callable[[Symbol, Any], A
     return method
 
 
-def _refusal(what: str, remedy: str) -> Callable[..., Any]:
-    return lambda self, *args: self.refuse(what, remedy)
-
-
 _allocate = object.__new__
-USE_WHERE = "use autograd.where(condition, a, b), maximum or minimum, and combine with & and |"
-USE_TAKE = "use autograd.take(items, index)"
-USE_FUNCTIONS = "use autograd's functions, such as autograd.exp(v) for math.exp(v.data)"
 
 
 class Symbol(Symbolic):
-    """What `Value.data` holds during a trace."""
+    """A number that is known only when compiled code runs."""
 
     __slots__ = ("node", "tape")
 
@@ -154,12 +113,6 @@ class Symbol(Symbolic):
         if simpler is not None:
             return simpler
         return self.tape.record((instruction, *map(self.tape.number, args)))
-
-    def require(self, value: Number, error: Callable[[float], Exception]) -> None:
-        self.tape.checks.setdefault(self.node, Check(self, value, error))
-
-    def refuse(self, what: str, remedy: str) -> NoReturn:
-        self.tape.refuse(what, remedy)
 
     @property
     def is_condition(self) -> bool:
@@ -192,17 +145,16 @@ class Symbol(Symbolic):
     def __array_ufunc__(self, ufunc: Any, method: str, *args: Any, **options: Any) -> Any:
         function = _COMPARISONS.get(ufunc.__name__) or UFUNCS.get(ufunc.__name__)
         if function is None or method != "__call__" or options:
-            self.refuse(f"numpy.{ufunc.__name__} of a traced Value's data", USE_FUNCTIONS)
+            return NotImplemented
         return elementwise(function, *args)
 
-    __bool__ = _refusal("a branch on a traced Value (if, and, or, max, min, sorted)", USE_WHERE)
-    __invert__ = _refusal("~, which does not negate a Python condition", "swap where's branches")
-    __float__ = _refusal("a traced Value's data as a float", USE_FUNCTIONS)
-    __int__ = __index__ = _refusal("a traced Value as an int or an index", USE_TAKE)
-    __hash__ = _refusal("a traced Value as a key of a dict or set", USE_TAKE)
-    __round__ = __floor__ = __ceil__ = __trunc__ = __floordiv__ = __mod__ = _refusal(
-        "the rounding of a traced Value's data", "round it outside the function"
-    )
+    def __bool__(self) -> NoReturn:
+        raise TypeError("a formula cannot branch on a symbol: use autograd.where")
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in BUILT_IN:
+            raise AttributeError(name)
+        return partial(BUILT_IN[name], self)  # a formula may call x.cos(), as on a Value
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Symbol:
         return self
@@ -269,7 +221,12 @@ def _and(a: Symbol, b: Number) -> Number:
 
 
 def _or(a: Symbol, b: Number) -> Number:
-    return (True if b else a) if type(b) is float else a if a.node == b.node else None
+    if type(b) is float:
+        return True if b else a
+    nodes = a.tape.nodes
+    if nodes[a.node] == ("not", b.node) or nodes[b.node] == ("not", a.node):
+        return True
+    return a if a.node == b.node else None
 
 
 def _select(condition: Symbol, a: Number, b: Number) -> Number:

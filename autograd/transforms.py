@@ -1,217 +1,306 @@
-"""Derivatives of functions: `grad`, `value_and_grad`, `jacobian` and `hessian`, to any order."""
+"""Derivatives of functions: `grad`, `value_and_grad`, `jacobian`, `hessian` and `jvp`."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
-from operator import attrgetter
-from typing import Any
+from contextlib import suppress
+from typing import Any, NoReturn
 
 import numpy as np
 
 from autograd import ops
-from autograd.arguments import Shape, flatten
+from autograd.arrays import scalar_array
 from autograd.engine import Value
-from autograd.graph import backward_pass, topological_order
-from autograd.ieee import Number, Symbolic
-from autograd.operation import Op, data_of
-from autograd.recording import recording
+from autograd.graph import LocalGrads, Subgraph
+from autograd.ieee import Number
+from autograd.levels import Level, new_level
+from autograd.listening import keeping_graph, listener
+from autograd.nests import SCALAR, Layout, holds_values, take_apart
+from autograd.operation import Op, as_parent, data_of
 
 ArgNums = int | Sequence[int]
-
-_being_differentiated: ContextVar[bool] = ContextVar("being_differentiated", default=False)
-is_differentiating = _being_differentiated.get
 
 # Each call differentiates by fresh nodes of its own, so nested calls cannot confuse their levels.
 _argument = Op("argument", lambda x: x, lambda x, out: (1.0,), rule="identity", formulas=("1",))
 
 
-@contextmanager
-def differentiating() -> Iterator[None]:
-    """A block whose results will be differentiated: it records, and transforms return Values."""
-    token = _being_differentiated.set(True)
-    try:
-        with recording(True):
-            yield
-    finally:
-        _being_differentiated.reset(token)
-
-
-def gradients(
-    outputs: Sequence[Number], inputs: Sequence[Value], differentiable: bool = False
-) -> list[list[Number]]:
-    """The derivative of each output by each input, with no `.grad` touched.
-
-    With `differentiable`, they are Values with graphs of their own wherever they are not constant.
-    """
-    wanted = {id(x) for x in inputs}
-    input_ids = frozenset(wanted)
+def local_grads_as_values() -> LocalGrads:
+    """Local derivatives with graphs of their own, so that they can be differentiated again."""
     rules: dict[int, Sequence[Number]] = {}
+    is_recording = listener().is_recording
 
-    def rebuilt_local_grads(node: Value) -> Sequence[Number]:
+    def local_grads(node: Any) -> Sequence[Number]:
         if id(node) not in rules:
-            rules[id(node)] = _local_grads_as_values(node)
-        return rules[id(node)]
-
-    local_grads = rebuilt_local_grads if differentiable else Value.recorded_grads.fget  # type: ignore[attr-defined]
-    rows = []
-    for output in outputs:
-        totals = {id(output): 1.0}
-        order = topological_order([output] if isinstance(output, Value) else [], skip=input_ids)
-        # If it has no other leaves, everything depends on the inputs.
-        has_others = not all(map(attrgetter("operation"), order))
-        if has_others:
-            for node in order:
-                if not wanted.isdisjoint(map(id, node.parents)):
-                    wanted.add(id(node))
-            order = [node for node in order if id(node) in wanted]
-        needed = wanted if has_others else None
-        next(backward_pass(order, totals, local_grads, needed, report=False), None)
-        rows.append([totals.get(id(x), 0.0) for x in inputs])
-    return rows
-
-
-def _local_grads_as_values(node: Value) -> Sequence[Number]:
-    assert node.operation is not None
-    rebuilt = node.operation.partials(*node.parents, node)
-    if node.operation is not ops.add and type(node.data) is float:
-        # The rule ran again on today's data, so it must agree with what the forward pass saw.
-        for now, then in zip(rebuilt, node.recorded_grads):
-            if _differ(now, then):
+            rules[id(node)] = rebuilt = node.operation.partials(*node.parents, node)
+            # The rule ran again on today's data, so it must agree with what the forward pass saw.
+            is_checked = node.operation is not ops.add and not is_recording
+            if is_checked and any(map(_differ, rebuilt, node.recorded_grads)):
                 raise RuntimeError(
                     f".data was written after {node.op} used it, so its higher derivatives "
                     "would be wrong: assign to .data outside the differentiated function"
                 )
-    return rebuilt
+        return rules[id(node)]
+
+    return local_grads
 
 
 def _differ(now: Number, then: Number) -> bool:
     if now is None or then is None:  # a cut edge
         return now is not then
-    a, b = data_of(now), then
-    return type(a) is float and type(b) is float and abs(a - b) > 1e-9 * (abs(a) + abs(b))
+    number = data_of(now)
+    return abs(number - then) > 1e-9 * (abs(number) + abs(then))
+
+
+class _Run:
+    """One call of a function, with fresh variables in the place of some arguments.
+
+    Attributes:
+        inputs, outputs: The variables, and the scalars of the result.
+        by, of: The layouts of the arguments that are differentiated by, and of the result.
+        gives_values: Whether derivatives are handed back as Values.
+    """
+
+    def __init__(
+        self, transform: Transform, args: Sequence[Any], options: dict[str, Any], one_number: bool
+    ) -> None:
+        function, given = listener().callee(transform.function), list(args)
+        keeps_graph = listener().keeps_graph
+        self.inputs: list[Value] = []
+        layouts = []
+        with keeping_graph(True), new_level() as level:
+            for position in transform.positions(len(args)):
+                layout, scalars = take_apart(args[position], f"argument {position}")
+                fresh = [_argument(x) if isinstance(x, Value) else Value(x) for x in scalars]
+                level.arguments.update(zip(map(id, fresh), zip(fresh, scalars)))
+                given[position] = layout.rebuild(fresh)
+                self.inputs += fresh
+                layouts.append(layout)
+            result = function(*given, **options)
+        self.by = Layout(tuple, None, tuple(layouts)) if transform.by_several else layouts[0]
+        result, self._aux = transform.split(result)
+        self.of, scalars = take_apart(result, "the function's result", stack=(list, tuple))
+        self.outputs = list(map(as_parent, scalars))
+        if one_number:
+            if len(scalars) != 1:
+                raise TypeError(
+                    f"{transform!r} needs a function that returns one number, got "
+                    f"{len(scalars)}: use jacobian, or has_aux=True"
+                )
+            self.of = SCALAR
+        if level.hashed_a_number:
+            self._require_same_on_numbers(lambda: transform.split(function(*args, **options))[0])
+        self.graph = Subgraph(self.outputs, self.inputs)
+        if level.outer is None:
+            self._require_no_other_name(level)
+        self._outside = list(filter(level.is_outside, self.graph.other_leaves))
+        self._was_given_values = level.outer is not None or holds_values([args, options])
+        self.gives_values = self._was_given_values or (keeps_graph and bool(self._outside))
+
+    def _require_no_other_name(self, level: Level) -> None:
+        given = {id(x) for _, x in map(level.arguments.__getitem__, map(id, self.inputs))}
+        if self.graph.other_leaves and not given.isdisjoint(map(id, self.graph.order)):
+            raise ValueError(
+                "the function reaches a Value of its argument by another name, so that use would "
+                "be left out of the gradient: compute from the argument alone, call backward() on "
+                "the result, or pass value.data to hold the other use fixed"
+            )
+
+    def _require_same_on_numbers(self, call: Callable[[], Any]) -> None:
+        """A Value is a key by identity and a number by equality, so a look-up may have missed."""
+        what, remedy = "an argument as a key of a dict or set", "use autograd.take(mapping, key)"
+        listener().refuse(what, remedy)
+        expected = None
+        with suppress(AttributeError, TypeError, ArithmeticError):  # it only works on Values
+            expected = take_apart(call(), "the function's result", stack=(list, tuple))[1]
+        if expected is not None:
+            ours, plain = ([data_of(x) for x in each] for each in (self.outputs, expected))
+            if len(ours) != len(plain) or not np.allclose(ours, plain, 1e-9, 0, equal_nan=True):
+                raise TypeError(f"cannot differentiate a function that uses {what}: {remedy}")
+
+    def gradients(self, graph: Subgraph[Value], outputs: Sequence[Number]) -> list[Number]:
+        """The derivative of each output by each input, row after row."""
+        if self.gives_values:
+            try:
+                with keeping_graph(True):
+                    return [x for row in graph.gradients(local_grads_as_values()) for x in row]
+            except TypeError as error:
+                if self._was_given_values:
+                    raise
+                return [self._dead_end(x, error) for row in graph.gradients() for x in row]
+        rows = zip(outputs, graph.gradients())
+        return [x for out, row in rows for x in listener().hear_gradient(out, self.inputs, row)]
+
+    def _dead_end(self, number: float, error: TypeError) -> Value:
+        """A right number whose own derivative is unknown, which matters only if it is asked for."""
+
+        def refuse() -> NoReturn:
+            raise error
+
+        value = Value(number, self._outside, "derivative")
+        value._backward = refuse
+        return value
+
+    def handed_back(self, layouts: Sequence[Layout], scalars: Sequence[Number]) -> Any:
+        """A table with an axis for each layout, as a nest of nests with an array at each end."""
+        items = [
+            (x if isinstance(x, Value) else Value(x)) if self.gives_values else data_of(x)
+            for x in scalars
+        ]
+        table = scalar_array(items, tuple(layout.size for layout in layouts))
+
+        def nested(rest: Sequence[Layout], place: tuple[slice, ...], dims: tuple[int, ...]) -> Any:
+            if not rest:
+                return table[place].reshape(dims) if dims else table[place].item()
+            spans = _spans(rest[0])
+            return rest[0].build(lambda b: nested(rest[1:], (*place, next(spans)), dims + b.dims))
+
+        return nested(layouts, (), ())
+
+    def aux(self) -> Any:
+        """The function's second result, with Values only if the derivatives are Values."""
+        if self.gives_values:
+            return self._aux
+        layout, scalars = take_apart(self._aux, "aux", is_other=lambda x: not holds_values(x))
+        return layout.rebuild([x.data if isinstance(x, Value) else x for x in scalars])
+
+
+def _spans(layout: Layout) -> Iterator[slice]:
+    start = 0
+    for dims in layout.blocks():
+        yield slice(start, start := start + math.prod(dims))
 
 
 class Transform:
     """The function that `grad`, `value_and_grad`, `jacobian` or `hessian` returns."""
 
-    def __init__(self, kind: str, function: Callable[..., Any], argnums: ArgNums) -> None:
+    name = "jvp"
+    _reads = ("function",)
+
+    def __init__(self, function: Callable[..., Any], argnums: ArgNums, has_aux: bool) -> None:
         if not callable(function):
-            raise TypeError(f"{kind} takes a function, got {type(function).__name__}")
-        self.kind, self.function, self.argnums = kind, function, argnums
+            raise TypeError(f"{self.name} takes a function, got {type(function).__name__}")
+        self.function, self.argnums, self.has_aux = function, argnums, has_aux
 
     def __repr__(self) -> str:
-        return f"{self.kind}({getattr(self.function, '__name__', self.function)})"
+        return f"{self.name}({getattr(self.function, '__name__', self.function)})"
 
     def __call__(self, *args: Any, **options: Any) -> Any:
-        return self.evaluate(args, options, outermost=False)
+        raise NotImplementedError
 
-    def evaluate(self, args: Sequence[Any], options: dict[str, Any], outermost: bool) -> Any:
-        """Call it. `outermost` promises that the result will not be differentiated again."""
-        several = not isinstance(self.argnums, (int, np.integer))
-        positions: Any = self.argnums if several else [self.argnums]
-        given = list(args)
-        differentiable = not outermost and (
-            _being_differentiated.get() or holds_values([args, options])
-        )
-        variables: dict[int, tuple[Shape, list[Value]]] = {}
-        with differentiating():
-            for position in positions:
-                if not -len(args) <= position < len(args):
-                    raise TypeError(
-                        f"{self!r} differentiates by argument {position}, "
-                        f"but was given {len(args)} positional argument(s)"
-                    )
-                shape, numbers = flatten(args[position], f"argument {position}")
-                fresh = [_argument(x) if isinstance(x, Value) else Value(x) for x in numbers]
-                variables[position % len(args)] = shape, fresh
-                given[position] = shape.rebuild(fresh)
-            result = self.function(*given, **options)
+    @property
+    def by_several(self) -> bool:
+        """Whether `argnums` is a tuple, and so each result is too."""
+        return not isinstance(self.argnums, (int, np.integer))
 
-        result_shape, outputs = flatten(result, "the function's result")
-        if self.kind != "jacobian" and self.kind != "hessian":
-            if len(outputs) != 1:
+    def positions(self, count: int) -> list[int]:
+        """The arguments to differentiate by, in a call that has this many."""
+        positions: Any = self.argnums if self.by_several else [self.argnums]
+        for position in positions:
+            if not -count <= position < count:
                 raise TypeError(
-                    f"{self.kind} needs a function that returns one number, got "
-                    f"{len(outputs)}: use jacobian"
+                    f"{self!r} differentiates by argument {position}, "
+                    f"but was given {count} positional argument(s)"
                 )
-            result_shape = Shape(())
-        inputs = [x for _, fresh in variables.values() for x in fresh]
-        if self.kind == "hessian":
-            with recording(True):
-                outputs = [g for row in gradients(outputs, inputs, True) for g in row]
-        table = np.empty((len(outputs), len(inputs)), dtype=object)
-        table[:] = gradients(outputs, inputs, differentiable) or None
+        if len({position % count for position in positions}) < len(positions):
+            raise ValueError(f"argnums names an argument twice: {self.argnums}")
+        return positions
 
-        ends = np.cumsum([len(fresh) for _, fresh in variables.values()])
-        blocks = {
-            position: (shape.dims, slice(end - len(fresh), end))
-            for (position, (shape, fresh)), end in zip(variables.items(), ends)
-        }
-
-        def by_argument(make: Callable[[tuple[int, ...], slice], Any]) -> Any:
-            parts = tuple(make(*blocks[position % len(args)]) for position in positions)
-            return parts if several else parts[0]
-
-        def derivatives(rows: Any, dims: tuple[int, ...]) -> Any:
-            return by_argument(lambda by, at: _result(rows[..., at], dims + by, differentiable))
-
-        if self.kind == "hessian":
-            cube = table.reshape(result_shape.size, len(inputs), len(inputs))
-            return by_argument(lambda by, at: derivatives(cube[:, at], result_shape.dims + by))
-        found = derivatives(table, result_shape.dims)
-        if self.kind == "value_and_grad":
-            return _result(np.array(outputs, dtype=object), (), differentiable), found
-        return found
+    def split(self, result: Any) -> tuple[Any, Any]:
+        """What is differentiated, and what is only passed on."""
+        if not self.has_aux:
+            return result, None
+        if not (isinstance(result, (tuple, list)) and len(result) == 2):
+            raise TypeError("with has_aux=True, the function must return a pair (result, aux)")
+        return result[0], result[1]
 
 
-def holds_values(arg: Any) -> bool:
-    """Whether there is a Value anywhere in these arrays, lists and dicts."""
-    if isinstance(arg, np.ndarray):
-        return arg.dtype == object and any(map(holds_values, arg.flat))
-    if isinstance(arg, (list, tuple)):
-        return not {float, int}.issuperset(map(type, arg)) and any(map(holds_values, arg))
-    if isinstance(arg, dict):
-        return any(map(holds_values, arg.values()))
-    return isinstance(arg, Value)
+class _Jacobian(Transform):
+    name = "jacobian"
+
+    def __call__(self, *args: Any, **options: Any) -> Any:
+        run = _Run(self, args, options, one_number=isinstance(self, _Grad))
+        found = run.handed_back([run.of, run.by], run.gradients(run.graph, run.outputs))
+        return self._with_extras(run, found)
+
+    def _with_extras(self, run: _Run, found: Any) -> Any:
+        return (found, run.aux()) if self.has_aux else found
 
 
-def _result(table: Any, dims: tuple[int, ...], differentiable: bool) -> Any:
-    if differentiable:
-        items: list[Any] = [x if isinstance(x, Value) else Value(x) for x in table.flat]
-    else:
-        items = [x if type(x) is float else data_of(x) for x in table.flat]
-    if not dims:
-        return items[0]
-    plain = not differentiable and not any(isinstance(x, Symbolic) for x in items)
-    return np.fromiter(items, np.float64 if plain else object, len(items)).reshape(dims)
+class _Grad(_Jacobian):
+    name = "grad"
 
 
-def grad(function: Callable[..., Any], argnums: ArgNums = 0) -> Transform:
+class _ValueAndGrad(_Grad):
+    name = "value_and_grad"
+
+    def _with_extras(self, run: _Run, found: Any) -> Any:
+        value = run.handed_back([run.of], run.outputs)
+        return ((value, run.aux()) if self.has_aux else value), found
+
+
+class _Hessian(_Jacobian):
+    name = "hessian"
+
+    def __call__(self, *args: Any, **options: Any) -> Any:
+        run = _Run(self, args, options, one_number=False)
+        with keeping_graph(True):
+            rows = run.graph.gradients(local_grads_as_values())
+        first = [as_parent(x) for row in rows for x in row]
+        second = run.gradients(Subgraph(first, run.inputs), first)
+        return self._with_extras(run, run.handed_back([run.of, run.by, run.by], second))
+
+
+def grad(function: Callable[..., Any], argnums: ArgNums = 0, has_aux: bool = False) -> Transform:
     """The gradient of a function that returns one number.
 
     Args:
-        function: It gets a Value for a number, a list of them for a list, and an object array of
-            them for an array.
+        function: It gets its argument with a Value in the place of each number. The argument may
+            be an array, or any nest of lists, tuples, dicts and dataclasses.
         argnums: The argument to differentiate by, or a tuple of them for a tuple of gradients.
+        has_aux: The function returns `(result, aux)`, and the new one `(gradient, aux)`.
 
-    The new function returns a float, or an array of the argument's shape. Inside another
-    transform, or when given Values, it returns Values that can be differentiated again.
+    The gradient has the argument's form, with floats and arrays in it. They are Values instead,
+    which can be differentiated again, if the result depends on a Value from outside the function.
     """
-    return Transform("grad", function, argnums)
+    return _Grad(function, argnums, has_aux)
 
 
-def value_and_grad(function: Callable[..., Any], argnums: ArgNums = 0) -> Transform:
-    """Like `grad`, but the new function returns `(value, gradient)` from one evaluation."""
-    return Transform("value_and_grad", function, argnums)
+def value_and_grad(
+    function: Callable[..., Any], argnums: ArgNums = 0, has_aux: bool = False
+) -> Transform:
+    """Like `grad`, but it gives `(value, gradient)`; with `has_aux`, `((value, aux), gradient)`."""
+    return _ValueAndGrad(function, argnums, has_aux)
 
 
-def jacobian(function: Callable[..., Any], argnums: ArgNums = 0) -> Transform:
+def jacobian(
+    function: Callable[..., Any], argnums: ArgNums = 0, has_aux: bool = False
+) -> Transform:
     """Like `grad`, for any number of results. The shape is the result's, then the argument's."""
-    return Transform("jacobian", function, argnums)
+    return _Jacobian(function, argnums, has_aux)
 
 
-def hessian(function: Callable[..., Any], argnums: ArgNums = 0) -> Transform:
-    """Second derivatives: `(n, n)` for `n` variables, or nested tuples for a tuple `argnums`."""
-    return Transform("hessian", function, argnums)
+def hessian(function: Callable[..., Any], argnums: ArgNums = 0, has_aux: bool = False) -> Transform:
+    """Second derivatives: `(n, n)` for `n` variables, or a nest of nests for a nest."""
+    return _Hessian(function, argnums, has_aux)
+
+
+def jvp(function: Callable[[Any], Any], x: Any, direction: Any) -> tuple[Any, Any]:
+    """Forward mode: `function(x)`, and how fast it changes as `x` moves along `direction`.
+
+    `direction` has the form of `x`. One pass gives the slope of every result.
+    """
+    run = _Run(Transform(function, 0, False), [x], {}, one_number=False)
+    if run.by.kind is dict and isinstance(direction, dict) and direction.keys() == x.keys():
+        direction = {key: direction[key] for key in x}
+    layout, rates = take_apart(direction, "the direction")
+    if list(layout.blocks()) != list(run.by.blocks()) or layout.keys != run.by.keys:
+        raise ValueError("jvp needs a direction of the same form and shapes as x")
+    run.gives_values |= holds_values(direction)
+    with keeping_graph(True):
+        rates = list(map(as_parent, rates))
+        if run.gives_values or listener().is_recording:
+            slopes = run.graph.slopes(rates, local_grads_as_values())
+        else:
+            slopes = run.graph.slopes(rates)
+    return run.handed_back([run.of], run.outputs), run.handed_back([run.of], slopes)

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from autograd import Parameter
+from autograd import EagerWarning, Parameter
 from nn.activations import softmax
 from nn.labels import forget_columns
 from nn.layers import MLP, Layer, Neuron
@@ -17,7 +17,6 @@ from nn.losses import (
 )
 from nn.module import Module
 from nn.optimizers import SGD, Adam, Optimizer
-from nn.training.eager import EagerWarning
 from nn.training.fitting import fit, train_step
 from nn.training.history import History
 from nn.training.prediction import predict

@@ -110,7 +110,7 @@ class Neuron(Module, Announcing):
         return ("w", "b"), linear([self.w], [self.b], [self._op_name()])
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self)
+        return dict(vars(self))
 
     def __repr__(self) -> str:
         return f"{activation_name(self.activation if self.nonlin else None)}Neuron({len(self.w)})"

@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Iterable
-from functools import partial, reduce
+from functools import reduce
 from typing import Any
 
 from autograd import Value, ieee, ops
 from autograd.arguments import flatten
-from autograd.functions import apply, is_index
-from autograd.ieee import Number, require
+from autograd.functions import is_index
+from autograd.ieee import Number
 from autograd.operation import Op, data_of
 from nn.activations import normalise
 from nn.labels import require_aligned
@@ -41,17 +41,14 @@ def _mean(terms: list[Number]) -> Number:
     return terms[0] if len(terms) == 1 else _total(terms) / len(terms)
 
 
-def _error(needs: str) -> Callable[[float], Exception]:
-    return partial(_bad_number, needs)
-
-
-def _bad_number(needs: str, number: float) -> Exception:
-    return ValueError(f"{needs}, got {number:g}")
+def _require(condition: Number, number: Number, needs: str) -> None:
+    if not condition:
+        raise ValueError(f"{needs}, got {number:g}")
 
 
 def _require_probability(x: Number, needs: str) -> None:
     number = data_of(x)
-    require((number >= 0.0) & (number <= 1.0), number, _error(needs))
+    _require((number >= 0.0) & (number <= 1.0), number, needs)
 
 
 def _made_by(op: Op, outputs: Iterable[Number]) -> bool:
@@ -73,7 +70,7 @@ def hinge(output: Any, target: Any) -> Number:
     pairs = _pairs("hinge", output, target)
     for _, t in pairs:
         label = data_of(t)
-        require(abs(label) == 1.0, label, _error("hinge needs labels -1 and 1 (try 2 * y - 1)"))
+        _require(abs(label) == 1.0, label, "hinge needs labels -1 and 1 (try 2 * y - 1)")
     return _mean([ops.relu(1.0 - t * o) for o, t in pairs])
 
 
@@ -90,12 +87,10 @@ def binary_cross_entropy(output: Any, target: Any) -> Number:
             terms.append(_logistic_loss(p.parents[0], t))
             continue
         number = data_of(p)
-        require(  # a nan is a failure of training, not of the input, and is reported as such
+        _require(  # a nan is a failure of training, not of the input, and is reported as such
             ((number < 0.0) | (number > 1.0)) ^ True,
             number,
-            _error(
-                "binary_cross_entropy needs probabilities (see binary_cross_entropy_with_logits)"
-            ),
+            "binary_cross_entropy needs probabilities (see binary_cross_entropy_with_logits)",
         )
         terms.append(-(t * _log(p) + (1.0 - t) * _log1p(-p)))
     return _mean(terms)
@@ -192,12 +187,12 @@ def cross_entropy(logits: Any, target: Any) -> Number:
     if len(targets) == 1:
         label = data_of(targets[0])
         needs = f"cross_entropy needs a label from 0 to {len(zs) - 1} for {len(zs)} classes"
-        require(is_index(label, len(zs)), label, _error(needs))
-        return apply(_cross_entropy, [label, *zs])
+        _require(is_index(label, len(zs)), label, needs)
+        return _cross_entropy.apply([label, *zs])
     pairs = _pairs("cross_entropy", logits, target)
     for _, t in pairs:
         _require_probability(t, "cross_entropy needs class probabilities from 0 to 1")
     peak = ops.split_logsumexp([data_of(z) for z in zs])[0]
     shifted = [ops.less_peak(z, peak) for z in zs]
-    normaliser = apply(ops.log_sum_exp, shifted)
+    normaliser = ops.log_sum_exp.apply(shifted)
     return _total(_weigh(t, normaliser - z) for z, t in zip(shifted, targets))

@@ -14,10 +14,10 @@ from typing import Any
 
 from autograd import Parameter, Value, dot
 from autograd.arguments import flatten, whole_number
-from autograd.graph import backward_pass, topological_order
+from autograd.graph import chain_rule, topological_order
 from autograd.ieee import Number, real
+from autograd.listening import keeping_graph
 from autograd.operation import data_of
-from autograd.recording import recording
 from nn.labels import check_row
 from nn.layers import Seed, generator, initial_weight
 from nn.losses import sse
@@ -265,13 +265,13 @@ class Network(Module):
 
     def _work(self, inputs: list[float], target: list[float] | None) -> _Work:
         """Run forward and, given a target, backward. It changes nothing."""
-        with recording(target is not None):
+        with keeping_graph(target is not None):
             sums, outputs = self._forward(inputs)
             work = _Work((inputs, target), {name: data_of(o) for name, o in outputs.items()})
             if target is not None:
                 error = self._error(outputs, target)
                 work.error, work.grads[id(error)] = error.data, 1.0
-                next(backward_pass(topological_order([error]), work.grads, report=False), None)
+                chain_rule(topological_order([error]), work.grads)
                 work.delta = {j: work.grads.get(id(s), 0.0) for j, s in sums.items()}
         return work
 

@@ -1,4 +1,4 @@
-"""Optimisers. Each is one rule for one weight, run on whole arrays or traced and compiled."""
+"""Optimisers. Each is one rule for one weight, run on whole arrays or compiled."""
 
 from __future__ import annotations
 
@@ -6,11 +6,13 @@ import math
 import warnings
 from collections.abc import Iterable
 from contextlib import suppress
+from operator import is_
 from typing import Any
 
 import numpy as np
 
 from autograd import Value
+from autograd.edits import AnnouncingList, latest_edit
 from autograd.ieee import Number, real
 from autograd.parameter import ValueVector, adopt
 
@@ -19,30 +21,59 @@ class Optimizer:
     """Moves parameters against their gradients. A subclass gives `settings` and `rule`.
 
     Attributes:
-        parameters: What it trains. Plain Values among them become Parameters.
+        parameters: What it trains, which may change between steps. Plain Values become Parameters.
         lr: The learning rate. Like every setting, it can be changed between steps.
         state: What the rule remembers: for each name in `state_names`, one number per parameter.
         steps: How many updates it has made.
     """
 
     state_names: tuple[str, ...] = ()
+    state: dict[str, Any]
+    _vector = ValueVector([])
+    _followed: object = None
+    _edit: object = None
     _when_copied: tuple[int, Any] | None = None  # steps and gradients, until a new one arrives
 
     def __init__(self, parameters: Iterable[Value], lr: float) -> None:
         if hasattr(parameters, "parameters"):
             raise TypeError("an optimiser takes model.parameters(), not the model")
-        self.parameters = list({id(p): p for p in parameters}.values())
-        if not self.parameters:
-            raise ValueError("the optimiser was given no parameters")
-        for i, p in enumerate(self.parameters):
-            if not isinstance(p, Value) or p.operation is not None:
-                raise TypeError(f"an optimiser trains leaf Values, but parameter {i} is {p!r:.60}")
-        adopt(self.parameters)
-        self.vector = ValueVector(self.parameters)
+        self.parameters, self.state = list(parameters), {}
+        self._follow_parameters()
         self.lr = lr
-        self.state = {name: np.zeros(len(self.parameters)) for name in self.state_names}
         self.steps = 0
         self.settings()
+
+    @property
+    def vector(self) -> ValueVector:
+        """The parameters, to be read and written as one array."""
+        if self._edit is not latest_edit[0] or self._followed is not self.parameters:
+            self._follow_parameters()
+        return self._vector
+
+    @vector.setter
+    def vector(self, vector: ValueVector) -> None:  # stored pickles have it by this name
+        self._vector = vector
+
+    def _follow_parameters(self) -> None:
+        """The list may have been edited. A parameter that stays in it keeps its state."""
+        old, new = self._vector.values, list({id(p): p for p in self.parameters}.values())
+        if not new:
+            raise ValueError("the optimiser was given no parameters")
+        if len(old) != len(new) or not all(map(is_, old, new)):
+            for i, p in enumerate(new):
+                if not isinstance(p, Value) or p.operation is not None:
+                    raise TypeError(
+                        f"an optimiser trains leaf Values, but parameter {i} is {p!r:.60}"
+                    )
+            adopt(new)
+            places = dict(zip(map(id, old), range(len(old))))
+            taken = [places.get(id(p), -1) for p in new] if old else np.full(len(new), -1)
+            for name in dict.fromkeys((*self.state_names, *self.state)):
+                self.state[name] = np.append(self.state.get(name, ()), 0.0)[taken]
+            self._vector = ValueVector(new)
+        if self._followed is not self.parameters or len(self.parameters) != len(new):
+            self.parameters = self._followed = AnnouncingList(new)
+        self._edit = latest_edit[0]
 
     def settings(self) -> dict[str, float]:
         """The checked numbers for `rule`. One that is switched off is left out, to save time."""
@@ -66,14 +97,14 @@ class Optimizer:
 
     def zero_grad(self) -> None:
         """Set every parameter's gradient to 0, since `backward()` adds to it."""
-        self.vector.write(np.zeros(len(self.parameters)), "grad")
+        self.vector.write(np.zeros(len(self.vector.values)), "grad")
 
     def __setstate__(self, state: Any) -> None:
         attributes, slots = state if isinstance(state, tuple) else (state, {})
         for name, item in (attributes | slots).items():
             object.__setattr__(self, name, item)
         with suppress(AttributeError):  # in a cycle, a part may not be restored yet
-            self._when_copied = self.steps, self.vector.read("grad")
+            self._when_copied = self.steps, self._vector.read("grad")
 
     def _check_copy(self, grads: Any) -> None:
         """A copy made without its model has Parameters of its own, which no gradient reaches."""
@@ -186,3 +217,18 @@ class Adam(Optimizer):
         rate = settings["lr"] / (1 - beta1**step)
         correction = 1 / np.sqrt(1 - beta2**step)
         return weight - rate * mean / (np.sqrt(square) * correction + settings["eps"])
+
+
+# Each built-in optimiser's methods as they were written, and the settings that they read.
+_BUILT_IN = {
+    (cls.step, cls.rule, cls.settings): frozenset({"lr", "weight_decay", *names})
+    for cls, *names in ((SGD, "momentum"), (Adam, "betas", "eps"))
+}
+
+
+def compiled_rule(optimizer: Optimizer) -> object:
+    """Its rule, if that can be compiled in. Any other optimiser may do anything in its `step`."""
+    cls, own = type(optimizer), vars(optimizer).keys()
+    settings = _BUILT_IN.get((cls.step, cls.rule, cls.settings))
+    is_plain = settings and own >= settings and own.isdisjoint(("step", "rule", "settings"))
+    return cls.rule if is_plain else None

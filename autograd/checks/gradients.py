@@ -11,13 +11,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from autograd.arguments import flatten
 from autograd.checks.differences import Comparison, compare
 from autograd.engine import Value
-from autograd.graph import backward_pass, topological_order
+from autograd.graph import Subgraph, chain_rule, topological_order
 from autograd.ieee import Number
-from autograd.operation import data_of
-from autograd.transforms import ArgNums, differentiating, gradients
+from autograd.levels import new_level
+from autograd.listening import keeping_graph
+from autograd.nests import Layout, take_apart
+from autograd.operation import as_parent, data_of
+from autograd.transforms import ArgNums
 
 _ROWS_SHOWN = 20
 
@@ -106,18 +108,18 @@ def gradcheck(
         quiet: Print nothing, even on failure.
     """
     chosen = range(len(args)) if argnums is None else np.atleast_1d(argnums).tolist()
-    layouts = {range(len(args))[i]: flatten(args[i], f"argument {i}") for i in chosen}
+    layouts = {range(len(args))[i]: take_apart(args[i], f"argument {i}") for i in chosen}
     point = [data_of(x) for _, numbers in layouts.values() for x in numbers]
     names = [
         name
-        for i, (shape, _) in layouts.items()
-        for name in _names("x" if len(args) == 1 else f"arg{i}", shape.dims)
+        for i, (layout, _) in layouts.items()
+        for name in _names("x" if len(args) == 1 else f"arg{i}", layout)
     ]
 
     def call(inputs: Sequence[Value]) -> Any:
         given, rest = list(args), iter(inputs)
-        for i, (shape, numbers) in layouts.items():
-            given[i] = shape.rebuild([next(rest) for _ in numbers])
+        for i, (layout, numbers) in layouts.items():
+            given[i] = layout.rebuild([next(rest) for _ in numbers])
         return function(*given)
 
     whole = _Probe(call, point, rtol)
@@ -129,11 +131,11 @@ def gradcheck(
     own_ops = _Probe(lambda inputs: _own_ops(call(inputs)), point, rtol)
 
     entries = []
-    results = _names("f", whole.dims)
+    results = _names("f", whole.layout)
     for i, name in enumerate(names):
         suspects = None
         for result, found in zip(results, whole.compare_by(i)):
-            label = f"d{result}/d{name}" if whole.dims else name
+            label = f"d{result}/d{name}" if whole.layout.dims != () else name
             entry = Entry(label, found.analytic, found.numeric, found.uncertainty, found.verdict)
             if not found.confirmed and not entry.failed:
                 if suspects is None:
@@ -146,16 +148,22 @@ def gradcheck(
     return report
 
 
-def _names(stem: str, dims: tuple[int, ...]) -> list[str]:
-    return [f"{stem}{list(index) if dims else ''}" for index in np.ndindex(*dims)]
+def _names(stem: str, layout: Layout) -> list[str]:
+    if layout.dims is not None:
+        return [f"{stem}{list(index) if index else ''}" for index in np.ndindex(*layout.dims)]
+    parts = zip(layout.keys or range(len(layout.parts)), layout.parts)
+    return [name for key, part in parts for name in _names(f"{stem}[{key!r}]", part)]
+
+
+def _results(result: Any) -> tuple[Layout, list[Number]]:
+    layout, scalars = take_apart(result, "the function's result", stack=(list, tuple))
+    return layout, list(map(as_parent, scalars))
 
 
 def _own_ops(result: Any) -> list[Value]:
     """The nodes under `result` whose derivatives the user wrote."""
-    outputs = [x for x in flatten(result, "the function's result")[1] if isinstance(x, Value)]
-    return [
-        node for node in topological_order(outputs) if node.operation and node.operation.by_user
-    ]
+    order = topological_order(_results(result)[1])
+    return [node for node in order if node.operation and node.operation.by_user]
 
 
 def _blame(entry: Entry, suspects: list[tuple[Value, Comparison]]) -> Entry:
@@ -172,15 +180,15 @@ class _Probe:
     def __init__(self, call: Callable[[list[Value]], Any], point: list[float], rtol: float) -> None:
         self.call, self.point, self.rtol = call, point, rtol
         self.inputs = [Value(x) for x in point]
-        self.dims, self.outputs = self._run(self.inputs)
+        self.layout, self.outputs = self._run(self.inputs)
         self.values = [data_of(output) for output in self.outputs]
-        self.slopes = gradients(self.outputs, self.inputs)
+        self.slopes = Subgraph(self.outputs, self.inputs).gradients()
         self.noise = [_rounding_error(output) for output in self.outputs]
 
-    def _run(self, inputs: list[Value]) -> tuple[tuple[int, ...], list[Number]]:
-        with differentiating(), np.errstate(all="ignore"):
-            shape, outputs = flatten(self.call(inputs), "the function's result")
-        return shape.dims, outputs
+    def _run(self, inputs: list[Value]) -> tuple[Layout, list[Number]]:
+        with keeping_graph(True), new_level() as level, np.errstate(all="ignore"):
+            level.arguments.update({id(x): (x, x.data) for x in inputs})
+            return _results(self.call(inputs))
 
     def compare_by(self, i: int) -> Iterator[Comparison]:
         """Each output's derivative by input `i`, against differences."""
@@ -195,7 +203,7 @@ class _Probe:
             if len(outputs) != len(self.outputs):
                 return [math.nan] * len(self.outputs)
             if slopes:
-                return [row[0] for row in gradients(outputs, [inputs[i]])]
+                return [row[0] for row in Subgraph(outputs, [inputs[i]]).gradients()]
             return [data_of(output) for output in outputs]
 
         def check(k: int) -> Comparison:
@@ -215,8 +223,8 @@ def _rounding_error(output: Number) -> float:
     """How far `output` moves if every op under it rounds the same way, to first order."""
     if not isinstance(output, Value):
         return 0.0
-    order, totals = topological_order([output]), {id(output): 1.0}
-    next(backward_pass(order, totals, report=False), None)
+    order = topological_order([output])
+    totals = chain_rule(order, {id(output): 1.0})
     errors = (
         (sys.float_info.epsilon * abs(node.data) + math.ulp(0.0)) * abs(totals.get(id(node), 0.0))
         for node in order

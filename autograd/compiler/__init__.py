@@ -1,12 +1,20 @@
-"""The compiler: scalar Python in, native code out.
+"""The compiler: scalar Python in, native code out. It has one rule:
 
-tracing      runs the function on symbols, and leaves a tape of plain arithmetic
-products, outer_products, loops      recover the structure that scalar code spelled out
-plan         orders the work as steps: shared kernels, and code from `arithmetic`
-program, descent      run those steps, for `compile` and for training
+    Compiled code gives what the Python would give now.
+
+front       records an ordinary run of the function, and lowers it to plain arithmetic
+validity    knows whether a recording is still true
+cache       decides between native code, recording again, and plain Python
+passes      recover the structure that scalar code spelled out
+codegen     writes LLVM IR
+runtime     has LLVM compile it, and calls it
+
+`program` and `rows` are the ways in. `nn` uses only the names that this file gives it.
 """
 
+from autograd.compiler.cache import Cache, Entry
+from autograd.compiler.descent import Descent
 from autograd.compiler.program import Program, compile
-from autograd.errors import TraceError
+from autograd.compiler.rows import Rows
 
-__all__ = ["Program", "TraceError", "compile"]
+__all__ = ["Cache", "Descent", "Entry", "Program", "Rows", "compile"]

@@ -7,19 +7,21 @@ came out finite. So a call that fails changes nothing.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import reduce
 from typing import Any
 
-from autograd.arguments import Shape
-from autograd.compiler.captured import Captured, captured_inputs, copy_steps
+from autograd.compiler.codegen.captured import Captured, copy_steps, in_memory_order
 from autograd.compiler.codegen.memory import Memory
 from autograd.compiler.codegen.plan import Plan
 from autograd.compiler.codegen.update import Rule, Update
-from autograd.compiler.interception import Trace
+from autograd.compiler.errors import Refusal
+from autograd.compiler.front.lowering import Lowered
+from autograd.compiler.front.recording import Recording
 from autograd.compiler.passes.dataflow import Dataflow
 from autograd.compiler.passes.outer_products import find_outer_products
 from autograd.compiler.passes.products import find_products
+from autograd.compiler.runners import Dims, split
 from autograd.compiler.runtime.frames import (
     BATCH_SIZE,
     BATCHES_DONE,
@@ -36,14 +38,10 @@ from autograd.compiler.runtime.frames import (
 from autograd.compiler.runtime.ir import DOUBLE, INT, Reg
 from autograd.compiler.runtime.llvm import current_target
 from autograd.compiler.runtime.steps import Ints, StepFunction, Steps
-from autograd.compiler.runtime.threads import Trial, in_parts
-from autograd.compiler.surroundings import Surroundings
-from autograd.compiler.tracing import collector_paused, placeholders, run_traced
+from autograd.compiler.runtime.threads import Pacer, in_parts
 from autograd.engine import Value
 from autograd.ieee import select
-from autograd.operation import data_of
 from autograd.parameter import last_writer
-from autograd.transforms import differentiating, gradients
 
 # A batch is cut in two when each half would have this many instructions, in all and for each weight
 # that must pass between the cores; and in four when each quarter would have four times that.
@@ -52,43 +50,24 @@ _PART_WORK_PER_WEIGHT = 64
 _PART_WORK = 600_000
 
 
-class TracedLoss:
-    """One row's loss and its gradient, as a graph.
+def loss_graph(lowered: Lowered, parameters: Sequence[Value], move_gates: bool) -> Dataflow:
+    """One row's gradient and then its loss, as sums over the batch, after the passes.
 
-    Attributes:
-        captured: Every Value that the loss reads.
+    The loss of a row whose path was not recorded is nan, so its batch fails.
     """
-
-    def __init__(
-        self,
-        loss: Callable[..., Any],
-        shapes: Sequence[Shape],
-        parameters: Sequence[Value],
-        surroundings: Surroundings,
-    ) -> None:
-        def run(trace: Trace) -> tuple[list[list[int]], int, list[int]]:
-            args, inputs = placeholders(trace, shapes)
-            with differentiating():
-                result = loss(*args)
-            checked = data_of(result)
-            for check in trace.tape.checks.values():
-                checked = select(check.condition, checked, math.nan)
-            end_of_forward = len(trace.tape.nodes) - 1
-            sums = [*gradients([result], parameters)[0], checked]
-            return inputs, end_of_forward, list(map(trace.tape.number, sums))
-
-        trace, (self.inputs, self.end_of_forward, self.sums) = run_traced(run, surroundings)
-        self.tape, self.parameters = trace.tape, parameters
-        self.captured, self.captured_inputs = captured_inputs(trace)
-        self.has_gradient = any(self.tape.constants.get(node) != 0 for node in self.sums[:-1])
-
-    def graph(self, move_gates: bool) -> Dataflow:
-        """The graph after its passes. The loss is summed just after the last gradient."""
-        row_inputs = [node for nodes in self.inputs for node in nodes]
-        sums = [entry for entry in enumerate(self.sums) if self.tape.constants.get(entry[1]) != 0]
-        graph = Dataflow.from_tape(self.tape, row_inputs, sums=sums)
-        graph = find_outer_products(graph, move_gates)
-        return find_products(graph, self.end_of_forward if move_gates else None)
+    recording, tape = lowered.recording, lowered.tape
+    [output] = recording.outputs
+    loss = lowered.numbers[output]
+    if recording.path is not None:
+        loss = select(lowered.numbers[recording.path] != 0.0, loss, math.nan)
+    end_of_forward = len(tape.nodes) - 1
+    slots = {id(value): slot for slot, value in recording.captured.items()}
+    used = {i: slots[id(p)] for i, p in enumerate(parameters) if id(p) in slots}
+    terms = [*zip(used, lowered.gradient(output, list(used.values()))), (len(parameters), loss)]
+    sums = [(i, tape.number(x)) for i, x in terms if type(x) is not float or x != 0.0]
+    graph = Dataflow.from_tape(tape, lowered.nodes(range(recording.inputs)), sums=sums)
+    graph = find_outer_products(graph, move_gates)
+    return find_products(graph, end_of_forward if move_gates else None)
 
 
 def _each_batch(
@@ -117,10 +96,12 @@ def _each_batch(
 
 
 class Descent:
-    """A traced loss and an optimiser's rule, compiled together. One thread at a time may run it.
+    """A recorded loss and an optimiser's rule, compiled together. One thread at a time may run it.
 
     Args:
-        loss: The traced loss.
+        recording: The loss of one row.
+        shapes: The shape of a row of each table.
+        parameters: The Values to train.
         rule: The optimiser's rule for one weight.
         state: The optimiser's arrays, one number per parameter. They are updated in place.
         setting_names: The settings that `run` will be given, in order.
@@ -131,20 +112,25 @@ class Descent:
 
     def __init__(
         self,
-        loss: TracedLoss,
+        recording: Recording,
+        shapes: Sequence[Dims],
+        parameters: Sequence[Value],
         rule: Rule,
         state: Mapping[str, Any],
         setting_names: Sequence[str],
         move_gates: bool,
         prefetch: bool,
     ) -> None:
-        target, size = current_target(), len(loss.parameters)
+        if any(value.operation for value in recording.captured.values()):
+            what = "a loss that reads a Value that was computed outside it"
+            raise Refusal(what, "compute it inside the model, or detach() it").error()
+        target, size, loss = current_target(), len(parameters), Lowered(recording)
         memory, steps = Memory(target.width), Steps(target)
-        self._steps, self._state = steps, dict(state)  # native code points into both
-        trained = set(map(id, loss.parameters))
-        self._weights = Captured(loss.parameters, loss.captured_inputs, memory)
-        others = [value for value in loss.captured if id(value) not in trained]
-        self._others = Captured(others, loss.captured_inputs, memory)
+        self.state = dict(state)  # native code points into its arrays
+        trained = set(map(id, parameters))
+        self._weights = Captured(parameters, loss.captured, memory)
+        others = in_memory_order(x for x in recording.captured.values() if id(x) not in trained)
+        self._others = Captured(others, loss.captured, memory)
         # Each part sums its gradients and then its loss, and has as much room again for padding.
         loss_position = size + -size % 8
         stride = 2 * (loss_position + 8)
@@ -152,16 +138,17 @@ class Descent:
         totals = range(first, first + stride * _MOST_PARTS, stride)
         common = memory.reserve_vectors(size)
         self._loss, scalars, self._step, *self._settings = memory.reserve(3 + len(setting_names))
-        with collector_paused():
-            graph = loss.graph(move_gates)
-            graph.sums = [(p if p < size else loss_position, node) for p, node in graph.sums]
-            _set_common_terms_apart(graph, memory, common, loss_position)
-            update = Update(rule, list(state), setting_names, has_common=bool(graph.outputs))
-            state_runs = [
-                (memory.reserve_vectors(size), _checked_address(name, state[name], size), size)
-                for name in update.state_names
-            ]
-            plan = Plan(graph, memory, steps, loss.inputs, (), totals, True, prefetch)
+        graph = loss_graph(loss, parameters, move_gates)
+        self.has_gradient = bool(graph.outer_products) or any(p < size for p, _ in graph.sums)
+        graph.sums = [(p if p < size else loss_position, node) for p, node in graph.sums]
+        _set_common_terms_apart(graph, memory, common, loss_position)
+        update = Update(rule, list(state), setting_names, has_common=bool(graph.outputs))
+        state_runs = [
+            (memory.reserve_vectors(size), _checked_address(name, state[name], size), size)
+            for name in update.state_names
+        ]
+        inputs = split(loss.nodes(range(recording.inputs)), shapes)
+        plan = Plan(graph, memory, steps, inputs, (), totals, True, prefetch)
         self.work_per_row = plan.work
         self._part_rows = max(
             16, _PART_WORK_PER_WEIGHT * size // (plan.work + 1), _PART_WORK // (plan.work + 1)
@@ -176,23 +163,23 @@ class Descent:
         weights_in = copy_steps(steps, self._weights.runs, inward=True)
         work = [*copy_steps(steps, state_runs + self._others.runs, inward=True), train]
         copy_out = copy_steps(steps, runs, inward=False)
-        self._cold, self._warm = (
-            steps.entry(weights_in + work + copy_out),
-            steps.entry(work + copy_out),
+        self._workspace, self._pacer = plan.workspace(), Pacer()
+        self._cold, self._warm, self._dry_run = (
+            steps.bind(each, self._workspace)
+            for each in (weights_in + work + copy_out, work + copy_out, weights_in + work)
         )
-        self._dry_run = steps.entry(weights_in + work)
         self._mark = object()
-        self._workspace, self._trial = plan.workspace(), Trial()
         self._has_loose = bool(self._weights.loose or self._others.loose)
         self.failed, self.batches_done = False, 0
 
-    def first_loss(self, inputs: Any, targets: Any) -> float:
-        """The loss of the first row, or nan. Nothing is trained."""
-        self._prepare(inputs, targets, None, range(1))
-        function, arguments = self._dry_run
+    def first_failure(self, inputs: Any, targets: Any, order: Any, batch: range) -> int:
+        """Where in a batch that failed the first row at fault may be. Nothing is trained."""
         self._mark = object()
-        function(self._workspace.address, arguments)
-        return self._workspace.numbers[self._loss]
+        while len(batch) > 1:
+            half = batch[: len(batch) // 2]
+            self._prepare(inputs, targets, order, range(half.start, half.stop, len(half)))
+            batch = batch[len(half) :] if self._dry_run() else half
+        return batch.start
 
     def _prepare(self, inputs: Any, targets: Any, order: Any, rows: range) -> None:
         call = self._workspace.call
@@ -218,7 +205,7 @@ class Descent:
         how many came out finite.
 
         Args:
-            inputs, targets: C-ordered float64 arrays of as many rows, in the traced shapes.
+            inputs, targets: C-ordered float64 arrays of as many rows, in the recorded shapes.
             order: A permutation of their rows as int64, or None.
             rows: The first row, the end, and the batch size as its step.
             steps_taken: How many updates the optimiser has made before.
@@ -230,14 +217,14 @@ class Descent:
         numbers[self._step] = steps_taken
         for home, setting in zip(self._settings, settings):
             numbers[home] = setting
-        function, arguments = self._warm if last_writer[0] is self._mark else self._cold
+        function = self._warm if last_writer[0] is self._mark else self._cold
         call[FAILED] = 1
         try:
             last_writer[0] = self._mark
             if rows.step < 2 * self._part_rows:
-                function(workspace.address, arguments)
+                function()
             else:
-                self._trial.run(function, workspace, arguments, rows.stop - rows.start)
+                self._pacer.run(function, workspace, rows.stop - rows.start)
         finally:  # a Ctrl-C during the call is raised after it, when the work has been done
             self.failed, self.batches_done = call[FAILED], call[BATCHES_DONE]
             if self.failed:

@@ -1,101 +1,86 @@
-"""A traced function, and the two ways to run it: for one call, and for many rows in lanes."""
+"""The two ways to run a recording as specialised code: for one call, and for many rows in lanes."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 
-from autograd.arguments import Shape
-from autograd.compiler.captured import Captured, captured_inputs, copy_steps
+from autograd.compiler.codegen.captured import Captured, copy_steps, in_memory_order
 from autograd.compiler.codegen.memory import Memory
 from autograd.compiler.codegen.plan import Plan
-from autograd.compiler.interception import Trace
+from autograd.compiler.front.lowering import Lowered
 from autograd.compiler.passes.dataflow import Dataflow
 from autograd.compiler.passes.products import find_products
-from autograd.compiler.results import Results, failed_check
 from autograd.compiler.runtime import frames
-from autograd.compiler.runtime.frames import Workspace, address_of
+from autograd.compiler.runtime.frames import address_of
 from autograd.compiler.runtime.llvm import current_target
 from autograd.compiler.runtime.steps import Steps
-from autograd.compiler.runtime.threads import WORKERS, crew
-from autograd.compiler.surroundings import Surroundings
-from autograd.compiler.tracing import collector_paused, placeholders, run_traced
-from autograd.transforms import Transform
+from autograd.compiler.runtime.threads import WORKERS, helpers
+
+Dims = tuple[int, ...]
 
 # In units of one instruction on one row. A part takes about 10 us; a call returns within about
-# 50 ms, so that Ctrl-C is heard.
+# 50 ms, so that Ctrl-C is heard; and a short one is not worth letting go of the GIL for.
 _PART_WORK = 500_000
 _CALL_WORK = 2_000_000_000
+_SHORT_WORK = 50_000
 
 
-class TracedFunction:
-    """What tracing a function leaves.
-
-    Attributes:
-        inputs, outputs: The nodes of each argument, and of each part of the result. If the
-            function checks anything, the last output says which check failed.
-    """
-
-    def __init__(
-        self, function: Callable[..., Any], shapes: Sequence[Shape], surroundings: Surroundings
-    ) -> None:
-        def run(trace: Trace) -> tuple[list[list[int]], Results, list[int]]:
-            args, inputs = placeholders(trace, shapes)
-            if isinstance(function, Transform):
-                result = function.evaluate(args, {}, outermost=True)
-            else:
-                result = function(*args)
-            return inputs, Results(result, trace.tape), failed_check(trace.tape)
-
-        self.target = current_target()
-        trace, (self.inputs, results, check) = run_traced(run, surroundings)
-        self.tape, self.captured, self.build = trace.tape, captured_inputs(trace), results.build
-        self.errors = [check.error for check in trace.tape.checks.values()]
-        trace.tape.checks.clear()  # they point back at the tape, and would delay its freeing
-        parts = results.parts + [((2,), check)] * bool(check)
-        self.argument_dims = [shape.dims for shape in shapes]
-        self.output_dims = [dims for dims, _ in parts]
-        self.outputs = [nodes for _, nodes in parts]
-
-    def graph(self, by_row: bool) -> Dataflow:
-        """A graph to compile, in which the arguments vary by row or do not."""
-        row_inputs = [node for nodes in self.inputs for node in nodes] if by_row else []
-        outputs = [node for nodes in self.outputs for node in nodes]
-        return Dataflow.from_tape(self.tape, row_inputs, outputs).copy()
-
-    def raise_if_failed(self, checks: Any) -> None:
-        """Raise the error of the first row of `(check, value)` that has one."""
-        for check, value in checks[checks[:, 0] != 0][:1].tolist():
-            raise self.errors[int(check) - 1](value)
+def split(nodes: Sequence[int], shapes: Sequence[Dims]) -> list[list[int]]:
+    """These nodes, cut into blocks of these shapes."""
+    ends = accumulate(map(math.prod, shapes), initial=0)
+    return [list(nodes[start:end]) for start, end in pairwise(ends)]
 
 
 class _Runner:
-    def __init__(self, traced: TracedFunction) -> None:
-        self.traced, self.steps = traced, Steps(traced.target)
-        memory = Memory(traced.target.width)
-        with collector_paused():
-            self.captured = Captured(*traced.captured, memory)
-            self.plan = self._plan(memory)
-        copy_in = copy_steps(self.steps, self.captured.runs, inward=True)
-        self.function, self.arguments = self.steps.entry(copy_in + self.plan.steps)
+    """Args:
+    lowered: The function. Its tape is read, and not kept.
+    outputs: The tape's nodes for its result.
+    given, wanted: The shape of each block of its inputs, and of its outputs.
+    """
+
+    def __init__(
+        self,
+        lowered: Lowered,
+        outputs: Sequence[int],
+        given: Sequence[Dims],
+        wanted: Sequence[Dims],
+    ) -> None:
+        recording, target = lowered.recording, current_target()
+        self.steps, memory = Steps(target), Memory(target.width)
+        self.given, self.wanted, self.has_paths = given, list(wanted), recording.path is not None
+        blocks = split(outputs, wanted)
+        if recording.path is not None:  # the last block says which path was true
+            blocks.append(lowered.nodes([recording.path]))
+            self.wanted.append(())
+        values = in_memory_order(recording.captured.values())
+        self.captured = Captured(values, lowered.captured, memory)
+        inputs = split(lowered.nodes(range(recording.inputs)), given)
+        self.plan = self._plan(lowered, inputs, blocks, memory)
+        self.work = copy_steps(self.steps, self.captured.runs, inward=True) + self.plan.steps
         self.idle: list[Any] = []  # workspaces that no thread is using
 
-    def _plan(self, memory: Memory) -> Plan:
+    def _plan(
+        self, lowered: Lowered, inputs: list[list[int]], outputs: list[list[int]], memory: Memory
+    ) -> Plan:
         raise NotImplementedError
 
 
 class SingleCall(_Runner):
     """The code for one call, in which every node is uniform."""
 
-    def _plan(self, memory: Memory) -> Plan:
-        graph = self.traced.graph(by_row=False)
-        self.input_homes = list(map(memory.place, self.traced.inputs))
+    def _plan(
+        self, lowered: Lowered, inputs: list[list[int]], outputs: list[list[int]], memory: Memory
+    ) -> Plan:
+        graph = Dataflow.from_tape(lowered.tape, (), [n for block in outputs for n in block]).copy()
+        self.input_homes = list(map(memory.place, inputs))
         # Each output is computed straight into its place. A constant one is there from the start.
         self.output_homes, constants = [], {}
-        for nodes in self.traced.outputs:
+        for nodes in outputs:
             homes = memory.reserve(len(nodes))
             self.output_homes.append(homes.start)
             for node, home in zip(nodes, homes):
@@ -108,73 +93,98 @@ class SingleCall(_Runner):
                     graph.outputs.append(node)
                 memory.homes[node] = home
         memory.constants |= constants
+        self.is_short = len(graph.order) < _SHORT_WORK
         return Plan(graph.pruned(), memory, self.steps)
 
-    def _workspace(self) -> tuple[Workspace, list[Any], list[Callable[[], Any]]]:
-        """With a view of each argument's place, and a function that copies out each result."""
+    def _workspace(self) -> tuple[Any, Callable[[], bool], list[Any], list[Callable[[], Any]]]:
+        """With its call, a view of each argument's place, and what copies out each result."""
         workspace = self.plan.workspace()
 
-        def view(home: int, dims: tuple[int, ...]) -> Any:
+        def view(home: int, dims: Dims) -> Any:
             return workspace.uniform[home : home + math.prod(dims)].reshape(dims)
 
-        outputs = map(view, self.output_homes, self.traced.output_dims)
-        inputs = list(map(view, self.input_homes, self.traced.argument_dims))
-        return workspace, inputs, [part.copy if part.ndim else part.item for part in outputs]
+        outputs = map(view, self.output_homes, self.wanted)
+        return (
+            workspace,
+            self.steps.bind(self.work, workspace, hold_gil=self.is_short),
+            list(map(view, self.input_homes, self.given)),
+            [block.copy if block.ndim else block.item for block in outputs],
+        )
 
-    def run(self, args: Sequence[Any]) -> Any:
-        """The result for arguments that have been checked."""
+    def run(self, blocks: Sequence[Any]) -> list[Any]:
+        """Each block of the outputs, for blocks of inputs that have been checked."""
         try:
-            workspace, inputs, outputs = held = self.idle.pop()
+            workspace, call, inputs, outputs = held = self.idle.pop()
         except IndexError:
-            workspace, inputs, outputs = held = self._workspace()
-        for view, arg in zip(inputs, args):
-            view[...] = arg
+            workspace, call, inputs, outputs = held = self._workspace()
+        for view, block in zip(inputs, blocks):
+            view[...] = block
         if self.captured.loose:
             self.captured.load(workspace)
-        self.function(workspace.address, self.arguments)
-        parts = []
+        call()
+        results = []
         for read in outputs:  # a comprehension would cost a tenth of the whole call
-            parts.append(read())
+            results.append(read())
         self.idle.append(held)
-        if self.traced.errors:
-            self.traced.raise_if_failed(parts.pop()[None])
-        return self.traced.build(parts)
+        return results
+
+
+def row_graph(lowered: Lowered, by_row: Sequence[int], outputs: Sequence[int]) -> Dataflow:
+    """The graph that `ManyRows` compiles, in which these inputs vary by row."""
+    return find_products(Dataflow.from_tape(lowered.tape, by_row, outputs))
 
 
 class ManyRows(_Runner):
-    """The code for `map`, in which the arguments vary by row."""
+    """The code for `map`. `is_shared` says which blocks of inputs are the same for all rows."""
 
-    def _plan(self, memory: Memory) -> Plan:
-        graph = find_products(self.traced.graph(by_row=True))
+    def __init__(self, *args: Any, is_shared: Sequence[bool]) -> None:
+        self.is_shared = is_shared
+        super().__init__(*args)
+
+    def _plan(
+        self, lowered: Lowered, inputs: list[list[int]], outputs: list[list[int]], memory: Memory
+    ) -> Plan:
+        tables = [nodes for nodes, is_shared in zip(inputs, self.is_shared) if not is_shared]
+        self.shared = {i: memory.place(inputs[i]) for i in range(len(inputs)) if self.is_shared[i]}
+        graph = row_graph(
+            lowered, *([n for block in each for n in block] for each in (tables, outputs))
+        )
         uniform = [node for node in dict.fromkeys(graph.outputs) if not graph.varying[node]]
         spread = {node: graph.add("copy", node) for node in uniform}
         graph.order += spread.values()
         graph.outputs += spread.values()
-        outputs = [[spread.get(node, node) for node in nodes] for nodes in self.traced.outputs]
-        return Plan(graph, memory, self.steps, self.traced.inputs, outputs, prefetch=True)
+        outputs = [[spread.get(node, node) for node in nodes] for nodes in outputs]
+        return Plan(graph, memory, self.steps, tables, outputs, prefetch=True)
 
-    def run(self, tables: Sequence[Any]) -> Any:
-        """The results for C-ordered float64 tables that have been checked."""
+    def run(self, tables: Sequence[Any]) -> list[Any]:
+        """Each block of the outputs, for C-ordered float64 tables that have been checked."""
         try:
-            workspace = self.idle.pop()
+            workspace, function = held = self.idle.pop()
         except IndexError:
             workspace = self.plan.workspace()
-        self.captured.load(workspace)
+            function = self.steps.bind(self.work, workspace)
+            held = workspace, function
+        if self.captured.loose:
+            self.captured.load(workspace)
+        if self.shared:
+            for i, home in self.shared.items():
+                workspace.uniform[home : home + tables[i].size] = tables[i].ravel()
+            tables = [table for i, table in enumerate(tables) if i not in self.shared]
         count, work, call = len(tables[0]), self.plan.work + 1, workspace.call
-        parts = [np.empty((count, *dims)) for dims in self.traced.output_dims]
-        for word, table in enumerate((*tables, *parts), frames.TABLES):
+        results = [np.empty((count, *dims)) for dims in self.wanted]
+        for word, table in enumerate((*tables, *results), frames.TABLES):
             call[word] = address_of(table)
         call[frames.LAST], size = count, max(_CALL_WORK // work, frames.MAX_CHUNK)
         for start in range(0, count, size):
             rows = min(size, count - start)
             call[frames.START], call[frames.STOP] = start, start + rows
             # Several parts each, so that a core that starts late or is busy just takes fewer.
-            call[frames.PARTS] = max(1, min(rows * work // _PART_WORK, rows // 16, 8 * WORKERS))
-            if call[frames.PARTS] > 1:
-                crew.run(self.function, workspace, self.arguments)
+            parts = call[frames.PARTS] = max(
+                1, min(rows * work // _PART_WORK, rows // 16, 8 * WORKERS)
+            )
+            if parts > 1:
+                helpers.run(function, workspace)
             else:
-                self.function(workspace.address, self.arguments)
-        self.idle.append(workspace)
-        if self.traced.errors:
-            self.traced.raise_if_failed(parts.pop())
-        return self.traced.build(parts)
+                function()
+        self.idle.append(held)
+        return results

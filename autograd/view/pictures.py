@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any, get_args
 
 from autograd.arguments import whole_number
-from autograd.edges import NOTHING
 from autograd.engine import Value
 from autograd.graph import topological_order
 from autograd.operation import data_of
@@ -84,7 +83,9 @@ def draw(
     order = topological_order(outputs)
     # Parameters keep the last step's gradients, so only computed nodes tell if backward() has run.
     computed = [value for value in order if value.operation is not None]
-    with_grads = any(value.grad is not NOTHING for value in computed or order)
+    with_grads = any(type(v.grad) is not int for v in computed) or any(
+        v.grad for v in order if not computed
+    )
     stale = any(is_stale(v.operation, [*map(data_of, v.parents)], v.data) for v in computed)
     remarks = [_STALE] if stale else []
 

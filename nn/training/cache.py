@@ -1,51 +1,41 @@
-"""Compiled code kept between calls of `fit` and `predict`, while its model stays the same."""
+"""Compiled code kept between calls of `fit` and `predict`, for as long as its model lives."""
 
 from __future__ import annotations
 
-import inspect
 import weakref
-from collections.abc import Callable, Hashable
-from typing import Any, Protocol, TypeVar
+from collections.abc import Hashable
+from contextlib import suppress
+from threading import RLock
+from types import MethodType
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from autograd.compiler import Cache
 
 _SIZE = 8
 
-
-class Compiled(Protocol):
-    """Something built from a model."""
-
-    def is_current(self) -> bool:
-        """Whether building it again would give the same."""
+# Each has what keeps the ids in its key from passing to other objects.
+_kept: dict[Hashable, tuple[Cache, RLock, object]] = {}
 
 
-Entry = TypeVar("Entry", bound=Compiled)
-
-_entries: dict[Hashable, tuple[Any, Any]] = {}
-
-
-def identity(function: Any) -> Hashable:
-    """A key for a callable. A bound method is a new object every time that it is looked up."""
-    return (
-        (id(function.__self__), id(function.__func__))
-        if inspect.ismethod(function)
-        else id(function)
-    )
+def _identity(function: Any) -> Hashable:
+    """A bound method is a new object every time that it is looked up."""
+    is_method = type(function) is MethodType
+    return (id(function.__self__), id(function.__func__)) if is_method else id(function)
 
 
-def cached(model: Any, details: Hashable, build: Callable[[Callable[[], Any]], Entry]) -> Entry:
-    """`build(get_model)`, or what it gave last time. It must reach the model only by `get_model`.
+def cache_for(model: Any, loss: Any, purpose: str) -> tuple[Cache, RLock, object]:
+    """The cache for this model and loss, and a lock to hold while training with it."""
+    key = _identity(model), _identity(loss), purpose
+    found = _kept.pop(key, None)
+    if found is None:
+        from autograd.compiler import Cache
 
-    An entry goes when its model does, or when newer ones crowd it out.
-    """
-    key = identity(model), details
-    found = _entries.pop(key, None)
-    if found is None or not found[1].is_current():
-        reference = weakref.WeakMethod if inspect.ismethod(model) else weakref.ref
-        try:
-            get_model = reference(model, lambda _, forget=_entries.pop: forget(key, None))  # type: ignore[misc]
-        except TypeError:  # it cannot be referred to weakly
-            return build(lambda: model)
-        found = get_model, build(get_model)
-    _entries[key] = found
-    for oldest in list(_entries)[:-_SIZE]:
-        _entries.pop(oldest, None)
-    return found[1]
+        held, reference = model, weakref.WeakMethod if type(model) is MethodType else weakref.ref
+        with suppress(TypeError):  # some models cannot be referred to weakly
+            held = reference(model, lambda _, forget=_kept.pop: forget(key, None))  # type: ignore[misc]
+        found = Cache(wraps=1), RLock(), (held, loss)
+        for oldest in list(_kept)[: 1 - _SIZE]:
+            _kept.pop(oldest, None)
+    _kept[key] = found
+    return found

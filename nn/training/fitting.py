@@ -3,108 +3,39 @@
 from __future__ import annotations
 
 import sys
+import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
 
-from autograd.arguments import float_array, whole_number
+from autograd.arguments import whole_number
+from autograd.operation import data_of
+from autograd.tables import Table
 from nn.labels import check_labels, remember_labels
 from nn.optimizers import Optimizer
-from nn.training.data import Table, samples
-from nn.training.eager import Loss, Model, Restorer
+from nn.training.cache import cache_for
+from nn.training.eager import Snapshot
 from nn.training.history import History
-from nn.training.prediction import evaluate
 from nn.training.progress import progress_bar
+from nn.training.samples import Loss, Model, rows_of, samples
 from nn.training.trainer import Trainer
 
-# One native call does about this much work, some 20 ms, so that Ctrl-C and the bar keep up.
-_WORK_PER_CALL = 1_000_000_000
 
-
-class TrainStep:
-    """What `train_step` returns: call it with a batch."""
-
-    def __init__(self, model: Model, loss: Loss, optimizer: Optimizer) -> None:
-        from autograd.compiler.surroundings import Surroundings
-
-        self._trainer = Trainer(model, loss, optimizer)
-        self._last_shapes: tuple[tuple[int, ...], ...] = ()
-        self._watched = set(map(id, optimizer.parameters))
-        self._held = Surroundings([model, loss]).values
-        self._unchanged: Callable[[], bool] = lambda: False
-
-    def __call__(self, X: Any, y: Any) -> float:
-        """Make one update, and return the batch's mean loss from before it."""
-        if type(X) is np.ndarray and type(y) is np.ndarray:
-            return self._update(X, y)
-        columns = check_labels(self._trainer.model, X, y)
-        loss = self._update(X, y)
-        remember_labels(self._trainer.model, columns)
-        return loss
-
-    def _update(self, X: Any, y: Any) -> float:
-        inputs, targets, compiled = float_array(X, "X"), float_array(y, "y"), self._trainer.compiled
-        shapes = inputs.shape, targets.shape
-        # A small step is mostly overhead, so a batch like the last goes straight to native code.
-        if compiled and shapes == self._last_shapes and self._unchanged():
-            count = len(inputs)
-            loss = compiled.train(inputs, targets, None, range(0, count, count))[0]
-            if loss is not None:
-                return loss / count
-        data = samples(X, y)
-        self._prepare(data)
-        count = len(inputs)
-        loss = self._trainer.train(data, None, range(0, count, count)) / count
-        # Only now, so that a first batch of the wrong shape is forgotten.
-        self._last_shapes = shapes
-        return loss
-
-    def _prepare(self, data: Sequence[Table]) -> None:
-        if not self._unchanged():
-            self._check_parameters()
-        for table, before in zip(data, self._last_shapes):
-            if table.array.shape[1:] != before[1:]:
-                raise ValueError(
-                    f"this step takes rows of {table.name} in shape {before[1:]}, "
-                    f"got {table.array.shape[1:]}"
-                )
-        if not self._last_shapes:
-            self._trainer.compile(data)
-            if self._trainer.compiled:
-                self._watched.update(self._trainer.compiled.loss.captured_inputs)
-
-    def _check_parameters(self) -> None:
-        from autograd.compiler.guard import Guard
-        from autograd.compiler.surroundings import Surroundings
-
-        now = Surroundings([self._trainer.model, self._trainer.loss])
-        before, after = (
-            [id(v) for v in values if id(v) in self._watched] for values in (self._held, now.values)
-        )
-        compiled = self._trainer.compiled is not None
-        if before != after if compiled else not set(before) <= set(after):
-            raise RuntimeError(
-                "a parameter of the model has been replaced since this step was made: assign to "
-                "its .data instead, or make a new optimiser and train_step"
-            )
-        self._held = now.values
-        if compiled:
-            self._unchanged = Guard(now, parameters_only=True).unchanged
-
-
-def train_step(model: Model, loss: Loss, optimizer: Optimizer) -> TrainStep:
+def train_step(model: Model, loss: Loss, optimizer: Optimizer) -> Callable[[Any, Any], float]:
     """A function `step(X, y)` that makes one update from a batch, and returns its mean loss.
 
-    The mean is of `loss(model(row), target)` over the batch. The first call traces and compiles
-    them; later calls read the weights and the optimiser's settings afresh, and never touch `.grad`.
-    A model that cannot be compiled runs in Python, with one `EagerWarning` that says why.
+    The mean is of `loss(model(row), target)` over the batch. Each call runs native code that gives
+    what the Python would give now, and never touches `.grad`. A model that cannot be compiled runs
+    in Python, with one `EagerWarning` that says why.
 
     A step raises `ValueError` for bad data and `FloatingPointError` for a loss or update that is
     not finite. Either way, no weight has changed.
     """
-    return TrainStep(model, loss, optimizer)
+    trainer = Trainer(model, loss, optimizer)
+    trainer.watch_for_replacements()
+    return trainer
 
 
 def fit(
@@ -146,37 +77,31 @@ def fit(
             last good weights, and the exception's `history` has the finished epochs.
     """
     trainer, data = Trainer(model, loss, optimizer), samples(X, y)
-    count = len(data[0].array)
     epochs = whole_number(epochs, "epochs", least=0)
-    batch_size = count if batch_size is None else min(whole_number(batch_size, "batch_size"), count)
+    batch_size = sys.maxsize if batch_size is None else whole_number(batch_size, "batch_size")
     seed = None if seed is None else whole_number(seed, "seed", least=0)
     held_out = None if validation is None else _validation(validation, data)
     columns = check_labels(model, X, y, validation or ())
+    start = Snapshot(optimizer)
 
-    def run_epoch(advance: Callable[[int], Any]) -> tuple[float, list[float]]:
-        order = None
+    def run_epoch(advance: Callable[[int], object]) -> tuple[float, list[float]]:
+        order, count = None, len(data[0].array)
         if shuffle:
             entropy = None if seed is None else [seed, optimizer.steps]
             order = np.random.default_rng(entropy).permutation(count).astype(np.int64, copy=False)
-        total = 0.0
-        for rows in _calls(trainer, count, batch_size):
-            total += trainer.train(data, order, rows)
-            advance(len(rows))
-        if held_out is None:
-            return total / count, []
-        return total / count, [float(evaluate(model, loss, held_out, trainer.warn_once).mean())]
+        total = trainer.train(data, order, range(0, count, min(batch_size, count)), advance)
+        return total / count, [] if held_out is None else [_mean_loss(trainer, held_out)]
 
-    history, batches = History(), epochs * -(-count // batch_size)
+    history, batches = History(), epochs * -(-len(data[0].array) // batch_size)
     with _reporting(history, optimizer), progress_bar(progress, batches) as bar:
         for epoch in range(1, epochs + 1):
-            if epoch == 1 or (callback and trainer.compiled and not trainer.compiled.is_current()):
-                trainer.compile(data)
-            if epoch == 1:
-                with _all_or_nothing(optimizer, data):
-                    mean_loss, val_loss = run_epoch(bar.update)
-                remember_labels(model, columns)
-            else:
+            if epoch > 1 and callback:  # it may have refilled the tables
+                data = samples(X, y)
+                held_out = None if validation is None else _validation(validation, data)
+            with _all_or_nothing(start, data) if epoch == 1 else nullcontext():
                 mean_loss, val_loss = run_epoch(bar.update)
+            if epoch == 1:
+                remember_labels(model, columns)
             history.loss.append(mean_loss)
             history.val_loss += val_loss
             if progress:
@@ -186,7 +111,43 @@ def fit(
             stop = callback(epoch, history) if callback else None
             if stop is True or stop is np.True_:
                 break
+    if history.loss and history.loss[-1] > 1e6:
+        _warn_if_diverged(trainer, data, start, history.loss[-1])
     return history
+
+
+def _mean_loss(trainer: Trainer, data: Sequence[Table]) -> float:
+    cache = cache_for(trainer.model, trainer.loss, "validate")[0]
+    cache.has_warned = trainer.cache.has_warned  # one warning serves for both
+    losses = rows_of(cache, trainer.model, trainer.loss, data).map(len(data[0].array))
+    trainer.cache.has_warned = cache.has_warned
+    return float(losses.mean())
+
+
+def _warn_if_diverged(
+    trainer: Trainer, data: Sequence[Table], start: Snapshot, loss: float
+) -> None:
+    """A large loss may only mean large targets, so compare some rows under the first weights."""
+    function, count = rows_of(trainer.cache, trainer.model, trainer.loss, data), len(data[0].array)
+
+    def sample() -> float:
+        return sum(
+            abs(data_of(function.in_python(i)[1][0])) for i in range(0, count, count // 16 + 1)
+        )
+
+    now, end = sample(), Snapshot(trainer.optimizer)
+    try:
+        start.vector.write(start.weights)
+        before = sample()
+    finally:
+        end.restore()
+    if not now <= 1000 * before:
+        warnings.warn(
+            f"training has diverged: the loss ended at {loss:.3g}, far above where it began. Start "
+            "again with a smaller lr, or scale the inputs and targets to about 1",
+            RuntimeWarning,
+            stacklevel=3,
+        )
 
 
 def _validation(validation: Any, data: Sequence[Table]) -> list[Table]:
@@ -195,26 +156,17 @@ def _validation(validation: Any, data: Sequence[Table]) -> list[Table]:
     held_out = list(samples(validation[0], validation[1], "validation "))
     for table, trained in zip(held_out, data):
         table.require_finite()
-        if table.row_shape.size != trained.row_shape.size:
+        if table.array[0].size != trained.array[0].size:
             raise ValueError(
-                f"{table.name} has rows of shape {table.row_shape.dims}, but {trained.name} has "
-                f"{trained.row_shape.dims}"
+                f"{table.name} has rows of shape {table.array.shape[1:]}, but {trained.name} has "
+                f"{trained.array.shape[1:]}"
             )
     return held_out
 
 
-def _calls(trainer: Trainer, count: int, batch_size: int) -> Iterator[range]:
-    """An epoch as runs of batches."""
-    rows = batch_size
-    if trainer.compiled is not None:
-        rows *= trainer.compiled.batches_per_call(batch_size, _WORK_PER_CALL)
-    return (range(start, min(start + rows, count), batch_size) for start in range(0, count, rows))
-
-
 @contextmanager
-def _all_or_nothing(optimizer: Optimizer, data: Sequence[Table]) -> Iterator[None]:
+def _all_or_nothing(before: Snapshot, data: Sequence[Table]) -> Iterator[None]:
     """The first epoch meets every row, so that is where bad data shows. Undo it if so."""
-    before = Restorer(optimizer)
     try:
         try:
             yield

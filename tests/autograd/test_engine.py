@@ -177,6 +177,7 @@ def test_threads_build_their_own_graphs(in_threads):
 def test_threads_share_a_model_under_grad(in_threads):
     model = nn.MLP(2, [4, 1], activation="tanh", seed=0)
 
+    @ag.no_grad()
     def job(k):
         return [ag.grad(model)([k, i / 10]).tolist() for i in range(20)]
 

@@ -115,9 +115,8 @@ def test_one_neuron_hidden_layer(run):
     assert list(gradients[0]) == [4, 8]
 
 
-def test_compiled_branch_is_refused():
-    with pytest.raises(ag.TraceError, match="where"):
-        ag.compile(lambda x: 2 * x if x > 0 else -3 * x, 1.0)
+def test_compiled_branch_is_not_frozen(run):
+    assert list(run(lambda x: 2 * x if x > 0 else -3 * x, [1, -1])) == [2, 3]
 
 
 def test_compiled_equality_is_not_frozen():
@@ -126,10 +125,7 @@ def test_compiled_equality_is_not_frozen():
 
     model = nn.MLP(1, [1], seed=0)
     optimizer = nn.SGD(model.parameters())
-    with pytest.warns(nn.EagerWarning):
-        history = nn.fit(
-            model, [[0.0], [0.0]], [1, 0], loss=loss, optimizer=optimizer, epochs=1, progress=False
-        )
+    history = nn.fit(model, [[0.0], [0.0]], [1, 0], loss=loss, optimizer=optimizer, progress=False)
     assert history.loss == [15]
 
 

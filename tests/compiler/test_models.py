@@ -8,9 +8,7 @@ import pytest
 import autograd as ag
 import nn
 from autograd import Value
-from autograd.arguments import Shape
-from autograd.compiler.descent import TracedLoss
-from autograd.compiler.surroundings import Surroundings
+from autograd.compiler import descent
 
 
 def matrix(rows, columns):
@@ -194,15 +192,11 @@ def test_native_training_and_prediction_equal_a_python_loop(reference, cpu):
 
 
 @pytest.mark.parametrize("name", ["relu", "ByHand", "WithNumpy", "Recurrent", "Tied", "Embedding"])
-def test_weights_are_trained_by_matrix_products_however_the_model_is_written(name):
-    model = build(name)
-    loss = TracedLoss(
-        lambda row, label: nn.cross_entropy(model(row), label),
-        [Shape((21,)), Shape(())],
-        model.parameters(),
-        Surroundings([model]),
-    )
-    graph = loss.graph(move_gates=True)
+def test_weights_are_trained_by_matrix_products_however_the_model_is_written(name, monkeypatch):
+    model, graphs, passes = build(name), [], descent.loss_graph
+    monkeypatch.setattr(descent, "loss_graph", lambda *a: graphs.append(passes(*a)) or graphs[-1])
+    nn.train_step(model, nn.cross_entropy, nn.SGD(model.parameters()))(X, y)
+    [graph] = graphs
     in_products = {
         start + k
         for outer in graph.outer_products

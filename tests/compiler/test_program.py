@@ -9,7 +9,7 @@ import pytest
 from scipy.optimize import minimize, rosen, rosen_der, rosen_hess
 
 import autograd as ag
-from autograd.compiler.runtime import llvm as jit
+from autograd.compiler.runtime import frames, llvm, threads
 
 
 def rosenbrock(x):
@@ -56,11 +56,11 @@ def test_results_keep_their_structure():
     program = ag.compile(
         lambda x, s: {"a": (x[0], 7), "b": [x * s, x], "c": [x, [s]]}, np.ones(2), 1
     )
-    result = program([1, 2], 3)
+    result = program(np.array([1, 2]), 3)
     assert result["a"] == (1.0, 7.0) and type(result["a"][0]) is float
     assert result["b"].tolist() == [[3, 6], [1, 2]] and result["b"].dtype == np.float64
     assert [part.tolist() for part in result["c"]] == [[1, 2], [3]]
-    mapped = program.map([[1, 2], [3, 4]], [1, 2])
+    mapped = program.map(np.array([[1, 2], [3, 4]]), [1, 2])
     assert mapped["a"][1].tolist() == [7, 7] and mapped["b"][1].tolist() == [[6, 8], [3, 4]]
     assert program.map(np.empty((0, 2)), [])["b"].shape == (0, 2, 2)
 
@@ -131,20 +131,30 @@ def test_threads_share_a_program_while_others_compile():
         assert list(pool.map(work, range(8))) == [2.0 * seed for seed in range(8)]
 
 
-def test_a_large_map_is_split_among_cores_and_loses_no_row():
-    xs = np.linspace(-3, 3, 1_000_003)
-    np.testing.assert_allclose(ag.compile(ag.grad(ag.sin), 0.0).map(xs), np.cos(xs), rtol=1e-15)
+def test_a_large_map_is_split_among_cores_and_loses_no_row(monkeypatch):
+    parts, run = [], threads.helpers.run
+
+    def counted(function, workspace):
+        parts.append(workspace.call[frames.PARTS])
+        run(function, workspace)
+
+    monkeypatch.setattr(threads.helpers, "run", counted)
+    program, xs = ag.compile(ag.grad(ag.sin), 0.0), np.linspace(-3, 3, 1_000_003)
+    program.map(xs[:100])
+    assert parts == []
+    np.testing.assert_allclose(program.map(xs), np.cos(xs), rtol=1e-15)
+    assert min(parts) > 1
 
 
 def test_dropping_a_program_frees_its_code_at_once(monkeypatch):
     ag.compile(lambda x: x * 2, 1.0).map([1.0])  # the shared kernels stay
-    made, construct = [], jit.Code.__init__
+    made, construct = [], llvm.Code.__init__
 
     def watched(code, *args):
         made.append(weakref.ref(code))
         construct(code, *args)
 
-    monkeypatch.setattr(jit.Code, "__init__", watched)
+    monkeypatch.setattr(llvm.Code, "__init__", watched)
     gc.disable()
     try:
         program = ag.compile(lambda x: x * 3, 1.0)

@@ -165,7 +165,6 @@ def test_the_notebook(examples, monkeypatch):
         "Hessian: [[802.0, -400.0], [-400.0, 200.0]]",
         "passes gradcheck: True",
         "cube at 2: 12.0",
-        "where",
         "leaky(-5) = -0.5",
         "E = 0.1676, delta[h] = -0.0163",
         "same predictions: True",

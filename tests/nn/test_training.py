@@ -5,7 +5,9 @@ import pickle
 import random
 import subprocess
 import sys
+import time
 import types
+import warnings
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -16,7 +18,7 @@ import pytest
 import autograd as ag
 import nn
 from autograd import Value
-from nn.training import fitting as training
+from nn.training import progress, trainer
 
 rng = np.random.default_rng(0)
 X, y = rng.integers(-4, 5, size=(23, 4)).astype(float), rng.integers(0, 3, 23)
@@ -296,8 +298,8 @@ def test_ctrl_c_keeps_the_weights_of_a_whole_step(monkeypatch):
         if optimizer.steps == 7:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(training, "_WORK_PER_CALL", 1)
-    monkeypatch.setattr(training._NoBar, "update", interrupt)
+    monkeypatch.setattr(trainer, "_WORK_PER_CALL", 1)
+    monkeypatch.setattr(progress._NoBar, "update", interrupt)
     model, twin = mlp(), mlp()
     optimizer = nn.SGD(model.parameters(), 0.1)
     with pytest.raises(KeyboardInterrupt, match="step 7"):
@@ -318,12 +320,19 @@ def test_ctrl_c_keeps_the_weights_of_a_whole_step(monkeypatch):
         lambda zs, target: zs[0] ** 2 if isinstance(target, int) else zs[1] ** 2,
     ],
 )
-def test_an_untraceable_loss_gives_the_eager_result_with_one_warning(loss):
+@pytest.mark.parametrize("reads_a_clock", [False, True])
+def test_a_loss_that_branches_is_native_and_one_that_cannot_be_warns_once(loss, reads_a_clock):
+    def timed(zs, target):
+        return loss(zs, target) + 0 * time.time()
+
     model, twin = mlp(), mlp()
     model.parameters()[0].grad = 7.0
-    with pytest.warns(nn.EagerWarning, match="test_training.py|isinstance") as warned:
-        history = fit(model, loss=loss, epochs=2, validation=(X, y))
-    assert [warning.filename for warning in warned] == [__file__]
+    with warnings.catch_warnings(record=True) as warned:
+        warnings.simplefilter("always")
+        history = fit(model, loss=timed if reads_a_clock else loss, epochs=2, validation=(X, y))
+    assert [(w.filename, "time.time()" in str(w.message)) for w in warned] == [
+        (__file__, True)
+    ] * reads_a_clock
     assert history.loss == pytest.approx(by_hand(twin, nn.SGD(twin.parameters(), 0.1), loss, 2))
     assert weights(model) == pytest.approx(weights(twin), abs=1e-13)
     assert [p.grad for p in model.parameters()[:2]] == [7.0, 0.0]
@@ -365,24 +374,23 @@ def test_a_users_optimiser_is_obeyed_whatever_it_does(optimizer):
 
 
 def test_threads_may_share_a_step():
-    model = nn.MLP(4, [1], seed=0)
-    optimizer = nn.SGD(model.parameters(), 0.0)
-    step = nn.train_step(model, nn.mse, optimizer)
-    batches = [(X[:3], y[:3]), (np.tile(X, (500, 1)), np.tile(y, 500))]
-    expected = [step(*batch) for batch in batches]
+    """The gradient is the batch's mean row, so each update counts, whatever their order."""
+    w = nn.Parameter(0.0)
+    optimizer = nn.SGD([w], lr=1.0)
+    step = nn.train_step(lambda x: w * x[0], lambda output, target: output, optimizer)
+    batches = [(np.full((rows, 1), x), np.zeros(rows)) for rows, x in ((4, 1.0), (2**15, 1000.0))]
     with ThreadPoolExecutor(2) as pool:
-        found = list(pool.map(lambda batch: {step(*batch) for _ in range(200)}, batches))
-    assert found == [{loss} for loss in expected] and optimizer.steps == 402
+        list(pool.map(lambda batch: [step(*batch) for _ in range(200)], batches))
+    assert (w.data, optimizer.steps) == (-200 * 1001, 400)
 
 
-def test_a_model_in_python_cannot_change_the_users_rows_nor_wrap_their_bytes():
+def test_a_model_cannot_change_the_users_rows_nor_wrap_their_bytes():
     def centred(x):
         x -= 128
         return x[0] if x[0] < 0 else 0.0
 
     rows = np.array([[1], [2]], np.uint8)
-    with pytest.warns(nn.EagerWarning):
-        assert nn.predict(centred, rows).tolist() == [[-127], [-126]]
+    assert nn.predict(centred, rows).tolist() == [[-127], [-126]]
     assert rows.tolist() == [[1], [2]]
 
 

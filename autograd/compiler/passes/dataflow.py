@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from autograd.tape import CONSTANT, INPUT, Node, Tape
+from autograd.tape import CONSTANT, INPUT, Instruction, Tape
 
 # A node whose value a Product computes.
-DOT: Node = ("dot",)
+DOT: Instruction = ("dot",)
 
 
 class Product(NamedTuple):
@@ -41,7 +41,7 @@ class Dataflow:
         sums: `(position, node)`: the node, summed over the batch, is added to `totals[position]`.
     """
 
-    nodes: list[Node]
+    nodes: list[Instruction]
     constants: dict[int, float]
     varying: list[bool]
     order: list[int]

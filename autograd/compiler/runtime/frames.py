@@ -80,4 +80,4 @@ class Workspace:
         frames[:, VECTOR_STRIDE] = lane_words
         frames[:, SCRATCH] = frames[:, LANES] + 8 * lane_words * vectors
         frames[:, COUNTING:] = range(MAX_CHUNK)
-        self.address = ctypes.c_void_p(address_of(frames))
+        self.address = address_of(frames)

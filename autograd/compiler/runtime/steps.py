@@ -14,7 +14,15 @@ from typing import Any
 
 import numpy as np
 
-from autograd.compiler.runtime.frames import CALL, LANES, UNIFORM, VECTOR_STRIDE, address_of
+from autograd.compiler.runtime.frames import (
+    CALL,
+    FAILED,
+    LANES,
+    UNIFORM,
+    VECTOR_STRIDE,
+    Workspace,
+    address_of,
+)
 from autograd.compiler.runtime.ir import INT, POINTER, Function, Reg, vector
 from autograd.compiler.runtime.llvm import Target
 
@@ -49,9 +57,7 @@ class StepFunction(Function):
 
     def run(self, steps: Reg, frame: Reg | None = None) -> None:
         """Run a list that `Steps.pack` made."""
-        with self.loop(1, steps[0], 2) as entry:
-            function, arguments = steps.pointer(entry.index), steps.pointer(entry.index + 1)
-            self.call(function, "void", frame or self.frame, arguments)
+        _run(self, steps, frame or self.frame)
 
 
 Step = tuple[int, int]
@@ -80,11 +86,53 @@ class Steps:
         """Steps as a kernel's argument."""
         return [2 * len(steps) + 1, *(word for step in steps for word in step)]
 
-    def entry(self, steps: Sequence[Step], hold_gil: bool = False) -> tuple[Any, Any]:
-        """`(function, arguments)`: `function(frame, arguments)` runs the steps."""
-        address, arguments = steps[0] if len(steps) == 1 else self.kernel(_run, self.pack(steps))
-        prototype = ctypes.PYFUNCTYPE if hold_gil else ctypes.CFUNCTYPE
-        return prototype(None)(address), ctypes.c_void_p(arguments)
+    def bind(
+        self, steps: Sequence[Step], workspace: Workspace, hold_gil: bool = False
+    ) -> Callable[[], bool]:
+        """A Python function that runs the steps, and returns whether they succeeded.
+
+        It is a built-in function, which is called in a tenth of the time that ctypes takes.
+        """
+        words = self.table(self.pack(steps)), workspace.address, not hold_gil
+        bound = _Bound(np.array(words, np.int64).tobytes())
+        bound.kept = self.kept, workspace
+        return _new_function(address_of(_definition(self.target)), bound, None)
+
+
+class _Bound(bytes):
+    kept: object
+
+
+def python_api(name: str) -> int:
+    """The address of one of CPython's own functions."""
+    return ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p).value or 0
+
+
+_new_function = ctypes.PYFUNCTYPE(
+    ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
+)(python_api("PyCFunction_NewEx"))
+_NAME, _NO_ARGUMENTS = np.frombuffer(b"native\0", np.uint8), 4
+_definitions: dict[Target, Any] = {}
+
+
+def _definition(target: Target) -> Any:
+    """CPython's `PyMethodDef`, which must outlive every function that is made from it."""
+    words = address_of(_NAME), target.shared(_call, _call), _NO_ARGUMENTS, 0
+    return _definitions.setdefault(target, np.array(words, np.int64))
+
+
+def _call() -> Function:
+    fn = Function("call", [POINTER, POINTER], POINTER)
+    words, thread = fn.parameters[0] + bytes.__basicsize__ // 8, fn.entry_slot(fn.reg(0, INT))
+    frame, lets_go = words.pointer(1), words[2].differs(0)
+    with fn.when(lets_go):
+        thread[0] = fn.call(python_api("PyEval_SaveThread"), INT)
+    _run(fn, words.pointer(0), frame)
+    with fn.when(lets_go):
+        fn.call(python_api("PyEval_RestoreThread"), "void", thread[0])
+    succeeded = frame.pointer(CALL)[FAILED].equals(0).cast("zext", INT)
+    fn.ret(fn.call(python_api("PyBool_FromLong"), POINTER, succeeded))
+    return fn
 
 
 def _build(kernel: Callable[..., None], target: Target, variant: dict[str, Any]) -> Function:
@@ -99,5 +147,6 @@ def _build(kernel: Callable[..., None], target: Target, variant: dict[str, Any])
     return fn
 
 
-def _run(fn: StepFunction, steps: Ints) -> None:
-    fn.run(steps)
+def _run(fn: Function, steps: Reg, frame: Reg) -> None:
+    with fn.loop(1, steps[0], 2) as entry:
+        fn.call(steps.pointer(entry.index), "void", frame, steps.pointer(entry.index + 1))

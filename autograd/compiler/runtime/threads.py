@@ -15,6 +15,7 @@ import math
 import os
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from time import perf_counter
 from typing import Any
@@ -105,17 +106,15 @@ def _serve(fn: StepFunction, mailbox_address: Reg, worker: Reg) -> None:
 class _Helper(threading.Thread):
     def __init__(self, mailbox: Any, worker: int) -> None:
         super().__init__(name=f"autograd-helper-{worker}", daemon=True)
-        self.mailbox, self.workspace = mailbox, Workspace()
-        self.steps = steps = Steps(current_target())
-        self.serve, self.arguments = steps.entry(
-            [steps.kernel(_serve, address_of(mailbox), worker)]
-        )
+        self.mailbox = mailbox
+        steps = Steps(current_target())
+        self.serve = steps.bind([steps.kernel(_serve, address_of(mailbox), worker)], Workspace())
         self.alarm = threading.Lock()  # released to wake it
         self.asleep = self.ended = False
 
     def run(self) -> None:
         while self.alarm.acquire(timeout=_SECONDS_BEFORE_ENDING) and not self.ended:
-            self.serve(self.workspace.address, self.arguments)
+            self.serve()
             self.asleep = True
         self.ended = True
 
@@ -125,7 +124,7 @@ class _Helper(threading.Thread):
             self.alarm.release()
 
 
-class Crew:
+class Helpers:
     """The process's helpers. One call at a time has them, and any other works alone."""
 
     def __init__(self) -> None:
@@ -134,10 +133,10 @@ class Crew:
         self._words, self._address = self._mailbox.data, address_of(self._mailbox)
         self._helpers: dict[int, _Helper] = {}
 
-    def run(self, function: Any, workspace: Workspace, arguments: Any) -> None:
+    def run(self, function: Callable[[], bool], workspace: Workspace) -> None:
         """Call native code, with helpers for its `in_parts` steps if they are free."""
         if WORKERS == 1 or not self._lock.acquire(blocking=False):
-            function(workspace.address, arguments)
+            function()
             return
         try:
             workspace.call[MAILBOX], self._words[_BORROWED] = self._address, 1
@@ -149,7 +148,7 @@ class Crew:
                         helper.start()
                 elif helper.asleep:
                     helper.wake()
-            function(workspace.address, arguments)
+            function()
         finally:
             workspace.call[MAILBOX] = self._words[_BORROWED] = 0
             self._lock.release()
@@ -163,7 +162,7 @@ class Crew:
                 helper.join(timeout=1.0)
 
 
-class Trial:
+class Pacer:
     """Runs the same short job again and again, with helpers only while that proves quicker.
 
     Cores that share no cache can lose more time passing weights to and fro than they save.
@@ -174,13 +173,13 @@ class Trial:
         self._paces = {True: 0.0, False: 0.0}  # the least time per unit of work, in the last spell
         self._best, self._time_left = math.inf, _PROBE_SECONDS
 
-    def run(self, function: Any, workspace: Workspace, arguments: Any, work: int) -> None:
+    def run(self, function: Callable[[], bool], workspace: Workspace, work: int) -> None:
         """Call native code. Its results do not depend on who helps."""
         began = perf_counter()
         if self._helped:
-            crew.run(function, workspace, arguments)
+            helpers.run(function, workspace)
         else:
-            function(workspace.address, arguments)
+            function()
         taken = perf_counter() - began
         if taken < self._best * work:
             self._best = taken / work
@@ -193,12 +192,7 @@ class Trial:
             self._time_left = max(taken, _PROBE_SECONDS) * (0.9 if self._is_probe else 30)
 
 
-def other_threads() -> int:
-    """How many threads are alive besides this one and the helpers."""
-    return sum(not isinstance(thread, _Helper) for thread in threading.enumerate()) - 1
-
-
-crew = Crew()
-atexit.register(crew.dismiss)
+helpers = Helpers()
+atexit.register(helpers.dismiss)
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=crew.__init__)  # type: ignore[misc]
+    os.register_at_fork(after_in_child=helpers.__init__)  # type: ignore[misc]

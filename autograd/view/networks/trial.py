@@ -13,7 +13,7 @@ import numpy as np
 
 from autograd.engine import Value
 from autograd.graph import topological_order
-from autograd.recording import recording
+from autograd.listening import keeping_graph
 from autograd.view.graphs.scope import as_values
 from autograd.view.networks.graph_network import GraphNetwork
 from autograd.view.networks.model_network import named_parameters
@@ -28,7 +28,7 @@ def trial_outputs(model: Any) -> list[Value]:
     for inputs in _guesses(model):
         try:
             twin = copy.deepcopy(model)  # the call may change the model, as a recurrent one's does
-            with recording(True), _random_state_kept():
+            with keeping_graph(True), _random_state_kept():
                 outputs = as_values(twin(inputs), "a model returns Values")
         except Exception:  # the user's code, which is free to reject a guess in any way
             continue

@@ -9,7 +9,7 @@ from functools import partial
 from typing import NamedTuple
 
 from autograd import ieee
-from autograd.edges import NOTHING
+from autograd.edges import grads_kept
 from autograd.engine import Value
 from autograd.ieee import Number, select
 from autograd.operation import Gated
@@ -104,17 +104,13 @@ class Passes:
 
     def agree_with_engine(self, order: Sequence[Value]) -> None:
         """Take each last total from `backward()`, which adds a dot's terms in its own order."""
-        grads = [value.grad for value in order]
-        try:
+        with grads_kept(order):
             for value in order:
-                value.grad = NOTHING
+                value.grad = 0.0
             order[-1].backward(self.seed.value)
             for node, total in self.totals.items():
                 if node.value is not None:
-                    total.value = node.value.grad
-        finally:
-            for value, grad in zip(order, grads):
-                value.grad = grad
+                    total.value = float(node.value.grad)
 
     def replay(self, changed: Mapping[Node, Quantity]) -> dict[Node, Quantity]:
         """The data of each computed node, after a new forward pass from some changed leaves."""

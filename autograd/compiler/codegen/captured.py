@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from autograd.compiler.codegen.memory import Memory
-from autograd.compiler.interception import Trace
 from autograd.compiler.runtime.frames import FAILED, Workspace
 from autograd.compiler.runtime.ir import POINTER, Reg
 from autograd.compiler.runtime.steps import Ints, Step, StepFunction, Steps
@@ -34,7 +33,7 @@ class Captured:
         """Copy in the Values that native code cannot reach."""
         numbers = workspace.numbers
         for home, value in self.loose:
-            numbers[home] = value.data
+            numbers[home] = value._data
 
     def store(self, workspace: Workspace) -> None:
         """Copy them back."""
@@ -58,14 +57,13 @@ def copy_steps(steps: Steps, runs: Sequence[tuple[int, int, int]], inward: bool)
     return [steps.kernel(_copy_runs, len(runs), runs, inward)] if runs else []
 
 
-def captured_inputs(trace: Trace) -> tuple[list[Value], dict[int, int]]:
-    """The Values that a trace read, in the order they lie in memory, and the input of each id."""
+def in_memory_order(values: Iterable[Value]) -> list[Value]:
+    """These Values, with Parameters that lie side by side in runs."""
     pages: dict[int, int] = {}
 
     def place(value: Value) -> tuple[int, int]:
         if not isinstance(value, Parameter):
             return -1, 0
-        return pages.setdefault(id(value._a), len(pages)), value._b
+        return pages.setdefault(id(value._page), len(pages)), value._index
 
-    inputs = {key: symbol.node for key, symbol in trace.symbols.items()}
-    return sorted(trace.captured, key=place), inputs
+    return sorted(values, key=place)

@@ -1,0 +1,75 @@
+"""Why a function is not compiled, and finding the line of the user's code that is the cause."""
+
+from __future__ import annotations
+
+import linecache
+import os
+import sys
+import traceback
+import warnings
+from collections.abc import Iterable
+from types import FrameType
+from typing import NamedTuple
+
+import numpy as np
+
+from autograd.errors import EagerWarning, TraceError
+
+_PACKAGE = os.path.dirname(os.path.dirname(__file__))
+NN_FOLDER = os.path.join(os.path.dirname(_PACKAGE), "nn") + os.sep
+_LIBRARIES = (NN_FOLDER, *(folder + os.sep for folder in (_PACKAGE, *np.__path__)))
+_STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
+
+Location = tuple[str, int]
+
+
+class Refusal(NamedTuple):
+    """What stops a function from being compiled, and what to write instead.
+
+    `is_certain` is false if the library only cannot tell that compiled code would be right.
+    """
+
+    what: str
+    remedy: str
+    location: Location | None = None
+    is_certain: bool = True
+
+    def __str__(self) -> str:
+        message = f"cannot compile {self.what}: {self.remedy}"
+        if self.location is None:
+            return message
+        (file, line), source = self.location, linecache.getline(*self.location).strip()
+        return f'{message}\n  File "{file}", line {line}\n    {source}'.rstrip()
+
+    def error(self) -> TraceError:
+        """The same as an exception."""
+        return TraceError(str(self))
+
+
+def warn(reason: Refusal | Exception) -> None:
+    """Say, at the line of the user's call, why a function runs in Python."""
+    frames = enumerate(traceback.walk_stack(sys._getframe()), 1)
+    level = next((level for level, (frame, _) in frames if is_users(frame.f_code.co_filename)), 1)
+    warnings.warn(f"{reason}\nIt runs in Python instead.", EagerWarning, stacklevel=level)
+
+
+def is_users(filename: str) -> bool:
+    """Whether a file is neither ours, NumPy's nor Python's own."""
+    if filename.startswith(_STANDARD_LIBRARY) and "-packages" not in filename:
+        return False
+    return not filename.startswith((*_LIBRARIES, "<frozen"))
+
+
+def _users_line(frames: Iterable[tuple[FrameType, int]]) -> Location | None:
+    lines = ((frame.f_code.co_filename, line) for frame, line in frames)
+    return next((location for location in lines if is_users(location[0])), None)
+
+
+def running_line() -> Location | None:
+    """The line of the user's code that is running."""
+    return _users_line(traceback.walk_stack(sys._getframe()))
+
+
+def raised_at(error: BaseException) -> Location | None:
+    """The last line of the user's code that an error came through."""
+    return _users_line(reversed(list(traceback.walk_tb(error.__traceback__))))

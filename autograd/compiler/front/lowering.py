@@ -1,0 +1,83 @@
+"""Replaying a recording on symbols, which leaves a tape of plain arithmetic.
+
+Each op's own formulas and the engine's own chain rule do the work, so the compiler knows no
+calculus. None of the user's code runs here.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from autograd.compiler.front.recording import (
+    CAPTURED,
+    CONSTANT,
+    DERIVATIVE,
+    INPUT,
+    SWEEP,
+    Recording,
+    has_gradient,
+)
+from autograd.graph import Subgraph
+from autograd.ieee import Number
+from autograd.operation import Op
+from autograd.tape import Symbol, Tape
+
+
+class _Replay:
+    """A step as the chain rule sees a Value."""
+
+    __slots__ = ("numbers", "operation", "parents")
+
+    def __init__(self, op: Op | None, parents: tuple[Any, ...], numbers: list[Number]) -> None:
+        self.operation, self.parents, self.numbers = op, parents, numbers
+
+
+def _local_grads(step: Any) -> Sequence[Number]:
+    return step.operation.partials(*step.numbers)
+
+
+class Lowered:
+    """A recording as a tape.
+
+    Attributes:
+        numbers: Each slot's symbol, or its float if it is constant.
+        captured: The tape's input for each captured Value, by its id.
+    """
+
+    def __init__(self, recording: Recording) -> None:
+        self.recording, self.tape = recording, Tape()
+        self.numbers: list[Number] = []
+        self._steps: list[Any] = []
+        numbers, steps = self.numbers, self._steps
+        sweeps: dict[int, dict[int, Number]] = {}
+        for slot, (op, args) in enumerate(recording):
+            if op is CONSTANT:
+                numbers.append(recording.constants[slot])
+                steps.append(numbers[slot])
+                continue
+            given = [numbers[arg] for arg in args]
+            if op is INPUT or op is CAPTURED:
+                number: Number = self.tape.input()
+            elif op is DERIVATIVE:
+                number = sweeps[args[0]][args[1]]
+            else:
+                if op is SWEEP:
+                    sweeps[slot] = dict(zip(args[1:], self.gradient(args[0], args[1:])))
+                number = op.forward(*given)
+            numbers.append(number if type(number) is Symbol else float(number))
+            if has_gradient(op):
+                given.append(numbers[slot])
+                steps.append(_Replay(op, tuple([steps[arg] for arg in args]), given))
+            else:
+                steps.append(_Replay(None, (), given))
+        self.captured = {id(x): numbers[slot].node for slot, x in recording.captured.items()}
+
+    def nodes(self, slots: Sequence[int]) -> list[int]:
+        """The tape's node for each of these slots."""
+        return [self.tape.number(self.numbers[slot]) for slot in slots]
+
+    def gradient(self, output: int, inputs: Sequence[int]) -> list[Number]:
+        """The derivative of one slot by each of some others, added to the tape."""
+        steps = self._steps
+        return Subgraph([steps[output]], [steps[i] for i in inputs]).gradients(_local_grads)[0]

@@ -1,0 +1,294 @@
+"""The recorder: it listens to one ordinary run of a function, and writes a Recording."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Container, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import count
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from autograd import ops
+from autograd.compiler.errors import Location, Refusal, running_line
+from autograd.compiler.front import recording as steps
+from autograd.compiler.front import twins
+from autograd.compiler.front.recording import Recording, instruction
+from autograd.compiler.front.tracked import EXACT, WHOLE, Retry, Tracked, pinned, untracked
+from autograd.engine import Value
+from autograd.graph import chain_rule, topological_order
+from autograd.ieee import Number, as_float
+from autograd.listening import Function, Listener, keeping_graph
+from autograd.operation import Differentiable, Op, as_parent, data_of
+
+MAX_OPS = 5_000_000
+
+# A Value of this run carries its slot in its mark, plus a number that no other run has.
+_SLOTS = 2**31
+_first_marks = count(0, _SLOTS)
+_OUTSIDE = steps.INPUT, steps.CAPTURED
+
+
+class Run(NamedTuple):
+    """What a Recorder found."""
+
+    recording: Recording
+    choices: tuple[object, ...]
+    lines: list[Location | None] | None
+    refusal: Refusal | None
+    reads_types: bool
+    is_too_large: bool
+
+
+class Recorder(Listener):
+    """Listens in one thread, for one run.
+
+    Attributes:
+        choices: What the run found at each branch and pin. It names the path.
+        refusal: The first thing that the run did and a recording cannot repeat.
+        reads_types: Whether the recording is true only for arguments of these very types.
+        catches: Whether the function could tell a ZeroDivisionError from an infinite result.
+        may_merge: Whether a new node may stand for whichever of two Values a branch would pick.
+        is_trial: Whether nobody needs the result, so that the run can stop at a refusal.
+        watched: The ids of the containers in which a change would be noticed.
+        lines: If it is a list, the line of each choice is appended.
+    """
+
+    is_recording = True
+
+    def __init__(self, keeps_graph: bool) -> None:
+        super().__init__(keeps_graph)
+        self.recording, self.is_live = Recording(0), True
+        self.choices: list[object] = []
+        self.refusal: Refusal | None = None
+        self.reads_types = self.is_trial = False
+        self.catches = self.may_merge = True
+        self.lines: list[Location | None] | None = None
+        self.outside: dict[int, int] = {}
+        self.callees: dict[int, tuple[Any, Any]] = {}
+        self.watched: Container[int] = ()
+        # By id: what stands for a choice, how to make it, and whether its type is the same for all.
+        self.merges: dict[int, tuple[Any, Callable[[], Any], bool]] = {}
+        self.assumed: Tracked | None = None  # inside an arm of a conditional, its condition
+        self._first_mark = next(_first_marks)
+        self._constants: dict[float | str, int] = {}
+
+    def inputs(self, scalars: Sequence[Any]) -> list[Any]:
+        """Start with these arguments. Returns them with each number tracked."""
+        self.recording = Recording(len(scalars))
+        self.outside = {id(x): slot for slot, x in enumerate(scalars) if isinstance(x, Value)}
+        return [x if isinstance(x, Value) else Tracked(self, i, x) for i, x in enumerate(scalars)]
+
+    def set_outputs(self, scalars: Sequence[Any]) -> None:
+        """End with this result. No gradient passes through a plain number in it."""
+        self.recording.outputs = [
+            self._add(steps.LEAF, (x,)) if type(x) is Tracked else self.slot(x) for x in scalars
+        ]
+
+    def finish(self) -> Run:
+        """Stop. A tracked number that the function stored holds on to this object, but no more."""
+        is_too_large = len(self.recording.ops) > MAX_OPS
+        run = Run(
+            self.recording,
+            tuple(self.choices),
+            self.lines,
+            self.refusal,
+            self.reads_types,
+            is_too_large,
+        )
+        vars(self).clear()
+        self.is_live = False
+        return run
+
+    # Slots
+
+    def slot(self, x: Any) -> int:
+        """Where the recording has this Value or number."""
+        if type(x) is Tracked:
+            if x.recorder is self:
+                return x.slot
+        elif type(x) is not float and isinstance(x, Value):
+            mark = x._mark
+            if type(mark) is int and 0 <= (mark := mark - self._first_mark) < _SLOTS:
+                return mark
+            slot = self.outside.get(id(x))
+            if slot is None:
+                slot = self.outside[id(x)] = self.recording.add(steps.CAPTURED)
+                self.recording.captured[slot] = x
+            return slot
+        number = as_float(x)
+        key = number if number and number == number else repr(number)  # -0.0 and nan
+        slot = self._constants.get(key)
+        if slot is None:
+            slot = self._constants[key] = 0 if self.refusal else self.recording.add_constant(number)
+        return slot
+
+    def _add(self, op: Op, args: Sequence[Any]) -> int:
+        if self.refusal:
+            return 0
+        recording = self.recording
+        slot = recording.add(op, list(map(self.slot, args)))
+        if slot > MAX_OPS + len(recording.constants) + 3 * recording.inputs:
+            self.refuse(
+                f"a graph past the size limit of {MAX_OPS:,} ops",
+                "compile one step or one row, and repeat it with a loop or Program.map",
+            )
+        return slot
+
+    def track(self, op: Op, args: Sequence[Any], number: Any) -> Any:
+        """`number`, as the result of this op."""
+        return Tracked(self, self._add(op, args), number) if self.is_live else number
+
+    def track_fallible(self, op: Op, args: Sequence[Any], python: Callable[..., Any]) -> Any:
+        """`python(*args)`, which raises or turns complex where the op gives inf or nan."""
+        numbers, is_operator = list(map(untracked, args)), python.__module__ != "math"
+        try:
+            number = python(*numbers)
+        except (ArithmeticError, ValueError):
+            number = None
+        failed = type(number) not in EXACT
+        if failed and isinstance(number, np.number):  # a narrow type, which rounds
+            return None
+        result = self.track(op, args, op.forward(*map(as_float, numbers)) if failed else number)
+        is_whole_power = op is ops.pow and type(args[1]) is int
+        if is_operator and (
+            isinstance(number, np.generic)
+            or (not self.catches and (op is ops.div or is_whole_power))
+        ):
+            return result
+        if self.expect(args[1] != 0 if op is ops.div else abs(result) < math.inf):
+            return result
+        if op is ops.div or (len(args) == 1 and abs(args[0]) < math.inf):
+            return python(*numbers)  # it raises alike for all such numbers
+        return python(*map(pinned, args))
+
+    # Guards
+
+    def _guard(self, condition: Tracked, choice: object) -> None:
+        """The recording is true only while `condition` is as true or false as it is now."""
+        if self.assumed is not None:
+            raise twins.UndecidedError
+        if not self.refusal:
+            self.choices.append(choice)
+            if self.lines is not None:
+                self.lines.append(running_line())
+            test = instruction("eq" if condition.number else "ne")
+            self.recording.guards.append(self._add(test, (condition, 0.0)))
+
+    def branch(self, condition: Tracked) -> bool:
+        """Python is about to go one way or the other."""
+        self._guard(condition, bool(condition.number))
+        return bool(condition.number)
+
+    def expect(self, condition: Any) -> bool:
+        """A branch whose other side is an error. In an arm, it counts only if the arm is taken."""
+        if type(condition) is not Tracked or self.assumed is None:
+            return bool(condition)
+        broken = self.assumed & (condition == 0)
+        if broken.number:
+            raise twins.UndecidedError
+        self.recording.guards.append(broken.slot)
+        return True
+
+    def pin(self, x: Tracked) -> None:
+        """Python is about to use this number in a way that has no op."""
+        number = x.number
+        self.reads_types = True
+        if type(number) in WHOLE and abs(number) >= 2**53:
+            self.refuse("a whole number past 2**53", "keep it smaller, or out of the function")
+        same = x == number if number == number else x != x
+        if isinstance(number, float) and not number:  # 0.0 or -0.0
+            same &= x.emit("div", 1.0, x) == math.copysign(math.inf, number)
+        self._guard(same, repr(number))
+
+    @contextmanager
+    def assuming(self, condition: Tracked) -> Iterator[None]:
+        """A block that works out one arm of a conditional, whether or not Python would take it."""
+        outer = self.assumed
+        try:
+            self.assumed = condition if outer is None else outer & condition
+            yield
+        finally:
+            self.assumed = outer
+
+    # The engine's hooks
+
+    def hear(self, node: Differentiable) -> None:
+        op: Any = node.operation
+        slot = self._add(op, (node._a, node._b) if node._b is not None else node.parents)
+        node._mark = self._first_mark + slot
+        if not self.keeps_graph:
+            super().hear(node)
+            self.hear_leaf(node, node)
+
+    def hear_leaf(self, leaf: Differentiable, data: Number) -> None:
+        leaf._mark = self._first_mark + self._add(steps.LEAF, (data,))
+
+    def hear_local_grads(self, node: Differentiable, local_grads: Sequence[Number]) -> None:
+        node._mark = self._first_mark + self._add(steps.GIVEN, (node, *node.parents, *local_grads))
+
+    def hear_gradient(
+        self, output: Number, inputs: Sequence[Differentiable], gradient: list[float]
+    ) -> list[Number]:
+        sweep = self.track(steps.SWEEP, (output, *inputs), 0.0)
+        return [self.track(steps.DERIVATIVE, (sweep, x), g) for x, g in zip(inputs, gradient)]
+
+    def read(self, value: Differentiable) -> Number:
+        return Tracked(self, self.slot(value), value._data)
+
+    def write(self, value: Differentiable, data: Number) -> None:
+        if value.operation is None and not hasattr(value, "_data"):  # a subclass's __init__
+            self.hear_leaf(value, data)
+        else:
+            self.refuse("an assignment to .data", "move the update out, and do it between calls")
+
+    def takes_over_backward(self, output: Any, upstream: Number) -> bool:
+        order = topological_order([output])
+        is_inside = all(self.recording.ops[self.slot(x)] not in _OUTSIDE for x in order)
+        if not is_inside:
+            self.refuse(
+                "backward() to Values from outside the function",
+                "return the loss and call backward() on it outside, or use autograd.grad",
+            )
+        if self.refusal:
+            return False
+        upstream = data_of(upstream)
+        totals = chain_rule(order, {id(output): 1.0})
+        gradient = [totals.get(id(node), 0.0) for node in order]
+        for node, grad in zip(order, self.hear_gradient(output, order, gradient)):
+            node.grad = upstream * grad if node.operation else node.grad + upstream * grad
+        return True
+
+    def apply_primitive(self, op: Op, args: Sequence[Number]) -> Number:
+        if not any(isinstance(arg, (Value, Tracked)) for arg in args):
+            return None
+
+        def as_numpy(x: Number) -> Number:  # whose arithmetic never raises
+            return x.as_type(np.float64) if type(x) is Tracked else x
+
+        data = [as_numpy(data_of(arg)) for arg in args]
+        with keeping_graph(True):
+            out = op.forward(*data)
+            if not any(isinstance(arg, Value) for arg in args):
+                return out
+            local_grads = op.partials(*data, as_numpy(out))
+        node = Value(out, list(map(as_parent, args)), local_grads)
+        node.operation = node.operation and op
+        return node
+
+    def callee(self, function: Function) -> Function:
+        known = self.callees.get(id(function))
+        if known is None:
+            known = self.callees[id(function)] = function, twins.find(function)
+        return known[1]
+
+    def original(self, value: Any) -> Number:
+        while id(value) in self.merges:
+            value = self.merges[id(value)][1]()
+        return value
+
+    def refuse(self, what: str, remedy: str) -> None:
+        self.refusal = self.refusal or Refusal(what, remedy, running_line())
+        if self.is_trial:
+            raise Retry(what, remedy)

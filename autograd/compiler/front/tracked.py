@@ -1,0 +1,298 @@
+"""Tracked numbers: what a recorded run has in place of its arguments, and of each `.data`.
+
+One holds a real Python or NumPy number and computes with it, so the run is an ordinary one. It also
+tells the recorder what it did. Whatever the recorder has no op for still works, by *pinning*: the
+recording is then true only for this very number. After the run, it is just its number.
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from autograd import ops
+from autograd.compiler.front.recording import instruction
+from autograd.engine import Value
+from autograd.ieee import Number, Symbolic, as_float
+from autograd.operation import Op, elementwise
+from autograd.protocols import UFUNCS
+
+# The types whose arithmetic is float64's, as long as whole numbers stay below 2**53.
+EXACT = frozenset({float, int, bool, np.float64, np.int64, np.bool_})
+WHOLE = frozenset({int, bool, np.int64})
+_CONDITIONS = frozenset({bool, np.bool_})
+
+
+class Retry(BaseException):
+    """The run cannot go on as an ordinary one would, so it must start again, unrecorded."""
+
+
+class Carrier(Value):
+    """A leaf that takes a tracked number into the graph, where an ordinary run has a constant."""
+
+    __slots__ = ()
+    _is_constant = True
+
+
+def untracked(x: Any) -> Any:
+    """The number that a tracked one holds now, with no word to the recorder."""
+    return x.number if type(x) is Tracked else x
+
+
+def pinned(x: Any) -> Any:
+    """The number that a tracked one holds now, which the recording then depends on."""
+    if type(x) is not Tracked:
+        return x
+    if x.recorder.is_live:
+        x.recorder.pin(x)
+    return x.number
+
+
+def _operator(python: Callable[..., Any], record: Callable[..., Any], swap: bool = False) -> Any:
+    """A method for `python(a, b)`. `record(recorder, a, b)` may return None, to pin instead."""
+
+    def method(self: Tracked, other: Any) -> Any:
+        a, b = (other, self) if swap else (self, other)
+        if type(other) is not Tracked and type(other) not in EXACT:
+            if isinstance(other, (Value, np.ndarray)):
+                return NotImplemented
+            if not isinstance(other, np.number):
+                return python(pinned(a), pinned(b))
+        recorder = self.recorder
+        if not recorder.is_live:
+            return python(other, self.number) if swap else python(self.number, other)
+        result = record(recorder, a, b)
+        return python(pinned(a), pinned(b)) if result is None else result
+
+    return method
+
+
+def _arithmetic(op: Op, python: Callable[..., Any]) -> tuple[Any, Any]:
+    def record(recorder: Any, a: Any, b: Any) -> Any:
+        if op is ops.div or op is ops.pow:
+            return recorder.track_fallible(op, (a, b), python)
+        number = python(untracked(a), untracked(b))
+        if type(number) is np.bool_:  # "or" if they are scalars, but a count inside an array
+            raise Retry("a sum of NumPy conditions", "convert each with int() first")
+        return recorder.track(op, (a, b), number) if type(number) in EXACT else None
+
+    return _operator(python, record), _operator(python, record, swap=True)
+
+
+def _comparison(name: str, python: Callable[..., Any], flip: bool = False) -> Any:
+    def record(recorder: Any, a: Any, b: Any) -> Any:
+        number = python(untracked(a), untracked(b))
+        return recorder.track(instruction(name), (b, a) if flip else (a, b), number)
+
+    return _operator(python, record)
+
+
+def _logical(name: str, python: Callable[..., Any]) -> tuple[Any, Any]:
+    def record(recorder: Any, a: Any, b: Any) -> Any:
+        x, y = untracked(a), untracked(b)
+        if type(x) in _CONDITIONS and type(y) in _CONDITIONS:
+            return recorder.track(instruction(name), (a, b), python(x, y))
+        return None
+
+    return _operator(python, record), _operator(python, record, swap=True)
+
+
+def _whole_division(python: Callable[..., Any]) -> tuple[Any, Any]:
+    def record(recorder: Any, a: Any, b: Any) -> Any:
+        if not {type(untracked(a)), type(untracked(b))} <= WHOLE:
+            return None
+        if not ((b != 0) & (abs(a) < 2**53) & (abs(b) < 2**53)):
+            return None
+        recorder.reads_types = True
+        quotient = recorder.track(instruction("floor"), (a / b,), untracked(a) // untracked(b))
+        return quotient if python is operator.floordiv else a - quotient * b
+
+    return _operator(python, record), _operator(python, record, swap=True)
+
+
+def _pinning(python: Any) -> Callable[..., Any]:
+    return lambda *args: python(*map(pinned, args))
+
+
+def _reflected(python: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda self, other: python(pinned(other), pinned(self))
+
+
+_NUMPY_CONDITIONS = {
+    "less": "lt", "less_equal": "le", "equal": "eq", "not_equal": "ne",
+    "logical_and": "and", "logical_or": "or", "logical_not": "not",
+}  # fmt: skip
+_AS_OPERATORS: dict[str, Callable[..., Any]] = {
+    "greater": operator.gt, "greater_equal": operator.ge, "invert": operator.invert,
+    "bitwise_and": operator.and_, "bitwise_or": operator.or_, "bitwise_xor": operator.xor,
+    "remainder": operator.mod, "floor_divide": operator.floordiv,
+}  # fmt: skip
+
+
+class Tracked(Symbolic):
+    """A number, and its slot in the recording."""
+
+    __slots__ = ("_carrier", "number", "recorder", "slot")
+
+    def __init__(self, recorder: Any, slot: int, number: Any) -> None:
+        self.recorder, self.slot, self.number = recorder, slot, number
+        self._carrier: Carrier | None = None
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """`isinstance` asks this, and so gives the answer that it would for the number."""
+        return type(self.number)
+
+    def as_type(self, kind: Callable[[Any], Any]) -> Tracked:
+        """The same number as another type."""
+        return Tracked(self.recorder, self.slot, kind(self.number))
+
+    def emit(self, instruction_name: str, *args: Number) -> Number:
+        return self.apply(instruction(instruction_name), args)
+
+    def apply(self, op: Op, args: Sequence[Number]) -> Number:
+        return self.recorder.track(op, args, op.forward(*map(as_float, args)))
+
+    def as_real(self) -> Number:
+        if not self.recorder.is_live:
+            return as_float(self.number)
+        return self if type(self.number) is float else self.as_type(as_float)
+
+    def as_float(self) -> float:
+        return as_float(self.number)
+
+    def as_parent(self) -> Any:
+        if not self.recorder.is_live:
+            return as_float(self.number)
+        if self._carrier is None:
+            self._carrier = Carrier(self)
+        return self._carrier
+
+    __add__, __radd__ = _arithmetic(ops.add, operator.add)
+    __sub__, __rsub__ = _arithmetic(ops.sub, operator.sub)
+    __mul__, __rmul__ = _arithmetic(ops.mul, operator.mul)
+    __truediv__, __rtruediv__ = _arithmetic(ops.div, operator.truediv)
+    __pow__, __rpow__ = _arithmetic(ops.pow, operator.pow)
+    __floordiv__, __rfloordiv__ = _whole_division(operator.floordiv)
+    __mod__, __rmod__ = _whole_division(operator.mod)
+    __lt__, __gt__ = _comparison("lt", operator.lt), _comparison("lt", operator.gt, flip=True)
+    __le__, __ge__ = _comparison("le", operator.le), _comparison("le", operator.ge, flip=True)
+    __eq__, __ne__ = _comparison("eq", operator.eq), _comparison("ne", operator.ne)
+    __and__, __rand__ = _logical("and", operator.and_)
+    __or__, __ror__ = _logical("or", operator.or_)
+    __xor__, __rxor__ = _logical("ne", operator.xor)
+
+    def __neg__(self) -> Any:
+        return self.recorder.track(ops.neg, (self,), -self.number)
+
+    def __pos__(self) -> Any:
+        return self.as_type(operator.pos)
+
+    def __abs__(self) -> Any:
+        return self.recorder.track(ops.abs, (self,), abs(self.number))
+
+    def __invert__(self) -> Any:
+        if type(self.number) is bool and self.recorder.is_live:
+            raise Retry("~, which does not negate a Python condition", "write `not`")
+        return self ^ np.True_ if type(self.number) is np.bool_ else ~pinned(self)
+
+    def __bool__(self) -> bool:
+        return self.recorder.branch(self) if self.recorder.is_live else bool(self.number)
+
+    def rounded(self, how: Callable[[Any], int]) -> Any:
+        """`math.floor`, `math.ceil` or `int` of it, still tracked."""
+        if type(self.number) in _CONDITIONS:
+            return self.as_type(int)
+        if not self.recorder.is_live or not self.recorder.expect(abs(self) < 2**53):
+            return how(pinned(self))
+        down = self.recorder.track(instruction("floor"), (self,), math.floor(self.number))
+        if how is math.floor:
+            return down
+        return down + ((down < self) & (how is not int or self < 0)).as_type(int)
+
+    def __int__(self) -> int:
+        return int(pinned(self.rounded(int)))
+
+    def __floor__(self) -> int:
+        return pinned(self.rounded(math.floor))
+
+    def __ceil__(self) -> int:
+        return int(pinned(self.rounded(math.ceil)))
+
+    def __index__(self) -> int:
+        index = operator.index(self.number)  # a float raises, and pins nothing
+        pinned(self)
+        return index
+
+    __trunc__ = __int__
+    __float__, __complex__, __round__, __hash__ = map(_pinning, (float, complex, round, hash))
+    __str__, __repr__ = _pinning(str), _pinning(repr)
+    __format__, __divmod__ = _pinning(format), _pinning(divmod)
+    __lshift__, __rshift__ = map(_pinning, (operator.lshift, operator.rshift))
+    __rlshift__, __rrshift__ = map(_reflected, (operator.lshift, operator.rshift))
+    __rdivmod__ = _reflected(divmod)
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return type(self.number), (pinned(self),)
+
+    def __copy__(self) -> Tracked:
+        return self
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Tracked:
+        return self
+
+    def conjugate(self) -> Tracked:
+        """Itself, as for any real number."""
+        return self
+
+    def item(self) -> Tracked:
+        """A NumPy number as Python's."""
+        return self.as_type(operator.methodcaller("item"))
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            # NumPy calls a method of the ufunc's name on each item of an object array.
+            if isinstance(UFUNCS.get(name), Op):
+                return lambda *others: UFUNCS[name](self, *others)
+            if name.startswith("__") or name == "data":  # NumPy's `data` is a buffer
+                raise AttributeError(name)
+            found = getattr(self.number, name)
+            return found if name in ("ndim", "shape", "size") else getattr(pinned(self), name)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **options: Any) -> Any:
+        if any(isinstance(arg, Value) for arg in args):
+            return NotImplemented
+        if method != "__call__" or options:
+            return getattr(ufunc, method)(*map(pinned, args), **options)
+        if any(isinstance(arg, (np.ndarray, list, tuple)) and np.ndim(arg) for arg in args):
+            return elementwise(ufunc, *args)
+        args = tuple(arg[()] if type(arg) is np.ndarray else arg for arg in args)
+        return _ufunc(self.recorder, ufunc, args)
+
+
+def _ufunc(recorder: Any, ufunc: np.ufunc, args: Sequence[Any]) -> Any:
+    """A ufunc of scalars."""
+    name, number = ufunc.__name__, ufunc(*map(untracked, args))
+    if not recorder.is_live:
+        return number
+    op = instruction(_NUMPY_CONDITIONS[name]) if name in _NUMPY_CONDITIONS else UFUNCS.get(name)
+    if type(number) is np.bool_ and op in (ops.add, ops.maximum):
+        op = instruction("or")
+    if type(number) in EXACT and name in _AS_OPERATORS:
+        as_numpy = partial(_as_numpy, recorder)
+        return _AS_OPERATORS[name](*map(as_numpy, args))
+    if type(number) in EXACT and op is not None:
+        if isinstance(op, Op):
+            return recorder.track(op, args, number)
+        return Tracked(recorder, recorder.slot(op(*args)), number)
+    return ufunc(*map(pinned, args))
+
+
+def _as_numpy(recorder: Any, x: Any) -> Tracked:
+    return Tracked(recorder, recorder.slot(x), np.array(untracked(x))[()])

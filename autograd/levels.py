@@ -1,0 +1,77 @@
+"""What a transform knows of the Values that pass through its function.
+
+A transform hands the function Values in place of numbers. The function must give the same result
+as it would on the numbers, so these Values have to compare and copy as numbers do.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from threading import get_ident
+from typing import Any
+
+from autograd.graph import topological_order
+from autograd.operation import Differentiable
+
+
+class Level:
+    """One running call of a transform. Calls nest, and share what they know of variables.
+
+    Attributes:
+        leaves_made: The ids of the leaves made during the call. Any other is from outside.
+        arguments: By the id of each variable, the variable and what was given in its place.
+        hashed_a_number: Whether a Value that stands for a number was used as a key.
+    """
+
+    def __init__(self, outer: Level | None) -> None:
+        self.outer = outer
+        self.leaves_made: set[int] = set()
+        self.arguments: dict[int, tuple[Differentiable, Any]] = outer.arguments if outer else {}
+        self.hashed_a_number = False
+        self._is_number: dict[int, tuple[Differentiable, bool]] = outer._is_number if outer else {}
+
+    def is_outside(self, leaf: Differentiable) -> bool:
+        """Whether a gradient could be wanted for this leaf after the call."""
+        return leaf._is_parameter or not (id(leaf) in self.leaves_made or leaf._is_constant)
+
+    def is_number(self, value: Differentiable) -> bool:
+        """Whether the function, called without a transform, would have a plain number here."""
+        known = self._is_number
+        for node in topological_order([value], skip=known):
+            if node.operation is None:
+                answer = node._is_constant or id(node) in self.arguments
+            else:
+                answer = all(type(x) is float or known[id(x)][1] for x in node.parents)
+            known[id(node)] = node, answer
+        return known[id(value)][1]
+
+    def given(self, value: Differentiable) -> Differentiable:
+        """The Value that a variable stands for. Any other stands for itself."""
+        while id(value) in self.arguments and value.operation is not None:
+            value = self.arguments[id(value)][1]
+        return value
+
+
+levels: dict[int, Level] = {}
+
+
+def level() -> Level | None:
+    """The innermost transform that is running in this thread."""
+    return levels.get(get_ident()) if levels else None
+
+
+@contextmanager
+def new_level() -> Iterator[Level]:
+    """The block in which a transform calls its function."""
+    thread = get_ident()
+    current = Level(levels.get(thread))
+    try:
+        levels[thread] = current
+        yield current
+    finally:
+        if current.outer is None:
+            levels.pop(thread, None)
+        else:
+            levels[thread] = current.outer
+            current.outer.leaves_made |= current.leaves_made
