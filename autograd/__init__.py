@@ -41,6 +41,7 @@ if TYPE_CHECKING:
     from autograd.checks.gradients import gradcheck
     from autograd.checks.nonfinite import first_nonfinite
     from autograd.compiler import Program, compile
+    from autograd.compiler.jit import jit
     from autograd.view import draw, explain
 
 # Loaded on first use, so that `import autograd` costs little more than NumPy does.
@@ -51,11 +52,12 @@ _LAZY = {
     "explain": "view",
     "first_nonfinite": "checks.nonfinite",
     "gradcheck": "checks.gradients",
+    "jit": "compiler.jit",
 }
 
 __all__ = [  # noqa: RUF022
     "EagerWarning", "Parameter", "Program", "TraceError", "Value",
-    "compile", "draw", "explain", "first_nonfinite", "gradcheck", "no_grad", "primitive",
+    "compile", "draw", "explain", "first_nonfinite", "gradcheck", "jit", "no_grad", "primitive",
     "grad", "hessian", "jacobian", "jvp", "value_and_grad",
     "abs", "add", "atan", "atan2", "cos", "div", "dot", "erf", "exp", "expm1", "log", "log1p",
     "logsumexp", "maximum", "minimum", "mul", "neg", "pow", "relu", "sigmoid", "sin", "softplus",

@@ -29,7 +29,8 @@ def _no_formula(*args: Number) -> NoReturn:
 
 
 @lru_cache(maxsize=256)
-def _hand_made_op(name: str) -> Op:
+def hand_made_op(name: str) -> Op:
+    """The op of a node that comes with its first derivatives, and has no formulas."""
     return Op(name, _no_formula, _no_formula, arity=None, by_user=True)
 
 
@@ -151,7 +152,7 @@ class MicrogradNames:
             )
         edges = Edges(list(map(as_parent, parents)), list(map(as_float, local_grads)))
         if listener().keeps_graph:
-            self.operation, self._a, self.grad = _hand_made_op(name or "custom"), edges, 0
+            self.operation, self._a, self.grad = hand_made_op(name or "custom"), edges, 0
             self._b = self._da = self._db = None
             listener().hear_local_grads(self, local_grads)
 
@@ -256,7 +257,7 @@ class MicrogradNames:
         listener().refuse("an op with a hand-written _backward", _USE_PRIMITIVE)
         if hasattr(self, "_waiting_closure"):
             del self._waiting_closure
-        self.operation = _hand_made_op(str(self._op or "custom"))
+        self.operation = hand_made_op(str(self._op or "custom"))
         self._a = ClosureEdges(self, parents, closure)
         self._b = self._da = self._db = None
 

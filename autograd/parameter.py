@@ -6,6 +6,8 @@ import threading
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,7 @@ from autograd.ieee import Number, as_float
 from autograd.listening import listener, listeners
 
 _PAGE_SIZE = 4096
+_READERS = {"data": attrgetter("_data"), "grad": attrgetter("grad")}
 
 
 class _Pages:
@@ -154,12 +157,26 @@ class ValueVector:
             return first._page[first._index : first._index + count].tolist()
         return self.read().tolist()
 
+    @cached_property
+    def _views(self) -> dict[str, list[tuple[slice, NDArray[np.float64]]]]:
+        """For each field, where each run belongs in the array, and the run itself."""
+        return {
+            field: [
+                (slice(at, at + n), np.frombuffer(getattr(first, page), float, n, 8 * first._index))
+                for at, first, n in self.runs
+            ]
+            for field, page in (("data", "_page"), ("grad", "_grad_page"))
+        }
+
     def read(self, field: str = "data") -> NDArray[np.float64]:
         """A new array of each Value's `data` or `grad`."""
         _refuse_to_record()
-        numbers = np.empty(len(self.values))
-        for position, first, count in self.runs:
-            numbers[position : position + count] = _view(first, count, field)
+        count = len(self.values)
+        if self.loose and 4 * len(self.loose) > count:
+            return np.fromiter(map(_READERS[field], self.values), float, count)
+        numbers = np.empty(count)
+        for place, run in self._views[field]:
+            numbers[place] = run
         for position, value in self.loose:
             numbers[position] = getattr(value, field)
         return numbers
@@ -168,12 +185,24 @@ class ValueVector:
         """Set each Value's `data` or `grad`."""
         _refuse_to_record()
         try:
-            for position, first, count in self.runs:
-                _view(first, count, field)[:] = numbers[position : position + count]
+            for place, run in self._views[field]:
+                run[:] = numbers[place]
         finally:
             last_writer[0] = None
         for position, value in self.loose:
             setattr(value, field, float(numbers[position]))
+
+    def add_to_grads(self, grads: NDArray[np.float64]) -> None:
+        """Add to each Value's `grad`. A 0 is not sent, as along an edge that is cut."""
+        if self.runs:
+            with np.errstate(all="ignore"):
+                for place, run in self._views["grad"]:
+                    run += grads[place]
+        if self.loose:
+            numbers = grads.tolist()
+            for position, value in self.loose:
+                if numbers[position]:
+                    value.grad += numbers[position]
 
     @contextmanager
     def holding_grads(self, grads: NDArray[np.float64]) -> Iterator[None]:
@@ -191,9 +220,3 @@ def _refuse_to_record() -> None:
         listener().refuse(
             "an update, zero_grad() or state_dict()", "move it out of the function, to its caller"
         )
-
-
-def _view(first: Parameter, count: int, field: str) -> NDArray[np.float64]:
-    return np.frombuffer(
-        first._page if field == "data" else first._grad_page, np.float64, count, 8 * first._index
-    )

@@ -7,8 +7,10 @@ adds to its debt, and native calls pay that off. Too deep in debt, it runs Pytho
 from __future__ import annotations
 
 import gc
+import sys
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from functools import cached_property
 from typing import Any, TypeVar
 
 from autograd.compiler.errors import Refusal, raised_at, warn
@@ -28,13 +30,14 @@ from autograd.listening import keeping_graph, listening
 from autograd.nests import Layout, take_apart
 
 MAX_PATHS = 64
-_MOST_DEBT, _CALLS_TO_PAY = 16, 200
-_VERSIONS, _FORMS = 4, 128
+_MOST_DEBT = 16
+_VERSIONS, _FORMS = 4, 512
 
 Native = TypeVar("Native")
 # Makes a call's positional and keyword arguments afresh, since the function may change them.
 Arguments = Callable[[], tuple[Sequence[Any], dict[str, Any]]]
-Result = tuple[Layout, list[Number]]
+# Where a result's scalars stand (a Layout, or what `jit` keeps in its place), and the scalars.
+Result = tuple[Any, list[Number]]
 
 
 @contextmanager
@@ -58,15 +61,22 @@ class Entry:
         refusal: Why it runs in Python, if it does.
         is_proven: Whether it is expected to last long enough to be worth compiling.
         is_ahead: Whether it has paths that its native code lacks.
+        kept: Whatever must live as long as it does.
     """
 
     def __init__(self, reach: Reach, is_proven: bool) -> None:
         self.reach, self.watches = reach, Watches(reach.watches)
-        self.paths: dict[tuple[object, ...], tuple[Recording, Layout]] = {}
+        self.paths: dict[tuple[object, ...], tuple[Recording, Any]] = {}
+        self.kept: list[object] = []
         self.types: Hashable = None
         self.refusal: Refusal | TraceError | None = None
         self.is_proven, self.is_ahead, self.is_spoiled = is_proven, False, False
         self._native: dict[Hashable, Any] = {}
+
+    @cached_property
+    def value_ids(self) -> frozenset[int]:
+        """The ids of the Values that the function can reach by name."""
+        return frozenset(map(id, self.reach.values))
 
     @property
     def size(self) -> int:
@@ -110,15 +120,22 @@ class Cache:
     Args:
         wraps: How many leading arguments are made Values if the function fails on plain numbers.
         keeps_graph: False to run the function under `no_grad`.
+        calls_to_pay: How many native calls pay for one recording.
+        has_one_layout: Whether all paths must give results of the same layout.
 
     Attributes:
         reason: Why the function last ran in Python, other than to record a path.
         hits: Native calls, or rows, that have not yet gone towards the debt.
     """
 
-    has_one_layout = True  # whether all paths must give results of the same layout
-
-    def __init__(self, wraps: int, keeps_graph: bool = True) -> None:
+    def __init__(
+        self,
+        wraps: int = 0,
+        keeps_graph: bool = True,
+        calls_to_pay: int = 200,
+        has_one_layout: bool = True,
+    ) -> None:
+        self._calls_to_pay, self._has_one_layout = calls_to_pay, has_one_layout
         self._wraps, self._keeps_graph, self._needs_values = wraps, keeps_graph, False
         self._entries: dict[Hashable, list[Entry]] = {}
         self.reason: Refusal | Exception | None = None
@@ -158,21 +175,27 @@ class Cache:
         try:
             current_target()
         except ImportError as error:
-            self.reason = error
+            self.reason, self._rest = error, sys.maxsize
             return None
-        self._debt = max(0.0, self._debt - self.hits / _CALLS_TO_PAY) + (1 if versions else 1 / 8)
+        self._debt = max(0.0, self._debt - self.hits / self._calls_to_pay) + (
+            1 if versions else 1 / 8
+        )
         self.hits = 0
         if self._debt > _MOST_DEBT:
             self._debt = _MOST_DEBT - 1
             self._give_up(form, _unsteady(versions))
             return None
-        entry = Entry(self._reach(roots), self._debt < 3 or rows >= _CALLS_TO_PAY)
+        entry = Entry(Reach(roots), self._debt < 3 or rows >= self._calls_to_pay)
         others = {key: each for key, each in list(self._entries.items())[-_FORMS:] if key != form}
         self._entries = others | {form: [entry, *versions][:_VERSIONS]}
         return entry
 
-    def _give_up(self, form: Hashable, reason: Refusal) -> None:
+    def forget(self, form: Hashable) -> None:
+        """Drop the entries for this layout of the arguments."""
         self._entries.pop(form, None)
+
+    def _give_up(self, form: Hashable, reason: Refusal) -> None:
+        self.forget(form)
         self.reason = self.reason or reason
         self._rest, self._next_rest = self._next_rest, min(2 * self._next_rest, 1 << 16)
 
@@ -194,7 +217,7 @@ class Cache:
             def plainly() -> Result:
                 with keeping_graph(self._keeps_graph):
                     args, options = self._given(arguments, None, as_values)
-                    return self._take_apart(function(*args, **options))
+                    return _take_apart(function(*args, **options))
 
             if entry is None or entry.refusal or entry.is_spoiled:
                 self.reason = (entry and entry.refusal) or self.reason
@@ -202,9 +225,9 @@ class Cache:
 
             def recorded(recorder: Recorder) -> Result:
                 args, options = self._given(arguments, recorder, as_values)
-                return self._take_apart(recorder.callee(function)(*args, **options))
+                return _take_apart(recorder.callee(function)(*args, **options))
 
-            return self._record(entry, roots, recorded, plainly, types, is_trial)
+            return self.record(entry, roots, recorded, plainly, types, is_trial)
 
         try:
             return attempt(self._needs_values)
@@ -218,17 +241,19 @@ class Cache:
             self._needs_values = not isinstance(error, ArithmeticError)
             return result
 
-    def _record(
+    def record(
         self,
         entry: Entry,
         roots: Sequence[Any],
         recorded: Callable[[Recorder], Result],
         plainly: Callable[[], Result],
         types: Callable[[], Hashable],
-        is_trial: bool,
+        is_trial: bool = False,
     ) -> Result | None:
-        reach, lines = entry.reach, Lines()
-        recorder = self._recorder(reach)
+        """Record a run, and keep its path if it may be. One that fails is run again, plainly."""
+        reach, lines, recorder = entry.reach, Lines(), Recorder(self._keeps_graph)
+        recorder.catches, recorder.may_merge = reach.catches, not reach.reads_graph
+        recorder.watched = reach.seen
         recorder.is_trial = is_trial
         recorder.lines = [] if len(entry.paths) >= MAX_PATHS else None
         failure: BaseException | None = None
@@ -259,7 +284,7 @@ class Cache:
             entry.refuse(run.refusal or _unrecordable(failure))
         else:
             result = layout, list(map(untracked, scalars))
-            ran = self._reach(roots, lines) if reach.doubts else reach
+            ran = Reach(roots, lines) if reach.doubts else reach
             refusal = run.refusal or next(iter(ran.doubts), None)
             if refusal:
                 entry.refuse(refusal)
@@ -297,7 +322,7 @@ class Cache:
                 return entry.refuse(Refusal(what, "give the rows as an array", is_certain=False))
         if run.choices in entry.paths:
             return entry.catch_up()
-        if self.has_one_layout and any(layout != known for _, known in entry.paths.values()):
+        if self._has_one_layout and any(layout != known for _, known in entry.paths.values()):
             what = "a function whose result changes shape with its inputs"
             return entry.refuse(Refusal(what, "pad it to one shape", is_certain=False))
         if run.lines is not None or (entry.paths and entry.size > recorders.MAX_OPS):
@@ -310,20 +335,6 @@ class Cache:
             if kept > recorders.MAX_OPS:
                 self._entries[form] = [version for version in versions if version is entry]
         return None
-
-    # What `jit` does differently.
-
-    def _reach(self, roots: Sequence[Any], lines: Lines | None = None) -> Reach:
-        return Reach(roots, lines)
-
-    def _recorder(self, reach: Reach) -> Recorder:
-        recorder = Recorder(self._keeps_graph)
-        recorder.catches, recorder.may_merge = reach.catches, not reach.reads_graph
-        recorder.watched = reach.seen
-        return recorder
-
-    def _take_apart(self, result: Any) -> Result:
-        return take_apart(result, "the function's result", stack=(list,))
 
     def _given(
         self, arguments: Arguments, recorder: Recorder | None, as_values: bool
@@ -342,6 +353,10 @@ class Cache:
                 for i, (x, number) in enumerate(zip(scalars, given))
             ]
         )
+
+
+def _take_apart(result: Any) -> Result:
+    return take_apart(result, "the function's result", stack=(list,))
 
 
 def is_option(item: Any) -> bool:

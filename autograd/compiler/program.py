@@ -14,7 +14,7 @@ from autograd.compiler.errors import Refusal
 from autograd.compiler.front.lowering import Lowered
 from autograd.compiler.front.recording import Recording, merge
 from autograd.compiler.rows import Rows
-from autograd.compiler.runners import SingleCall, row_graph, split
+from autograd.compiler.runners import OneCall, row_graph, split
 from autograd.compiler.runtime.llvm import current_target
 from autograd.levels import level, levels
 from autograd.listening import listener, listeners
@@ -24,6 +24,8 @@ from autograd.tables import Table
 from autograd.transforms import Transform
 
 _PLAIN = frozenset({float, int})
+# A large function is interpreted at first, so that a few calls need not wait for LLVM.
+_SMALL, _CALLS_TO_INTERPRET = 2000, 100
 
 
 class Program:
@@ -200,9 +202,8 @@ class _Compiled:
     """An entry's code for one call. Its methods give None where that code does not apply."""
 
     def __init__(self, entry: Entry, form: Layout, recording: Recording, result: Layout) -> None:
-        lowered = Lowered(recording)
-        outputs, given = lowered.nodes(recording.outputs), list(form.blocks())
-        self._runner = SingleCall(lowered, outputs, given, list(result.blocks()))
+        patience = 0 if len(recording.args) < _SMALL else _CALLS_TO_INTERPRET
+        self._runner = OneCall(recording, list(form.blocks()), list(result.blocks()), patience)
         self._args, self._options = form.parts[0].parts, form.parts[1]
         self._holds, self._build = entry.watches.hold, _built(result)
         # Which types of scalar will do, if there is a quick way to tell.
@@ -256,7 +257,7 @@ class _Compiled:
     def run_blocks(self, blocks: Sequence[Any]) -> Any:
         """The result, if one of the recorded paths is true."""
         results = self._runner.run(blocks)
-        return None if self._runner.has_paths and not results.pop() else self._build(results)
+        return None if results is None else self._build(results)
 
 
 def _blocks(layout: Layout, scalars: Sequence[Any]) -> list[Any]:

@@ -1,25 +1,31 @@
-"""The two ways to run a recording as specialised code: for one call, and for many rows in lanes."""
+"""The ways to run a recording: interpreted, or as its own code for one call or for many rows."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 
+from autograd.compiler.cache import collector_paused
 from autograd.compiler.codegen.captured import Captured, copy_steps, in_memory_order
+from autograd.compiler.codegen.interpreter import interpreter_steps
 from autograd.compiler.codegen.memory import Memory
 from autograd.compiler.codegen.plan import Plan
 from autograd.compiler.front.lowering import Lowered
+from autograd.compiler.front.recording import Recording, merge
 from autograd.compiler.passes.dataflow import Dataflow
 from autograd.compiler.passes.products import find_products
 from autograd.compiler.runtime import frames
-from autograd.compiler.runtime.frames import address_of
+from autograd.compiler.runtime.frames import Workspace, address_of
 from autograd.compiler.runtime.llvm import current_target
 from autograd.compiler.runtime.steps import Steps
 from autograd.compiler.runtime.threads import WORKERS, helpers
+from autograd.errors import TraceError
+from autograd.parameter import ValueVector
 
 Dims = tuple[int, ...]
 
@@ -59,7 +65,7 @@ class _Runner:
             self.wanted.append(())
         values = in_memory_order(recording.captured.values())
         self.captured = Captured(values, lowered.captured, memory)
-        inputs = split(lowered.nodes(range(recording.inputs)), given)
+        inputs = split(lowered.nodes(recording.input_slots()), given)
         self.plan = self._plan(lowered, inputs, blocks, memory)
         self.work = copy_steps(self.steps, self.captured.runs, inward=True) + self.plan.steps
         self.idle: list[Any] = []  # workspaces that no thread is using
@@ -111,8 +117,8 @@ class SingleCall(_Runner):
             [block.copy if block.ndim else block.item for block in outputs],
         )
 
-    def run(self, blocks: Sequence[Any]) -> list[Any]:
-        """Each block of the outputs, for blocks of inputs that have been checked."""
+    def run(self, blocks: Sequence[Any]) -> list[Any] | None:
+        """Each block of the outputs, for checked blocks of inputs. None if no path is true."""
         try:
             workspace, call, inputs, outputs = held = self.idle.pop()
         except IndexError:
@@ -126,7 +132,86 @@ class SingleCall(_Runner):
         for read in outputs:  # a comprehension would cost a tenth of the whole call
             results.append(read())
         self.idle.append(held)
+        return None if self.has_paths and not results.pop() else results
+
+
+class OneCall:
+    """Runs a recording at once in the interpreter, and later as a SingleCall, if it is used enough.
+
+    Args:
+        recording: The function.
+        given, wanted: The shape of each block of its inputs, and of its outputs.
+        patience: How many calls are interpreted. It is a count, so that results repeat.
+    """
+
+    def __init__(
+        self, recording: Recording, given: Sequence[Dims], wanted: Sequence[Dims], patience: int
+    ) -> None:
+        self._recording, self._given, self._wanted = recording, given, wanted
+        self._patience = patience
+        self._interpreted = _Interpreted(recording, given, wanted) if patience else None
+        if not patience:
+            self._specialise()
+
+    def _specialise(self) -> None:
+        with collector_paused():
+            lowered = Lowered(merge([self._recording]))
+            outputs = lowered.nodes(lowered.recording.outputs)
+            self.run = SingleCall(lowered, outputs, self._given, self._wanted).run  # type: ignore[method-assign]
+
+    def run(self, blocks: Sequence[Any]) -> list[Any] | None:
+        """As SingleCall's, which comes to take its place."""
+        assert self._interpreted is not None
+        results = self._interpreted.run(blocks)
+        self._patience -= results is not None
+        if not self._patience:
+            self._patience = -1
+            with suppress(TraceError):  # too large to lower, but not to interpret
+                self._specialise()
         return results
+
+    def run_again(self, blocks: Sequence[Any]) -> list[Any]:
+        """For inputs on which a path has been true. Rounding may have moved a guard since."""
+        assert self._interpreted is not None
+        return self.run(blocks) or self._interpreted.run(blocks) or []
+
+
+class _Interpreted:
+    def __init__(self, recording: Recording, given: Sequence[Dims], wanted: Sequence[Dims]) -> None:
+        self._recording, self._steps = recording, Steps(current_target())
+        self._program = interpreter_steps(recording, self._steps)
+        self._inputs = _index_blocks(recording.input_slots(), given)
+        self._outputs = _index_blocks(recording.outputs, wanted)
+        slot_of = {id(value): slot for slot, value in recording.captured.items()}
+        self._captured = ValueVector(in_memory_order(recording.captured.values()))
+        self._captured_slots = np.array([slot_of[id(x)] for x in self._captured.values], int)
+        self._idle: list[tuple[Workspace, Callable[[], bool]]] = []
+
+    def _workspace(self) -> tuple[Workspace, Callable[[], bool]]:
+        slots, constants = len(self._recording.ops), self._recording.constants
+        workspace = Workspace(2 * slots + self._steps.target.width)
+        workspace.uniform[list(constants)] = list(constants.values())
+        return workspace, self._steps.bind(self._program, workspace, slots < _SHORT_WORK)
+
+    def run(self, blocks: Sequence[Any]) -> list[Any] | None:
+        try:
+            workspace, call = held = self._idle.pop()
+        except IndexError:
+            workspace, call = held = self._workspace()
+        numbers, workspace.call[frames.FAILED] = workspace.uniform, 0
+        for slots, block in zip(self._inputs, blocks):
+            numbers[slots] = block
+        if self._captured.values:
+            numbers[self._captured_slots] = self._captured.read()
+        path, results = self._recording.path, None
+        if call() and (path is None or numbers[path]):
+            results = [numbers[at] if at.ndim else numbers.item(at) for at in self._outputs]
+        self._idle.append(held)
+        return results
+
+
+def _index_blocks(slots: Sequence[int], shapes: Sequence[Dims]) -> list[Any]:
+    return [np.array(part, int).reshape(dims) for part, dims in zip(split(slots, shapes), shapes)]
 
 
 def row_graph(lowered: Lowered, by_row: Sequence[int], outputs: Sequence[int]) -> Dataflow:

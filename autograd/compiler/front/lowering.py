@@ -18,7 +18,7 @@ from autograd.compiler.front.recording import (
     Recording,
     has_gradient,
 )
-from autograd.graph import Subgraph
+from autograd.graph import Subgraph, chain_rule, topological_order
 from autograd.ieee import Number
 from autograd.operation import Op
 from autograd.tape import Symbol, Tape
@@ -80,4 +80,8 @@ class Lowered:
     def gradient(self, output: int, inputs: Sequence[int]) -> list[Number]:
         """The derivative of one slot by each of some others, added to the tape."""
         steps = self._steps
+        if output in inputs:  # backward() asks for every node, so it cannot stop at the first
+            order = topological_order([steps[output]])
+            totals = chain_rule(order, {id(steps[output]): 1.0}, _local_grads)
+            return [totals.get(id(steps[i]), 0.0) for i in inputs]
         return Subgraph([steps[output]], [steps[i] for i in inputs]).gradients(_local_grads)[0]

@@ -165,14 +165,18 @@ class Recorder(Listener):
 
     # Guards
 
+    def choose(self, choice: object) -> None:
+        """Add to the name of the path."""
+        self.choices.append(choice)
+        if self.lines is not None:
+            self.lines.append(running_line())
+
     def _guard(self, condition: Tracked, choice: object) -> None:
         """The recording is true only while `condition` is as true or false as it is now."""
         if self.assumed is not None:
             raise twins.UndecidedError
         if not self.refusal:
-            self.choices.append(choice)
-            if self.lines is not None:
-                self.lines.append(running_line())
+            self.choose(choice)
             test = instruction("eq" if condition.number else "ne")
             self.recording.guards.append(self._add(test, (condition, 0.0)))
 

@@ -70,6 +70,7 @@ class Recording:
     Attributes:
         ops: Each slot's op. The first `inputs` are the scalars of the function's arguments.
         args: The arguments of all slots, end to end. Slot i has those from `ends[i]` on.
+        late_inputs: Any further slots that each call fills.
         constants: The number in each constant slot.
         captured: The Value from outside whose data each such slot holds.
         guards: Conditions that were false, and must be for the recording to be true.
@@ -79,6 +80,7 @@ class Recording:
 
     def __init__(self, inputs: int) -> None:
         self.inputs = inputs
+        self.late_inputs: list[int] = []
         self.ops = [INPUT] * inputs
         self.args, self.ends = array("i"), array("i", [0]) * (inputs + 1)
         self.constants: dict[int, float] = {}
@@ -99,6 +101,16 @@ class Recording:
         self.constants[len(self.ops)] = number
         return self.add(CONSTANT)
 
+    def input_slots(self) -> list[int]:
+        """The slots that each call fills, in order."""
+        return [*range(self.inputs), *self.late_inputs]
+
+    def copy(self) -> Recording:
+        """One that steps can be added to, without changing this."""
+        twin = copy.copy(self)
+        vars(twin).update({name: copy.copy(item) for name, item in vars(self).items()})
+        return twin
+
     def __iter__(self) -> Iterator[tuple[Op, Sequence[int]]]:
         """Each step's op and arguments."""
         spans = map(slice, self.ends, self.ends[1:])
@@ -113,9 +125,7 @@ def merge(paths: Sequence[Recording]) -> Recording:
     first = paths[0]
     if len(paths) == 1 and not first.guards:
         return first
-    merged = copy.copy(first)
-    for name in ("ops", "args", "ends", "constants", "captured"):
-        setattr(merged, name, copy.copy(getattr(first, name)))
+    merged = first.copy()
     ends = [(first.guards, first.outputs), *_add_paths(merged, paths[1:])]
     zero = merged.path = merged.add_constant(0.0)
     merged.guards, merged.outputs = [], []

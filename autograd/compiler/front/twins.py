@@ -107,14 +107,14 @@ def _conversion(python: Callable[..., Any], convert: Callable[[Any], Any]) -> An
 
 
 def _isinstance(item: Any, kinds: Any) -> bool:
-    return isinstance(_typed(item), kinds)
+    return isinstance(as_typed(item), kinds)
 
 
 def _type(*args: Any) -> Any:
-    return type(untracked(_typed(args[0]))) if len(args) == 1 else type(*args)
+    return type(untracked(as_typed(args[0]))) if len(args) == 1 else type(*args)
 
 
-def _typed(item: Any) -> Any:
+def as_typed(item: Any) -> Any:
     """Something of the type that an ordinary run would have here."""
     merge = getattr(listener(), "merges", {}).get(id(item))
     if merge and not merge[2]:
@@ -264,7 +264,7 @@ def _refuse_to_change(*args: Any, **options: Any) -> Any:
 
 
 # A row that was picked is new, so a change to it would not reach the table.
-_PickedRow = type(
+PickedRow = type(
     "list",
     (list,),
     dict.fromkeys(
@@ -310,7 +310,7 @@ def item(container: Any, index: Any) -> Any:
 
 
 def _can_pick_from(recorder: Any, table: Any) -> bool:
-    if type(table) not in (list, tuple, np.ndarray, ScalarArray, _PickedRow) or not len(table):
+    if type(table) not in (list, tuple, np.ndarray, ScalarArray, PickedRow) or not len(table):
         return False
     level = [table]
     while type(level[0]) not in _SCALARS:
@@ -321,7 +321,7 @@ def _can_pick_from(recorder: Any, table: Any) -> bool:
             return False
         level = [entry for row in level for entry in row]
     # A table that the function made could change while a picked row is still in use.
-    stays = type(table[0]) in _SCALARS or type(table) is _PickedRow or id(table) in recorder.watched
+    stays = type(table[0]) in _SCALARS or type(table) is PickedRow or id(table) in recorder.watched
     return (stays or isinstance(table, np.ndarray)) and _can_merge(recorder, level)
 
 
@@ -340,7 +340,7 @@ def _picked(items: Sequence[Any], position: Tracked, choose: Callable[[], Any]) 
         array = np.array(row, dtype=object).view(ScalarArray)
         array.flags.writeable = False
         return array
-    return _PickedRow(row) if isinstance(real, list) else getattr(real, "_make", tuple)(row)
+    return PickedRow(row) if isinstance(real, list) else getattr(real, "_make", tuple)(row)
 
 
 def _entry(array: Any, index: tuple[Any, ...]) -> Any:

@@ -8,9 +8,11 @@ import sys
 import weakref
 from collections.abc import Callable, Hashable, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 from autograd.compiler.runtime.ir import Function, module
+
+Key = TypeVar("Key", bound=Hashable)
 
 
 @cache
@@ -97,13 +99,25 @@ class Target:
         else:
             raise ValueError(f"AUTOGRAD_CPU must be avx2 or baseline, and run here; got {name!r}")
         self.registers = 16 if host.get("sse2") and self.width < 8 else 32
-        self._shared: dict[Hashable, Code] = {}
+        self._groups: dict[Hashable, tuple[Code, list[int]]] = {}
 
     def shared(self, key: Hashable, build: Callable[[], Function]) -> int:
         """The address of a routine that is compiled on first use, and kept."""
-        # Of two threads that race here, both use the code that was stored first.
-        code = self._shared.get(key) or self._shared.setdefault(key, Code(self, [build()]))
-        return next(iter(code.addresses.values()))
+        return self.shared_groups([key], lambda *_: [build()])[0]
+
+    def shared_groups(
+        self, keys: Sequence[Key], build: Callable[[Key, str], list[Function]]
+    ) -> list[int]:
+        """The addresses of each key's routines, which are named after a prefix.
+
+        Those that are new are compiled in one go, which is several times quicker than one by one.
+        """
+        new = {key: build(key, f"r{i}") for i, key in enumerate(keys) if key not in self._groups}
+        if new:
+            code = Code(self, [function for group in new.values() for function in group])
+            for key, group in new.items():  # of two threads that race, both use the first's
+                self._groups.setdefault(key, (code, [code.addresses[f.name] for f in group]))
+        return [address for key in keys for address in self._groups[key][1]]
 
 
 _targets: dict[str, Target] = {}

@@ -1,0 +1,259 @@
+"""The native interpreter, which runs any recording with no code of the recording's own.
+
+A recording becomes a table with a row for each step. The forward loop calls each row's routine,
+which computes one slot. A sweep goes back up the rows, with routines that send gradients. The
+routines are generated from the op records when an op is first met, and all recordings share them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from autograd import ops
+from autograd.compiler.codegen.instructions import lower, number
+from autograd.compiler.front import recording as kinds
+from autograd.compiler.front.recording import Recording, has_gradient
+from autograd.compiler.runtime.frames import FAILED, address_of
+from autograd.compiler.runtime.ir import DOUBLE, INT, POINTER, Function, Reg, vector
+from autograd.compiler.runtime.llvm import Target
+from autograd.compiler.runtime.steps import Ints, Step, StepFunction, Steps
+from autograd.ieee import Number
+from autograd.operation import Gated, Op
+from autograd.tape import CONSTANT, Tape
+
+# A gradient starts as -0.0, and is never that again once anything has been sent to it.
+_UNREACHED = -0.0
+
+
+def _int32(pointer: Reg, index: Any) -> Reg:
+    fn = pointer.fn
+    address = fn.emit(POINTER, f"getelementptr i32, {pointer}, {fn.reg(index, INT)}")
+    return fn.emit("i32", f"load i32, {address}").cast("sext", INT)
+
+
+class _Routine(Function):
+    """The forward or the backward half of one kind of step."""
+
+    def __init__(self, name: str, target: Target) -> None:
+        super().__init__(name, [POINTER, POINTER, POINTER, INT, INT])
+        self.target = target
+        self.numbers, self.grads, self._args, self.count, self.slot = self.parameters
+
+    def arg(self, position: Any) -> Reg:
+        """The slot of one of the step's arguments."""
+        return _int32(self._args, position)
+
+    def read(self, position: Any, type_: str = DOUBLE) -> Reg:
+        """That argument's number or, given a vector's type, those from it onward."""
+        return (self.numbers + self.arg(position)).load(type_)
+
+    def give(self, result: Reg) -> None:
+        """Store the step's result."""
+        (self.numbers + self.slot).store(result)
+
+    def upstream(self) -> Reg:
+        """The step's own gradient."""
+        return (self.grads + self.slot).load()
+
+    def send(self, position: Any, amount: Reg) -> None:
+        """Add to an argument's gradient."""
+        grad = self.grads + self.arg(position)
+        grad.store(grad.load(amount.type) + 0.0 + amount)
+
+    def formula(self, tape: Tape, inputs: Sequence[Reg]) -> Callable[[Number], Reg]:
+        """Write out a tape whose inputs are these. Returns what finds each of its numbers."""
+        regs = list(inputs)
+        for node in range(len(regs), len(tape.nodes)):
+            name, *args = tape.nodes[node]
+            if tape.nodes[node] is CONSTANT:
+                regs.append(self.reg(tape.constants[node], DOUBLE))
+            else:
+                regs.append(lower(name, [regs[arg] for arg in args], self.target))
+        return lambda x: number(regs[x.node]) if hasattr(x, "node") else self.reg(float(x), DOUBLE)
+
+
+def _from_record(op: Op, count: int, forward: _Routine, backward: _Routine) -> None:
+    """Any op, from its own formulas."""
+
+    def symbols(tape: Tape) -> list[Number]:
+        given: list[Number] = [tape.input() for _ in range(count)]
+        return [given[0], 2.0] if op is _SQUARE else given
+
+    result = op.forward(*symbols(tape := Tape()))
+    forward.give(forward.formula(tape, list(map(forward.read, range(count))))(result))
+    if has_gradient(op):
+        local_grads = op.partials(*symbols(tape := Tape()), tape.input())
+        out, upstream = (backward.numbers + backward.slot).load(), backward.upstream()
+        find = backward.formula(tape, [*map(backward.read, range(count)), out])
+        for position, local in enumerate(local_grads):
+            if type(local) is Gated:
+                with backward.when(find(local.is_open).differs(0.0)):
+                    backward.send(position, upstream * find(local.local))
+            elif local is not None:
+                backward.send(position, upstream * find(local))
+
+
+# x ** 2 is a product. Any other power takes the general formula.
+_SQUARE = Op("square", ops.pow_by_constant.forward, ops.pow_by_constant.partials)
+
+# The steps that may have thousands of arguments are loops.
+
+
+def _dot(is_dense: int, forward: _Routine, backward: _Routine) -> None:
+    """In a dense one, the weights lie side by side, and so do the inputs."""
+    width = forward.target.width
+
+    def passes(fn: _Routine) -> Sequence[tuple[Any, Any, int, str]]:
+        n = fn.count >> 1
+        whole = n & -width if is_dense else 0
+        return [(0, whole, width, vector(width))] * is_dense + [(whole, n, 1, DOUBLE)]
+
+    n, has_bias = forward.count >> 1, (forward.count & 1).equals(1)
+    total = has_bias.select(forward.read(forward.count - 1), 0.0)
+    for start, stop, step, type_ in passes(forward):
+        with forward.loop(start, stop, step, [forward.reg(-0.0, type_)]) as i:
+            product = forward.read(i.index, type_) * forward.read(i.index + n, type_)
+            i.values = [i.values[0] + product]
+        total += i.values[0] if step == 1 else i.values[0].reduce("fadd")
+    forward.give(total)
+
+    n, upstream = backward.count >> 1, backward.upstream()
+    for start, stop, step, type_ in passes(backward):
+        spread = upstream.splat(step)
+        with backward.loop(start, stop, step) as i:
+            backward.send(i.index, spread * backward.read(i.index + n, type_))
+            backward.send(i.index + n, spread * backward.read(i.index, type_))
+    with backward.when((backward.count & 1).equals(1)):
+        backward.send(backward.count - 1, upstream)
+
+
+def _pick(_: int, forward: _Routine, backward: _Routine) -> None:
+    @contextmanager
+    def chosen(fn: _Routine) -> Iterator[Reg]:
+        index, count = fn.read(0), fn.count.cast("sitofp", DOUBLE)
+        with fn.when((index >= 0.0) & (index + 1.0 < count)):  # if not, a guard fails
+            yield index.cast("fptosi", INT) + 1
+
+    with chosen(forward) as position:
+        forward.give(forward.read(position))
+    with chosen(backward) as position:
+        backward.send(position, backward.upstream())
+
+
+def _given(_: int, forward: _Routine, backward: _Routine) -> None:
+    forward.give(forward.read(0))
+    parents, upstream = backward.count >> 1, backward.upstream()
+    with backward.loop(1, parents + 1) as i:
+        backward.send(i.index, upstream * backward.read(i.index + parents))
+
+
+def _derivative(_: int, forward: _Routine, backward: _Routine) -> None:
+    forward.give((forward.grads + forward.arg(1)).load() + 0.0)
+
+
+_BY_HAND: dict[Op, Callable[[int, _Routine, _Routine], None]] = {
+    ops.sum_of_products: _dot,
+    ops.pick: _pick,
+    kinds.GIVEN: _given,
+    kinds.DERIVATIVE: _derivative,
+}
+
+
+def _routines(target: Target, kind: tuple[Op, int], name: str) -> list[Function]:
+    op, variant = kind
+    pair = _Routine(f"{name}_forward", target), _Routine(f"{name}_backward", target)
+    (_BY_HAND.get(op) or partial(_from_record, op))(variant, *pair)
+    return list(pair)
+
+
+# A row is four ints: where its routines are listed (odd for a guard), its slot, where its
+# arguments start, and how many they are.
+
+
+def _call(fn: StepFunction, routine: Reg, row: Reg, args: Reg, grads: Reg) -> None:
+    first = fn.emit(POINTER, f"getelementptr i32, {args}, {_int32(row, 2)}")
+    fn.call(routine, "void", fn.uniform, grads, first, _int32(row, 3), _int32(row, 1))
+
+
+def _forward(
+    fn: StepFunction, routines: Ints, rows: Ints, args: Ints, slots: Reg, start: Reg, stop: Reg
+) -> None:
+    with fn.when(fn.call_block[FAILED].equals(0)), fn.loop(start * 2, stop * 2, 2) as i:
+        row = rows + i.index
+        kind = _int32(row, 0)
+        _call(fn, routines.pointer(kind & -2), row, args, fn.uniform + slots)
+        result = fn.uniform + _int32(row, 1)
+        with fn.when((kind & 1).equals(1)), fn.when(result.load().differs(0.0)):
+            fn.call_block[FAILED] = 1
+            fn.ret()
+
+
+def _sweep(
+    fn: StepFunction, routines: Ints, rows: Ints, args: Ints, slots: Reg, span: Ints
+) -> None:
+    first_slot, last_slot, output, start, stop = (span[i] for i in range(5))
+    grads = fn.uniform + slots
+    with fn.when(fn.call_block[FAILED].equals(0)):
+        with fn.loop(first_slot, last_slot + 1, fn.width) as i:
+            (grads + i.index).store(fn.reg(_UNREACHED, fn.vector))
+        (grads + output).store(fn.reg(1.0, DOUBLE))
+        with fn.loop(1, stop - start + 1) as i:
+            row = rows + (stop - i.index) * 2
+            with fn.when(grads[_int32(row, 1)].differs(-(2**63))):  # the bits of -0.0
+                _call(fn, routines.pointer(_int32(row, 0) | 1), row, args, grads)
+
+
+def interpreter_steps(recording: Recording, steps: Steps) -> list[Step]:
+    """The steps that fill in a recording's slots, and fail at a guard that is broken.
+
+    Uniform memory has a number for each slot, then a gradient for each, then a vector to spare.
+    """
+    args, ends = np.array(recording.args, np.int32), np.array(recording.ends)
+    known = list(dict.fromkeys([_SQUARE, *dict.fromkeys(recording.ops)]))
+    code_of = dict(zip(known, range(len(known))))
+    codes = np.fromiter(map(code_of.__getitem__, recording.ops), np.int64, len(recording.ops))
+
+    def slots_of(*wanted: Op) -> Any:
+        return np.flatnonzero(np.array([op in wanted for op in known])[codes])
+
+    counts = np.diff(ends)
+    variants = counts.astype(np.int64)
+    variants[slots_of(*_BY_HAND)] = 0
+    dots = slots_of(ops.sum_of_products)
+    variants[dots] = _is_dense(args, ends[dots], counts[dots] // 2)
+    powers = slots_of(ops.pow, ops.pow_by_constant)
+    twos = [slot for slot, constant in recording.constants.items() if constant == 2.0]
+    codes[powers[np.isin(args[ends[powers] + 1], twos)]] = code_of[_SQUARE]
+
+    sweeps = slots_of(kinds.SWEEP)
+    slots = np.setdiff1d(np.flatnonzero(counts), sweeps, assume_unique=True)
+    keys, rows_kinds = np.unique(variants[slots] * len(known) + codes[slots], return_inverse=True)
+    wanted = [(known[key % len(known)], key // len(known)) for key in keys.tolist()]
+    routines = steps.target.shared_groups(wanted, partial(_routines, steps.target))
+    kind = 2 * rows_kinds + np.isin(slots, recording.guards)
+    rows = np.stack([kind, slots, ends[slots], counts[slots]], axis=1, dtype=np.int32)
+    steps.kept += rows, args
+    tables = steps.table(routines), address_of(rows), address_of(args), len(codes)
+
+    program, done = [], 0
+    for sweep in sweeps.tolist():
+        given = args[ends[sweep] : ends[sweep + 1]]
+        lowest, output = given.min(), given[0]
+        start, stop, now = np.searchsorted(slots, [lowest + 1, output + 1, sweep]).tolist()
+        program.append(steps.kernel(_forward, *tables, done, now))
+        program.append(steps.kernel(_sweep, *tables, [lowest, given.max(), output, start, stop]))
+        done = now
+    return [*program, steps.kernel(_forward, *tables, done, len(slots))]
+
+
+def _is_dense(args: Any, starts: Any, lengths: Any) -> Any:
+    jumps = np.concatenate([[0], np.cumsum(np.diff(args) != 1, dtype=np.int32)])
+    halves = (
+        jumps[at + np.maximum(lengths, 1) - 1] == jumps[at] for at in (starts, starts + lengths)
+    )
+    return np.logical_and(*halves) & (lengths >= 4)

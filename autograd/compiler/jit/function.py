@@ -1,0 +1,242 @@
+"""`jit`, and the function that it returns."""
+
+from __future__ import annotations
+
+import functools
+import sys
+import weakref
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
+from types import MethodType
+from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar
+
+from autograd.compiler.cache import Cache, Entry, Result
+from autograd.compiler.errors import Refusal
+from autograd.compiler.front.recorder import Recorder
+from autograd.compiler.front.tracked import Retry, untracked
+from autograd.compiler.jit.forms import Contents, Copies, Form, Results, build, numbers_of
+from autograd.compiler.jit.nodes import Parents
+from autograd.compiler.jit.paths import MISSED, Path
+from autograd.engine import Value
+from autograd.levels import level, levels
+from autograd.listening import listener, listeners
+from autograd.micrograd_names import hand_made_op
+
+Params = ParamSpec("Params")
+Returned = TypeVar("Returned")
+
+_RECORDING = "to record a new form of arguments, a new path, or changed surroundings"
+_INSIDE = "as part of a transform, or of another function's recording"
+_HUGE = Refusal("a call with a whole number past 2**53", "pass a smaller one, or a float")
+_CIRCLE = Refusal("a call whose arguments contain themselves", "pass only what it needs")
+_CHANGES_ARGUMENT = (
+    "a function that changes its argument",
+    "move the change out to the caller, or decorate a function that makes the container itself",
+)
+_NO_VALUES = Parents([])
+
+
+class Stats(NamedTuple):
+    """How a jitted function's calls have run. `reasons` counts those in Python by their cause."""
+
+    native: int
+    python: int
+    reasons: dict[str, int]
+
+    def __str__(self) -> str:
+        lines = [f"{self.native:,} native, {self.python:,} in Python"]
+        return "\n".join(lines + [f"  {n:,}: {reason}" for reason, n in self.reasons.items()])
+
+
+class Jitted(Generic[Params, Returned]):
+    """A function that runs as native code where it can. Make one with `jit`."""
+
+    _reads = ("_function",)
+
+    def __init__(self, function: Callable[Params, Returned]) -> None:
+        functools.update_wrapper(self, function, updated=())
+        self._function = function
+        self._op = hand_made_op(getattr(function, "__name__", None) or type(function).__name__)
+        # An interpreted recording costs only a few calls in Python.
+        self._cache = Cache(calls_to_pay=8, has_one_layout=False)
+        self._native, self._in_python = 0, Counter[object]()
+        self._last_values = _NO_VALUES
+
+    def __call__(self, /, *args: Params.args, **options: Params.kwargs) -> Returned:
+        if (listeners and listener().is_recording) or (levels and level()):
+            self._in_python[_INSIDE] += 1
+            return listener().callee(self._function)(*args, **options)
+        given, cache = Contents(), self._cache
+        try:
+            form = given.add((args, options) if options else args)
+        except RecursionError:
+            return self._plainly(_CIRCLE, args, options)
+        if not given.is_exact():
+            return self._plainly(_HUGE, args, options)
+        key = form, bool(options), not listeners or listener().keeps_graph
+        # A Value among the roots tells the check that the function is given some.
+        roots = [self._function, *given.others, *[_ANY_VALUE] * bool(given.values)]
+        entry = cache.find(key, roots, tuple)
+        if entry is None or entry.refusal or entry.is_spoiled:
+            return self._plainly((entry and entry.refusal) or cache.reason, args, options)
+        values, aliases = self._parents(given.values), _aliases(given.values, entry)
+        for choices, (_, path) in reversed(list(entry.paths.items())):
+            result = path.run(given, values, self._op) if path.aliases == aliases else MISSED
+            if result is not MISSED:
+                if len(entry.paths) > 1:  # it is tried first next time
+                    entry.paths[choices] = entry.paths.pop(choices, (_, path))
+                cache.hits += 1
+                self._native += 1
+                return result
+        self._forget_with(entry, key, given.others)
+        run = _RecordedCall(self._function, args, options, form, given, entry, aliases)
+        path = (cache.record(entry, roots, run.recorded, run.plainly, tuple) or [None])[0]
+        if any(path is kept for _, kept in list(entry.paths.values())):
+            self._in_python[_RECORDING] += 1
+            result = path.run(given, values, self._op)
+            return run.result if result is MISSED else result
+        self._in_python[entry.refusal or _RECORDING] += 1
+        cache.report()
+        return run.result
+
+    def _plainly(self, reason: Any, args: Any, options: Any) -> Returned:
+        self._in_python[reason or _RECORDING] += 1
+        if not isinstance(reason, ImportError):
+            self._cache.reason = reason
+            self._cache.report()
+        return self._function(*args, **options)
+
+    def _parents(self, values: list[Value]) -> Parents:
+        """Weights that are passed again and again are looked over only once."""
+        parents = self._last_values
+        if parents.vector.values != values:
+            parents = Parents(values)
+            self._last_values = _NO_VALUES if parents.computed else parents
+        return parents
+
+    def _forget_with(self, entry: Entry, key: Hashable, others: Sequence[Any]) -> None:
+        """The key has these objects' ids, so the entry must not outlive them."""
+        forget = self._cache.forget
+        for item in others if not entry.kept else ():
+            try:
+                is_method = type(item) is MethodType  # the key has it, and not its id
+                entry.kept.append(item if is_method else weakref.ref(item, lambda _: forget(key)))
+            except TypeError:
+                entry.kept.append(item)
+
+    def stats(self) -> Stats:
+        """How many calls have run native, how many in Python, and why."""
+        reasons = Counter[str]()
+        for reason, count in list(self._in_python.items()):
+            reasons[str(reason)] += count
+        return Stats(self._native, reasons.total(), dict(reasons))
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self if instance is None else MethodType(self, instance)
+
+    def __repr__(self) -> str:
+        return f"jit({self._op.name})"
+
+    def __reduce__(self) -> Any:
+        """By name, as a function pickles, if it has taken the function's name."""
+        found: Any = sys.modules.get(self.__module__)
+        for part in getattr(self, "__qualname__", "").split("."):
+            found = getattr(found, part, None)
+        return self.__qualname__ if found is self else (jit, (self._function,))
+
+
+_ANY_VALUE = Value(0.0)
+
+
+def _aliases(values: Sequence[Value], entry: Entry) -> Hashable:
+    """Which given Values are given twice, or can also be reached by a name."""
+    if not values:
+        return None
+    last = dict(zip(map(id, values), range(len(values))))
+    named = entry.value_ids.intersection(last)
+    if len(last) == len(values) and not named:
+        return None
+    return tuple([key if key in named else -last[key] for key in map(id, values)])
+
+
+class _RecordedCall:
+    """One call in Python, which the cache may record.
+
+    Attributes:
+        result: What the function returned.
+    """
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        args: tuple[Any, ...],
+        options: dict[str, Any],
+        form: Form,
+        given: Contents,
+        entry: Entry,
+        aliases: Hashable,
+    ) -> None:
+        self._function, self._args, self._options = function, args, options
+        self._form, self._given, self._reach, self._aliases = form, given, entry.reach, aliases
+        self._keeps_graph = listener().keeps_graph
+        self.result: Any = None
+
+    def plainly(self) -> Result:
+        self.result = self._function(*self._args, **self._options)
+        return None, []
+
+    def recorded(self, recorder: Recorder) -> Result:
+        recorder.keeps_graph, recorder.catches = self._keeps_graph, True  # so may its caller
+        copies = Copies(self._form, self._given, recorder)
+        recorder.watched = self._reach.seen | copies.originals.keys()
+        recorder.choose(self._aliases)
+        args, options = copies.nest if self._options else (copies.nest, {})
+        result = recorder.callee(self._function)(*args, **options)
+        self._pass_on_changes(copies, recorder)
+
+        results = Results(recorder, copies.originals)
+        form = results.add(result)
+        numbers, arrays = map(untracked, results.numbers), map(numbers_of, results.arrays)
+        self.result = build(form, numbers, arrays, iter(results.values), iter(results.others))
+        self._refuse_extras(results, recorder)
+        return Path(
+            recorder.recording, self._given, form, results, self._aliases
+        ), results.scalars()
+
+    def _pass_on_changes(self, copies: Copies, recorder: Recorder) -> None:
+        if changed := copies.changed():
+            ids = list(map(id, self._given.containers))
+            for key in (id(copies.originals[id(copy)]) for copy in changed):
+                if ids.count(key) > 1 or key in self._reach.seen:  # its other name missed it
+                    raise Retry(*_CHANGES_ARGUMENT)
+            for copy in changed:
+                copies.write_back(copy)
+            recorder.refuse(*_CHANGES_ARGUMENT)
+
+    def _refuse_extras(self, results: Results, recorder: Recorder) -> None:
+        """A Value goes into native code, and comes out, as no more than a number."""
+        if not results.are_lasting:
+            what = "a function that returns an object of its own making"
+            recorder.refuse(
+                what, "return Values and numbers, in lists, tuples, dicts or dataclasses"
+            )
+        named, given = self._reach.attributes, self._given.values
+        is_read = given and (self._reach.reads_graph or any(named & vars(x).keys() for x in given))
+        made = [x for x in results.values if id(x) not in recorder.outside]
+        if is_read or any(vars(x).keys() - {"label"} or untracked(x.grad) for x in made):
+            what = "the use of a Value's own attributes, in an argument or a result"
+            recorder.refuse(what, "move that out to the caller")
+
+
+def jit(function: Callable[Params, Returned]) -> Jitted[Params, Returned]:
+    """Decorate a function or a method, so that it gives the same results far sooner.
+
+    It takes and returns what it did: Values, numbers, and nests of them. A Value that it returns is
+    one node, through which `backward()` reaches each Value that the function read.
+
+    A function that native code cannot stand in for, such as one that updates its weights, runs in
+    Python with one EagerWarning. `f.stats()` says how its calls have run.
+    """
+    if not callable(function):
+        raise TypeError(f"jit takes a function, got {type(function).__name__}")
+    return Jitted(function)
