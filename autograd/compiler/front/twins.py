@@ -6,6 +6,7 @@ Each gives what its original gives, and falls back on the original wherever it i
 from __future__ import annotations
 
 import functools
+import inspect
 import math
 import random
 import sys
@@ -29,6 +30,9 @@ from autograd.parameter import Parameter
 _MOST_ITEMS_TO_PICK_FROM = 100_000
 _MOST_ITEMS_TO_SORT = 64
 _SCALARS = frozenset({*EXACT, Tracked, Value, Parameter})
+_PASSIVE = frozenset({str, type(None), list, tuple, dict, set, range, np.ndarray, ScalarArray})
+# Attributes that are only fetched: functions, slots, and the fields of a named tuple.
+_FIELDS = FunctionType, type(np.sum), type(Value.grad), type(inspect.Attribute.name)
 UNMERGED = object()
 _OPERATORS = Value.__add__, Value.__radd__, Value.__mul__, Value.__rmul__
 
@@ -190,6 +194,27 @@ def conditional(test: Any, if_true: Callable[[], Any], if_false: Callable[[], An
     return result if result is not UNMERGED else if_true() if test else if_false()
 
 
+def operand(x: Any) -> Any:
+    """`x`, in an arm. An operator of the user's, or an iterator, might have an effect."""
+    if type(x) not in _SCALARS and type(x) not in _PASSIVE:
+        _leave_arm()
+    return x
+
+
+def holder(x: Any, name: str) -> Any:
+    """`x`, whose attribute an arm is about to read. A property might have an effect."""
+    if type(x) not in _SCALARS:
+        found = inspect.getattr_static(x, name, UNMERGED)
+        if found is UNMERGED or (type(found) not in _FIELDS and hasattr(type(found), "__get__")):
+            _leave_arm()
+    return x
+
+
+def _leave_arm() -> None:
+    if getattr(listener(), "assumed", None) is not None:
+        raise UndecidedError
+
+
 def _can_merge(recorder: Any, items: Sequence[Any]) -> bool:
     kinds = set(map(type, items))
     return kinds <= _SCALARS and (recorder.may_merge or kinds.isdisjoint((Value, Parameter)))
@@ -291,8 +316,8 @@ def item(container: Any, index: Any) -> Any:
     """`container[index]`."""
     kind = type(container)
     is_table = kind is list or isinstance(container, (list, tuple, np.ndarray))
-    if not is_table and kind is not dict and getattr(listener(), "assumed", None) is not None:
-        raise UndecidedError  # a look-up might change it
+    if not is_table and kind is not dict:
+        _leave_arm()  # a look-up might change it
     if type(index) is tuple and isinstance(container, np.ndarray):
         return _entry(container, index)
     if type(index) is not Tracked or not is_table:

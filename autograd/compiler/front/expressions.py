@@ -1,0 +1,186 @@
+"""Rewriting a function's expressions, so that a recorded run has fewer branches to guard.
+
+    f(x)                          hooks.callee(f)(x)
+    table[token]                  hooks.item(table, token)
+    h if h > 0 else 0.1 * h       hooks.conditional(h > 0, lambda: h, lambda: 0.1 * h)
+    sum(w * x for ...)            hooks.sum_of_products(sum, ((w, x) for ...))
+
+An `if` statement that only returns or assigns plain arithmetic is treated as a conditional.
+Both arms of one are worked out, so the hooks first make sure that they can have no effect.
+"""
+
+from __future__ import annotations
+
+import ast
+import copy
+from collections.abc import Sequence
+from typing import Any
+
+HOOKS = "<hooks>"  # a constant, for which the real object is swapped in after compiling
+ARM = ".arm"  # the parameter that marks a lambda as ours
+_PLAIN = (
+    *(ast.Name, ast.Constant, ast.Attribute, ast.Subscript, ast.Call, ast.Tuple),
+    *(ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.IfExp),
+)
+
+
+def _hook(name: str) -> ast.expr:
+    return ast.Attribute(ast.Constant(HOOKS), name, ast.Load())
+
+
+def _is_hook(node: object) -> bool:
+    return isinstance(node, ast.Attribute) and getattr(node.value, "value", None) is HOOKS
+
+
+def _call(name: str, *args: ast.expr, at: ast.AST) -> ast.expr:
+    return ast.copy_location(ast.Call(_hook(name), list(args), []), at)
+
+
+def _is_plain(*nodes: ast.expr) -> bool:
+    """Whether these might be worked out ahead of their turn. The hooks vet each call in them."""
+    parts = [x for node in nodes for x in ast.walk(node) if isinstance(x, ast.expr)]
+    # In a lambda, `super()` would not find its arguments.
+    return all(isinstance(x, _PLAIN) and getattr(x, "id", "") != "super" for x in parts)
+
+
+def _vetted(node: Any, is_operand: bool = False) -> Any:
+    """A rewritten arm in which the hooks see each operand, and each holder of an attribute."""
+    if isinstance(node, (ast.Lambda, ast.Constant)) or _is_hook(node):
+        return node
+    is_passive = isinstance(node, ast.Attribute) or _is_hook(getattr(node, "func", None))
+    is_passive |= isinstance(node, ast.Compare) and isinstance(node.ops[0], (ast.Is, ast.IsNot))
+    for field, child in ast.iter_fields(node):
+        if isinstance(child, list):
+            child[:] = [_vetted(each, not is_passive) for each in child]
+        elif isinstance(child, ast.expr):
+            setattr(node, field, _vetted(child, not is_passive and field != "func"))
+    if isinstance(node, ast.Attribute):
+        node.value = _call("holder", node.value, ast.Constant(node.attr), at=node.value)
+    is_look_up = isinstance(node, (ast.Name, ast.Attribute, ast.Call))
+    return _call("operand", node, at=node) if is_operand and is_look_up else node
+
+
+def _as_conditionals(test: ast.expr) -> ast.expr:
+    """A test with its `and`, `or`, `not` and chained comparisons as conditionals."""
+    true, false = ast.Constant(True), ast.Constant(False)
+    if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
+        return ast.IfExp(test.operand, false, true)
+    if isinstance(test, ast.Compare) and len(test.ops) == 2:
+        middle, last = test.comparators
+        if isinstance(middle, ast.Name) and _is_plain(last):
+            first = ast.Compare(test.left, test.ops[:1], [middle])
+            return ast.IfExp(first, ast.Compare(middle, test.ops[1:], [last]), false)
+    if isinstance(test, ast.BoolOp) and _is_plain(*test.values[1:]):
+        head, *tail = test.values
+        rest = _as_conditionals(ast.BoolOp(test.op, tail) if tail[1:] else tail[0])
+        return ast.IfExp(head, *((rest, false) if isinstance(test.op, ast.And) else (true, rest)))
+    return test
+
+
+def _result(statements: Sequence[ast.stmt], target: str | None) -> ast.expr | None:
+    """What these statements return or, given a `target`, assign to it, as one expression."""
+    if not statements:
+        return ast.Name(target, ast.Load()) if target else None
+    first = statements[0]
+    if target and len(statements) > 1:
+        return None
+    if isinstance(first, ast.If):
+        arms = _result(first.body, target), _result([*first.orelse, *statements[1:]], target)
+        return ast.IfExp(first.test, arms[0], arms[1]) if arms[0] and arms[1] else None
+    if not target:
+        return first.value if isinstance(first, ast.Return) else None
+    if _target(first) != target:
+        return None
+    if isinstance(first, ast.AugAssign):
+        return ast.BinOp(ast.Name(target, ast.Load()), first.op, first.value)
+    return first.value if isinstance(first, ast.Assign) else None
+
+
+def _target(statement: ast.stmt) -> str | None:
+    targets = getattr(statement, "targets", None) or [getattr(statement, "target", None)]
+    return targets[0].id if len(targets) == 1 and isinstance(targets[0], ast.Name) else None
+
+
+class Rewriter(ast.NodeTransformer):
+    def _arm(self, node: ast.expr) -> ast.expr:
+        parameters = ast.arguments([], [], ast.arg(ARM), [], [], None, [])
+        return ast.Lambda(parameters, _vetted(self.visit(copy.deepcopy(node))))
+
+    def visit_ClassDef(self, node: ast.ClassDef) -> ast.AST:
+        # A lambda would not see the names of the class's body.
+        node.body = [self.visit(s) if isinstance(s, ast.FunctionDef) else s for s in node.body]
+        return node
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        self.generic_visit(node)
+        if getattr(node.func, "id", "") == "sum" and node.args and not node.keywords:
+            terms: Any = node.args[0]
+            term = getattr(terms, "elt", None) if not isinstance(terms, ast.SetComp) else None
+            if isinstance(term, ast.BinOp) and isinstance(term.op, ast.Mult):
+                factors = [term.left, term.right]
+                if all(_is_look_up(factor) for factor in factors):
+                    terms.elt = ast.Tuple(factors, ast.Load())
+                    return _call("sum_of_products", node.func, *node.args, at=node)
+        node.func = _call("callee", node.func, at=node.func)
+        return node
+
+    def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
+        self.generic_visit(node)
+        if not isinstance(node.ctx, ast.Load) or isinstance(node.slice, ast.Slice):
+            return node
+        return _call("item", node.value, node.slice, at=node)
+
+    def visit_Compare(self, node: ast.Compare) -> ast.AST:
+        self.generic_visit(node)
+        other = node.comparators[0]
+        is_none = isinstance(other, ast.Constant) and other.value is None
+        if len(node.ops) > 1 or not isinstance(node.ops[0], (ast.Is, ast.IsNot)) or is_none:
+            return node
+        same = _call("same", node.left, other, at=node)
+        return same if isinstance(node.ops[0], ast.Is) else ast.UnaryOp(ast.Not(), same)
+
+    def visit_IfExp(self, node: ast.IfExp) -> ast.AST:
+        if not _is_plain(node.body, node.orelse):
+            return self.generic_visit(node)
+        test = self.visit(_as_conditionals(node.test))
+        return ast.Call(_hook("conditional"), [test, *map(self._arm, (node.body, node.orelse))], [])
+
+    def generic_visit(self, node: ast.AST) -> ast.AST:
+        blocks = {
+            name: [new for i in range(len(block)) for new in self._statement(block[i:])]
+            for name in ("body", "orelse", "finalbody")
+            if isinstance(block := getattr(node, name, None), list)
+        }
+        vars(node).update(dict.fromkeys(blocks, None))
+        super().generic_visit(node)
+        vars(node).update(blocks)
+        return node
+
+    def _statement(self, rest: list[ast.stmt]) -> list[ast.stmt]:
+        """The first of these, rewritten. An `if` first tries to work out both arms at once."""
+        node = rest[0]
+        if not isinstance(node, ast.If):
+            return [self.visit(node)]
+        target = _target(node.body[0])
+        whole = _result([node] if target else rest, target)
+        if not (isinstance(whole, ast.IfExp) and _is_plain(whole.body, whole.orelse)):
+            return [self.visit(node)]
+        arms = [self._arm(arm) for arm in (whole.body, whole.orelse)]
+        test, node.test = self.visit(_as_conditionals(node.test)), ast.Name(".test", ast.Load())
+        result = ast.Name(".result", ast.Load())
+        done = ast.Assign([ast.Name(target, ast.Store())], result) if target else ast.Return(result)
+        is_merged = ast.Compare(result, [ast.IsNot()], [_hook("UNMERGED")])
+        statements: list[ast.stmt] = [
+            ast.Assign([ast.Name(".test", ast.Store())], test),
+            ast.Assign(
+                [ast.Name(".result", ast.Store())], _call("merged", node.test, *arms, at=node)
+            ),
+            ast.If(is_merged, [done], [self.visit(node)]),
+        ]
+        return [ast.copy_location(statement, node) for statement in statements]
+
+
+def _is_look_up(node: ast.expr) -> bool:
+    """Whether a factor only names a number, so that putting off the product reorders nothing."""
+    is_item = isinstance(node, ast.Call) and getattr(node.func, "attr", "") == "item"
+    return is_item or isinstance(node, (ast.Name, ast.Attribute))
