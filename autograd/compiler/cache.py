@@ -20,7 +20,7 @@ from autograd.compiler.front.recording import Recording, merge
 from autograd.compiler.front.tracked import Retry, untracked
 from autograd.compiler.runtime.llvm import current_target
 from autograd.compiler.validity import trust
-from autograd.compiler.validity.names import Lines
+from autograd.compiler.validity.lines import Lines
 from autograd.compiler.validity.reach import Reach
 from autograd.compiler.validity.watches import Watches
 from autograd.engine import Value
@@ -62,6 +62,7 @@ class Entry:
         is_proven: Whether it is expected to last long enough to be worth compiling.
         is_ahead: Whether it has paths that its native code lacks.
         kept: Whatever must live as long as it does.
+        lines: If they are being noted, the lines that its paths run. Only those are watched.
     """
 
     def __init__(self, reach: Reach, is_proven: bool) -> None:
@@ -71,6 +72,8 @@ class Entry:
         self.types: Hashable = None
         self.refusal: Refusal | TraceError | None = None
         self.is_proven, self.is_ahead, self.is_spoiled = is_proven, False, False
+        # A doubt, or a change, on lines that no run comes to makes no difference.
+        self.lines = Lines() if reach.is_whole and (reach.doubts or not is_proven) else None
         self._native: dict[Hashable, Any] = {}
 
     @cached_property
@@ -251,26 +254,25 @@ class Cache:
         is_trial: bool = False,
     ) -> Result | None:
         """Record a run, and keep its path if it may be. One that fails is run again, plainly."""
-        reach, lines, recorder = entry.reach, Lines(), Recorder(self._keeps_graph)
+        if entry.lines and entry.paths:  # a new path may read more than the entry watches
+            entry.reach = Reach(roots)
+            vars(entry).pop("value_ids", None)
+        reach, lines = entry.reach, entry.lines and Lines(entry.lines)
+        recorder = Recorder(self._keeps_graph)
         recorder.catches, recorder.may_merge = reach.catches, not reach.reads_graph
         recorder.watched = reach.seen
         recorder.is_trial = is_trial
         recorder.lines = [] if len(entry.paths) >= MAX_PATHS else None
         failure: BaseException | None = None
         try:
-            # A doubt about lines that the run never comes to is no doubt.
-            with (
-                collector_paused(),
-                listening(recorder),
-                lines.noted() if reach.doubts else nullcontext(),
-            ):
+            with collector_paused(), listening(recorder), lines.noted() if lines else nullcontext():
                 layout, scalars = recorded(recorder)
                 recorder.set_outputs(scalars)
         except (Exception, Retry) as error:
             failure = error
         finally:
             run = recorder.finish()
-        change = entry.watches.broken() or Watches(reach.stores).broken()
+        change = Watches(reach.watches + reach.stores).broken()
 
         if failure is not None:
             if is_trial and run.choices and (not run.refusal or run.is_too_large):
@@ -284,19 +286,16 @@ class Cache:
             entry.refuse(run.refusal or _unrecordable(failure))
         else:
             result = layout, list(map(untracked, scalars))
-            ran = Reach(roots, lines) if reach.doubts else reach
+            ran = Reach(roots, lines) if lines and reach.is_whole else reach
+            if lines and not change:
+                entry.lines = lines
+                entry.watches.replace(ran.watches)
             refusal = run.refusal or next(iter(ran.doubts), None)
             if refusal:
                 entry.refuse(refusal)
             elif change:
                 self._spoil(entry, trust.ASSIGNS._replace(location=change.where))
                 return result
-            elif not reach.is_whole and entry.watches.extend(ran.watches):
-                # Only another run can show that the function leaves these as they are.
-                reach.stores += ran.stores
-                reach.catches |= ran.catches
-                reach.reads_types |= ran.reads_types
-                reach.reads_graph |= ran.reads_graph
             else:
                 self._keep(entry, run, layout, types)
         self.reason = entry.refusal

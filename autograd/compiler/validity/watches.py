@@ -1,16 +1,14 @@
-"""Watches: each knows one thing that could change, and what it was.
+"""Watches: each knows some things that could change, and what they were.
 
-Python decides whether a watch still holds. That takes longer than a compiled call, so a kernel
-first compares addresses and bytes, with the GIL held. If it finds all as it was, all is well.
+Python decides whether a watch still holds. That takes longer than a compiled call, so watches that
+are often asked are first put to a native comparison.
 """
 
 from __future__ import annotations
 
 import ctypes
-import gc
 import weakref
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Mapping, Sequence
 from itertools import chain
 from operator import is_
 from typing import Any
@@ -18,47 +16,12 @@ from typing import Any
 import numpy as np
 
 from autograd.compiler.errors import Location
-from autograd.compiler.runtime.frames import FAILED, Workspace
-from autograd.compiler.runtime.ir import INT, POINTER, Reg
-from autograd.compiler.runtime.llvm import current_target
-from autograd.compiler.runtime.steps import Ints, StepFunction, Steps, python_api
+from autograd.compiler.validity.compare import MISSING, Comparison
 from autograd.edits import Announcing, AnnouncingDict, AnnouncingList, latest_edit
-
-MISSING = object()
 
 _CHECKS_BEFORE_NATIVE = 4
 _EQUAL_IS_SAME = frozenset({float, int, str, np.float64, np.int64})
-# An object's words after its reference count start with its type.
-_TYPE = object.__basicsize__ - 8
-# CPython's list ends with these three words: length, items, capacity.
-_LENGTH = list.__basicsize__ // 8 - 3
-_ITEMS = _LENGTH + 1
-
-
-class _Plan:
-    """What the kernel is to compare, as it is now."""
-
-    def __init__(self) -> None:
-        self.spans: list[int] = []  # address, the address of a copy, length
-        self.entries: list[int] = []  # dict, key, item or 0
-        self.attributes: list[int] = []  # object, name, item
-        self.lists: list[int] = []  # list, copy
-        self.dicts: list[int] = []  # dict, a list of each key and its item
-        self.kept: list[object] = []  # or an address could come to mean another object
-        self.in_python: list[Watch] = []
-        self._spanned: set[int] = set()
-
-    def address(self, item: object) -> int:
-        self.kept.append(item)
-        return 0 if item is MISSING else id(item)
-
-    def span(self, address: int, copy: bytes) -> None:
-        self.spans += address, self.address(copy) + bytes.__basicsize__ - 1, len(copy)
-
-    def fields(self, address: int, cls: type) -> None:
-        if address not in self._spanned:
-            self._spanned.add(address)
-            self.span(address + _TYPE, ctypes.string_at(address + _TYPE, cls.__basicsize__ - _TYPE))
+_VERSION_TAG = object.__basicsize__ + 368  # where CPython keeps `tp_version_tag` in a class
 
 
 def _same(now: object, then: object) -> bool:
@@ -68,221 +31,196 @@ def _same(now: object, then: object) -> bool:
     )
 
 
-def _all_same(now: Sequence[object], then: Sequence[object]) -> bool:
-    return len(now) == len(then) and (all(map(is_, now, then)) or all(map(_same, now, then)))
-
-
 class Watch:
-    """`read()` gave `was`. `where` is a line of the user's that names the thing."""
+    """`read()` gave `was`. `where` is a line of the user's that names the things."""
 
-    name, is_announced = "", False
-    same: Callable[[Any, Any], bool] = staticmethod(_same)
-
-    def __init__(self, owner: Any, where: Location | None = None) -> None:
-        self.owner, self.where = owner, where
-        self.key = type(self), getattr(self, "_address", id(owner)), self.name
+    def __init__(self, owners: Sequence[Any], where: Location | None = None) -> None:
+        self.owners, self.where = owners, where
+        self.is_announced = {AnnouncingList, AnnouncingDict}.issuperset(map(type, owners))
         self.was = self.read()
 
-    def read(self) -> Any:
-        """The thing as it is now."""
+    def read(self) -> list[Any]:
+        """The things as they are now."""
         raise NotImplementedError
 
     def holds(self) -> bool:
-        """Whether it is as it was."""
-        return self.same(self.read(), self.was)
+        """Whether they are as they were."""
+        now, was = self.read(), self.was
+        return len(now) == len(was) and (all(map(is_, now, was)) or all(map(_same, now, was)))
 
-    def add_to(self, plan: _Plan) -> None:
-        """Tell the kernel how to see that it has not changed from what it is now."""
-        plan.in_python.append(self)
-
-
-class Entry(Watch):
-    """One name in a dict of globals or of attributes, or its absence."""
-
-    def __init__(self, owner: dict[str, Any], name: str, where: Location | None) -> None:
-        self.name, self.is_announced = name, type(owner) is AnnouncingDict
-        super().__init__(owner, where)
-
-    def read(self) -> Any:
-        return self.owner.get(self.name, MISSING)
-
-    def add_to(self, plan: _Plan) -> None:
-        plan.entries += map(plan.address, (self.owner, self.name, self.read()))
+    def add_to(self, comparison: Comparison) -> bool:
+        """Have native code see that they do not change from now on. False if it cannot."""
+        return False
 
 
-class Field(Watch):
-    """A slot, a closure's cell, a function's code or defaults, or an object's class or dict."""
+class Name(Watch):
+    """One global, or its absence."""
 
-    def __init__(self, owner: Any, name: str, where: Location | None) -> None:
-        self.name, self._address, self._class = name, id(owner), type(owner)
-        self.is_announced = isinstance(owner, Announcing) and name.startswith("__")
-        with suppress(TypeError):  # code that is kept for a model must not keep the model
-            owner = weakref.proxy(owner)
-        super().__init__(owner, where)
+    def __init__(self, names: dict[str, Any], name: str, where: Location | None) -> None:
+        self._name = name
+        super().__init__([names], where)
 
-    def read(self) -> Any:
-        try:
-            return getattr(self.owner, self.name)
-        except (AttributeError, ValueError, ReferenceError):
-            return MISSING
+    def read(self) -> list[Any]:
+        return [self.owners[0].get(self._name, MISSING)]
 
-    def add_to(self, plan: _Plan) -> None:
-        now = plan.address(self.read())
-        if self.name == "__dict__":  # it lies outside the object
-            plan.attributes += self._address, plan.address(self.name), now
-        else:
-            plan.fields(self._address, self._class)
+    def add_to(self, comparison: Comparison) -> bool:
+        comparison.name(self.owners[0], self._name)
+        return True
+
+
+class Entries(Watch):
+    """The keys and items of some dicts, in order. `lines` may have a line for each key."""
+
+    def __init__(
+        self,
+        dicts: Sequence[dict[Any, Any]],
+        where: Location | None = None,
+        ignored: frozenset[str] | set[str] = frozenset(),
+        lines: Mapping[str, Location | None] | None = None,
+    ) -> None:
+        self._ignored, self._lines = ignored, lines
+        super().__init__(dicts, where)
+
+    def read(self) -> list[Any]:
+        found: list[Any] = []
+        for pairs in map(list, map(dict.items, self.owners)):
+            found += [x for pair in pairs if pair[0] not in self._ignored for x in pair]
+            found += MISSING, MISSING
+        return found
+
+    def holds(self) -> bool:
+        if super().holds():
+            return True
+        if self._lines:
+            now = self.read()
+            first = next((i for i, same in enumerate(map(_same, now, self.was)) if not same), 0)
+            self.where = self._lines.get(now[first - first % 2])
+        return False
+
+    def add_to(self, comparison: Comparison) -> bool:
+        comparison.dicts(self.owners, self._ignored)
+        return True
+
+
+class Fields(Watch):
+    """Slots, closures' cells, functions' code and defaults, or objects' classes and dicts."""
+
+    def __init__(
+        self, objects: Sequence[Any], names: Sequence[str], where: Location | None = None
+    ) -> None:
+        self._names = names
+        # Code that is kept for a model must not keep the model.
+        is_weak = len(objects) <= 2 and all(type(item).__weakrefoffset__ for item in objects)
+        self._references = list(map(weakref.ref, objects)) if is_weak else []
+        super().__init__([] if is_weak else objects, where)
+        self.is_announced = all(isinstance(item, Announcing) for item in objects)
+
+    def _objects(self) -> Sequence[Any]:
+        return self.owners or [reference() for reference in self._references]
+
+    def read(self) -> list[Any]:
+        return [_field(item, name) for item in self._objects() for name in self._names]
+
+    def add_to(self, comparison: Comparison) -> bool:
+        comparison.keep((self.owners, self.read()))
+        for item in self._objects():
+            comparison.fields(item, type(item).__basicsize__)
+            if "__dict__" in self._names:
+                comparison.dict_of(item)
+        return True
+
+
+def _field(item: object, name: str) -> object:
+    try:
+        return object.__getattribute__(item, name)
+    except (AttributeError, ValueError):  # an empty slot or cell
+        return MISSING
 
 
 class Items(Watch):
-    """What a container holds, in order. A dict holds its keys too."""
-
-    same = staticmethod(_all_same)
-
-    def __init__(self, owner: Any, where: Location | None, keys_only: bool = False) -> None:
-        self._keys_only = keys_only
-        self.is_announced = type(owner) in (AnnouncingList, AnnouncingDict)
-        super().__init__(owner, where)
+    """What some containers hold, in order."""
 
     def read(self) -> list[Any]:
-        if isinstance(self.owner, dict) and not self._keys_only:
-            return list(chain.from_iterable(list(self.owner.items())))
-        return list(self.owner)
+        return [*map(len, self.owners), *chain.from_iterable(self.owners)]
 
-    def add_to(self, plan: _Plan) -> None:
-        if isinstance(self.owner, list):
-            plan.lists += map(plan.address, (self.owner, list.copy(self.owner)))
-        elif isinstance(self.owner, dict) and not hasattr(self.owner, "move_to_end"):
-            entries = list(chain.from_iterable(list(dict.items(self.owner))))
-            plan.dicts += map(plan.address, (self.owner, entries))
-        else:
-            super().add_to(plan)
+    def add_to(self, comparison: Comparison) -> bool:
+        if are_lists := isinstance(self.owners[0], list):
+            comparison.lists(self.owners)
+        return are_lists
 
 
 class Contents(Watch):
-    """An array's shape and bytes. Those of an object array are the addresses of its items."""
+    """The shape, type and bytes of each of some arrays, and then the objects in them."""
 
-    same = staticmethod(lambda now, then: now[:3] == then[:3])
+    def read(self) -> list[Any]:
+        arrays = list(map(np.asarray, self.owners))
+        found = [x for each in arrays for x in (each.shape, each.dtype, each.tobytes("A"))]
+        return [*found, *(x for each in arrays if each.dtype == object for x in each.flat)]
 
-    def read(self) -> tuple[Any, ...]:
-        array = np.asarray(self.owner)
-        items = array.ravel().tolist() if array.dtype == object else None
-        return array.shape, array.dtype, array.tobytes("A"), items
+    def holds(self) -> bool:
+        count = 3 * len(self.owners)  # the bytes of an array of objects are their addresses
+        return self.read()[:count] == self.was[:count]
 
-    def add_to(self, plan: _Plan) -> None:
-        array = self.owner
-        if not array.flags.forc:
-            return super().add_to(plan)
-        plan.fields(id(array), np.ndarray)
-        # NumPy's array starts with these words: data, number of axes, shape and strides.
-        if shape := ctypes.c_void_p.from_address(id(array) + object.__basicsize__ + 16).value:
-            plan.span(shape, ctypes.string_at(shape, 16 * array.ndim))
-        plan.span(array.ctypes.data, self.was[2])
+    def add_to(self, comparison: Comparison) -> bool:
+        if not all(array.flags.forc for array in self.owners):
+            return False
+        comparison.keep((self.owners, self.was))
+        for array, copy in zip(self.owners, self.was[2::3]):
+            comparison.fields(array, np.ndarray.__basicsize__)
+            # NumPy's array starts with these words: data, number of axes, shape and strides.
+            data, _, shape = (ctypes.c_size_t * 3).from_address(id(array) + object.__basicsize__)
+            if shape:
+                comparison.span(shape, ctypes.string_at(shape, 16 * array.ndim))
+            comparison.span(data, copy)
+        return True
 
 
 class Frame(Watch):
-    """A pandas object's labels and contents."""
+    """The labels and contents of one pandas object."""
 
-    same = staticmethod(lambda now, then: now.equals(then))
+    def read(self) -> list[Any]:
+        return [self.owners[0].copy(deep=True)]
 
-    def read(self) -> Any:
-        return self.owner.copy(deep=True)
-
-
-def class_dict(cls: type) -> dict[str, Any]:
-    """The dict behind the read-only view that `vars` gives."""
-    return gc.get_referents(vars(cls))[0]
+    def holds(self) -> bool:
+        return bool(self.owners[0].equals(self.was[0]))
 
 
 class Members(Watch):
     """One of our classes, which a user may monkeypatch."""
 
-    same = staticmethod(_all_same)
-
     def read(self) -> list[Any]:
-        members = list(vars(self.owner).items())
+        members = list(vars(self.owners[0]).items())
         return [x for name, x in members if not name.startswith("__") or callable(x)]
 
-    def add_to(self, plan: _Plan) -> None:
+    def add_to(self, comparison: Comparison) -> bool:
         # CPython numbers a class at its first look-up, and takes the number away at any change.
-        hasattr(self.owner, "_never_there")
-        plan.fields(id(self.owner), type)
-
-
-def _compare(
-    fn: StepFunction, spans: Ints, lists: Ints, entries: Ints, attributes: Ints, dicts: Ints
-) -> None:
-    """Each table starts with its length. A span comes after whatever says that it is there."""
-    position, key, item = (fn.entry_slot(fn.reg(0, INT)) for _ in range(3))
-    fn.call_block[FAILED] = 1
-
-    def require(condition: Reg) -> None:
-        with fn.when(~condition):
-            fn.ret()
-
-    def require_same(now: Reg, then: Reg, length: Reg) -> None:
-        require(fn.call("memcmp", "i32", now, then, length).equals(0))
-
-    with fn.loop(1, entries[0], 3) as i:
-        row = entries + i.index
-        require(fn.call(python_api("PyDict_GetItem"), INT, row[0], row[1]).equals(row[2]))
-    with fn.loop(1, lists[0], 2) as i:
-        now, then = lists.pointer(i.index), lists.pointer(i.index + 1)
-        require(now[_LENGTH].equals(then[_LENGTH]))
-        require_same(now.pointer(_ITEMS), then.pointer(_ITEMS), now[_LENGTH] * 8)
-    with fn.loop(1, dicts[0], 2) as i:
-        now, then = dicts.pointer(i.index), dicts.pointer(i.index + 1)
-        position[0], arguments = 0, (python_api("PyDict_Next"), "i32", now, position, key, item)
-        with fn.loop(0, then[_LENGTH], 2) as entry:
-            require(fn.call(*arguments).differs(0))
-            held = then.pointer(_ITEMS) + entry.index
-            require(key[0].equals(held[0]) & item[0].equals(held[1]))
-        require(fn.call(*arguments).equals(0))
-    with fn.loop(1, spans[0], 3) as i:
-        row = spans + i.index
-        require_same(row.pointer(0), row.pointer(1), row[2])
-    with fn.loop(1, attributes[0], 3) as i:
-        row = attributes + i.index
-        found = fn.call(python_api("PyObject_GenericGetDict"), INT, row[0], fn.reg("null", POINTER))
-        fn.call(python_api("Py_DecRef"), "void", found)
-        require(found.equals(row[2]))
-    fn.call_block[FAILED] = 0
-
-
-def _native(watches: Sequence[Watch]) -> tuple[Callable[[], bool], list[Watch]]:
-    """A quick test that these are as they are now, and the watches that it leaves to Python."""
-    plan, steps = _Plan(), Steps(current_target())
-    for watch in watches:
-        watch.add_to(plan)
-    steps.kept.append(plan.kept)
-    tables = plan.spans, plan.lists, plan.entries, plan.attributes, plan.dicts
-    step = steps.kernel(_compare, *([len(table) + 1, *table] for table in tables))
-    return steps.bind([step], Workspace(), hold_gil=True), plan.in_python
+        # It stops numbering one that changes often.
+        hasattr(self.owners[0], "_never_there")
+        address = id(self.owners[0]) + _VERSION_TAG
+        comparison.span(address, version := ctypes.string_at(address, 4))
+        return any(version)
 
 
 class Watches:
     """All the watches of one recording."""
 
     def __init__(self, watches: Sequence[Watch]) -> None:
-        self._watches, self._checks = list(watches), 0
-        self._edit: object = None
+        self._patience = _CHECKS_BEFORE_NATIVE
+        self.replace(watches)
+
+    def replace(self, watches: Sequence[Watch]) -> None:
+        """Watch these instead."""
         self._quiet: Callable[[], bool] = lambda: False
         self._announced = self._quiet
+        self._watches, self._checks = list(watches), 0
+        self._first = self._watches[:1]
+        self._edit: object = None
         self._in_python: list[Watch] = []
 
-    def extend(self, watches: Sequence[Watch]) -> bool:
-        """Watch these too. True if any of them is new."""
-        known = {watch.key for watch in self._watches}
-        new = [watch for watch in watches if watch.key not in known]
-        if new:
-            self._watches, self._quiet = self._watches + new, lambda: False
-        return bool(new)
-
     def broken(self) -> Watch | None:
-        """A watch that no longer holds."""
-        found = next((watch for watch in self._watches if not watch.holds()), None)
-        if found is not None and found is not self._watches[0]:
-            self._watches = [found, *(watch for watch in self._watches if watch is not found)]
+        """A watch that no longer holds. The one that last broke is tried first."""
+        found = next((watch for watch in self._first + self._watches if not watch.holds()), None)
+        self._first = [found] if found else []
         return found
 
     def hold(self) -> bool:
@@ -295,11 +233,15 @@ class Watches:
             return False
         # The kernel was not yet worth it, or it saw a change that makes no difference.
         self._checks += 1
-        if self._checks >= _CHECKS_BEFORE_NATIVE:
-            announced, left = _native([w for w in self._watches if w.is_announced])
-            quiet, more = _native([w for w in self._watches if not w.is_announced])
+        if self._checks >= self._patience:
+            quiet, announced = Comparison(), Comparison()
+            left = [
+                w for w in self._watches if not w.add_to(announced if w.is_announced else quiet)
+            ]
+            kernels = announced.native(), quiet.native()
             if self.broken():  # another thread got in between
                 return False
-            self._checks, self._edit, self._in_python = 0, None, left + more
-            self._announced, self._quiet = announced, quiet
+            self._checks, self._patience = 0, min(2 * self._patience, 256)
+            self._edit, self._in_python = None, left
+            self._announced, self._quiet = kernels
         return True

@@ -1,0 +1,162 @@
+"""Following the attributes of objects, classes and modules that the code turns out to name."""
+
+from __future__ import annotations
+
+import dataclasses
+import gc
+import operator
+from abc import ABC
+from collections.abc import Iterable, Sequence
+from types import FunctionType, MemberDescriptorType, ModuleType
+from typing import Any, Generic, Protocol
+
+import numpy as np
+
+from autograd.compiler.errors import Location, Refusal
+from autograd.compiler.validity import trust
+from autograd.compiler.validity.functions import FunctionWalk
+from autograd.compiler.validity.lines import Lines
+from autograd.compiler.validity.trust import Origin
+from autograd.compiler.validity.watches import Entries, Fields
+from autograd.engine import Value
+
+# With one of these, code can read an attribute without naming it.
+PROBES = getattr, hasattr, vars, AttributeError
+_READERS = (
+    *(*PROBES, operator.attrgetter, operator.methodcaller),
+    *(dataclasses.asdict, dataclasses.astuple, dataclasses.replace),
+)
+_READERS_BY_NAME = frozenset({"__dict__", "__getattribute__", "format"})
+_SEARCHES = frozenset({"parameters", "named_parameters"})
+
+_INERT_BASES = object, tuple, type, ABC, Generic, Protocol  # they read nothing of a subclass's
+_CONSTRUCTORS = frozenset({"__init__", "__new__", "__post_init__"})
+_BOOKKEEPING = frozenset(
+    {"__dict__", "__weakref__", "__slotnames__", "__warningregistry__", "_abc_impl"}
+    | {"__init_subclass__", "__del__", "__annotate_func__", "__annotations_cache__"}
+    | {"_column_names", "_page", "_grad_page", "_index"}
+)
+
+
+class _Holders:
+    """Some objects that have attributes, or one class or module.
+
+    Attributes:
+        unread: The attributes that have not been followed.
+        unwatched: Those of them that need no watch either.
+    """
+
+    def __init__(self, objects: Sequence[Any], where: Location | None) -> None:
+        self.objects, self.where, first = objects, where, objects[0]
+        kinds = {first} if isinstance(first, type) else set(map(type, objects))
+        self.origin: Origin | Refusal = Origin.USER
+        self.slots: set[str] = set()
+        if isinstance(first, ModuleType):
+            self.origin, self.dicts = trust.by_name(first.__name__), [vars(first)]
+            if self.origin is not Origin.USER:  # a library may load some of it only when asked
+                self.dicts = [dict.fromkeys(dir(first))]
+        elif isinstance(first, type):  # the dict lies behind a read-only view
+            self.origin, self.dicts = trust.of(first), gc.get_referents(vars(first))
+        else:
+            self.slots = self.slots.union(*map(slots_of, kinds))
+            self.dicts = list(map(vars, objects)) if type(first).__dictoffset__ else []
+        self.unread = self.slots.union(*self.dicts) - _BOOKKEEPING
+        self.unwatched = set(self.unread)
+        # A library's class, such as UserDict, reads them by names of its own.
+        bases = {base for kind in kinds for base in kind.__mro__}.difference(_INERT_BASES)
+        self.is_librarys = Origin.PURE in map(trust.of, bases - {ModuleType, FunctionType})
+
+    def items(self, name: str) -> list[Any]:
+        if name in self.slots:
+            return [getattr(item, name, None) for item in self.objects]
+        return [each[name] for each in self.dicts if name in each]
+
+
+class AttributeWalk(FunctionWalk):
+    """The part of a walk that pairs the names in the code with the objects that have them."""
+
+    def __init__(self, lines: Lines | None) -> None:
+        super().__init__(lines)
+        self._seen: dict[int, Any] = {}
+        self._holders: list[_Holders] = []
+        self._makes_objects = False
+
+    def _has_seen(self, items: Iterable[object]) -> bool:
+        return not self._seen.keys().isdisjoint(map(id, items))
+
+    def _hold(self, objects: Sequence[Any], where: Location | None) -> None:
+        self._holders.append(_Holders(objects, where))
+        self._follow_attributes(self._holders[-1])
+
+    def _follow_new_names(self) -> None:
+        for holders in self._holders:
+            self._follow_attributes(holders)
+
+    def _follow_attributes(self, holders: _Holders) -> None:
+        reads_any = self._has_seen(_READERS) or not _READERS_BY_NAME.isdisjoint(self._users_names)
+        first = holders.objects[0]
+        if isinstance(first, ModuleType) and holders.origin is not Origin.USER:
+            return self._follow_library(holders, reads_any)
+        reads_all = holders.is_librarys or (reads_any and holders.origin is Origin.USER)
+        makes_objects = self._makes_objects or "__class__" in self._names
+        is_searched = holders.origin is Origin.USER and not _SEARCHES.isdisjoint(self._names)
+        for name in sorted(holders.unread):
+            if name in _CONSTRUCTORS:
+                is_read = makes_objects
+            elif name.startswith("__"):  # Python calls special methods without naming them
+                is_read = name in self._names or any(map(callable, holders.items(name)))
+            else:
+                is_read = reads_all or name in self._names
+            if is_read:
+                self._follow(holders.items(name), self._names.get(name) or holders.where)
+                holders.unread.remove(name)
+            elif is_searched and name in holders.unwatched and not name.startswith("__"):
+                self._follow(list(filter(_may_hold_values, holders.items(name))), None)
+            else:
+                continue
+            holders.unwatched.discard(name)
+        return None
+
+    def _follow_library(self, holders: _Holders, reads_any: bool) -> None:
+        """A module that is imported inside a function, or passed around, may meet any name."""
+        [module] = holders.objects
+        if reads_any and isinstance(holders.origin, Refusal):
+            self._doubt(holders.origin, holders.where)
+        for name in sorted(self._users_names.keys() & holders.unread):
+            where = self._users_names[name]
+            self._follow([self._in_module(module, name, where)], where)
+            holders.unread.remove(name)
+
+    def _watch_attributes(self) -> None:
+        """Once the walk is over. An attribute that is added later counts as a change."""
+        for holders in self._holders:
+            objects, ignored = holders.objects, holders.unwatched | _BOOKKEEPING
+            if holders.origin is not Origin.USER:
+                continue
+            self._watch(Entries(holders.dicts, None, ignored, self._names))
+            fields = sorted(holders.slots - ignored)
+            where = self._names.get(fields[0]) if fields else None
+            if not isinstance(objects[0], (type, ModuleType, FunctionType, Value)):
+                fields += ["__class__", "__dict__"] if holders.dicts else ["__class__"]
+            if fields:
+                self._watch(Fields(objects, fields, where))
+
+
+def slots_of(cls: type) -> list[str]:
+    """The slots of an instance, but for those that our own classes give it."""
+    return [
+        name
+        for base in cls.__mro__[:-1]
+        if trust.of(base) is not Origin.OURS
+        for name, member in vars(base).items()
+        if type(member) is MemberDescriptorType and not name.startswith("__")
+    ]
+
+
+def _may_hold_values(item: object) -> bool:
+    """`parameters()` looks at every attribute, but finds nothing in data or in a file."""
+    if isinstance(item, np.ndarray):
+        return bool(item.dtype == object)
+    if type(item) is FunctionType:
+        return item.__closure__ is not None
+    return not isinstance(trust.of(type(item)), Refusal)

@@ -1,0 +1,43 @@
+import itertools
+import sys
+import textwrap
+import types
+
+import pytest
+
+from autograd.compiler.cache import Cache
+
+PRELUDE = (
+    "import collections, dataclasses, enum, functools, itertools, math, operator, types, typing; "
+    "import numpy as np, autograd as ag, nn; from autograd import Value\n"
+)
+_numbers = itertools.count()
+
+
+@pytest.fixture
+def script(tmp_path, monkeypatch):
+    """Run some source as a user's module: from a file, or with no source, as in a bare REPL."""
+
+    def load(source, has_file=True):
+        module = types.ModuleType(f"script_{next(_numbers)}")
+        path, source = tmp_path / f"{module.__name__}.py", PRELUDE + textwrap.dedent(source)
+        if has_file:
+            path.write_text(source, encoding="utf-8")
+        monkeypatch.setitem(sys.modules, module.__name__, module)
+        exec(compile(source, str(path) if has_file else "<typed>", "exec"), vars(module))
+        return module
+
+    return load
+
+
+@pytest.fixture
+def python_runs(monkeypatch):
+    """A list that grows whenever an entry point runs the user's Python, to record it or not."""
+    runs, run = [], Cache.run
+
+    def counted(cache, *args, **options):
+        runs.append(None)
+        return run(cache, *args, **options)
+
+    monkeypatch.setattr(Cache, "run", counted)
+    return runs
