@@ -144,11 +144,9 @@ class ValueVector:
     def __reduce__(self) -> tuple[Any, ...]:
         return ValueVector, (self.values,)  # copies of the Parameters lie elsewhere
 
-    def addresses(self) -> list[tuple[int, int, int]]:
-        """Each run as `(position, address of its data, count)`."""
-        return [
-            (at, first._page.buffer_info()[0] + 8 * first._index, n) for at, first, n in self.runs
-        ]
+    def addresses(self, field: str = "data") -> list[tuple[int, int, int]]:
+        """Each run as `(position, address of its data or grad, count)`."""
+        return [(place.start, run.ctypes.data, len(run)) for place, run in self._views[field]]
 
     def data_list(self) -> list[float]:
         """The data, as floats."""

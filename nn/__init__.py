@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 from autograd import EagerWarning, Parameter
 from nn.activations import softmax
+from nn.clipping import clip_grad_norm
+from nn.dropout import Dropout
 from nn.labels import forget_columns
 from nn.layers import MLP, Layer, Neuron
 from nn.losses import (
@@ -16,35 +18,38 @@ from nn.losses import (
     sse,
 )
 from nn.module import Module
-from nn.optimizers import SGD, Adam, Optimizer
-from nn.training.fitting import fit, train_step
+from nn.optimizers import SGD, Adam, AdamW, Optimizer
 from nn.training.history import History
-from nn.training.prediction import predict
 
 if TYPE_CHECKING:
     from nn.network import Network
     from nn.storage.checkpoints import load, save
+    from nn.training.fitting import fit, train_step
+    from nn.training.prediction import predict
 
 # Loaded on first use, which keeps `import nn` quick.
 _LAZY = {
     "Network": "nn.network",
+    "fit": "nn.training.fitting",
+    "train_step": "nn.training.fitting",
+    "predict": "nn.training.prediction",
     "load": "nn.storage.checkpoints",
     "save": "nn.storage.checkpoints",
 }
 
 __all__ = [
-    "MLP", "SGD", "Adam", "EagerWarning", "History", "Layer", "Module", "Network", "Neuron",
-    "Optimizer", "Parameter", "binary_cross_entropy", "binary_cross_entropy_with_logits",
-    "cross_entropy", "fit", "forget_columns", "hinge", "load", "mse", "predict", "save", "softmax",
-    "sse", "train_step",
+    "MLP", "SGD", "Adam", "AdamW", "Dropout", "EagerWarning", "History", "Layer", "Module",
+    "Network", "Neuron", "Optimizer", "Parameter", "binary_cross_entropy",
+    "binary_cross_entropy_with_logits", "clip_grad_norm", "cross_entropy", "fit", "forget_columns",
+    "hinge", "load", "mse", "predict", "save", "softmax", "sse", "train_step",
 ]  # fmt: skip
 
 
 def __getattr__(name: str) -> Any:
     if name not in _LAZY:
         raise AttributeError(f"module 'nn' has no attribute {name!r}")
-    return getattr(import_module(_LAZY[name]), name)
+    return globals().setdefault(name, getattr(import_module(_LAZY[name]), name))
 
 
 def __dir__() -> list[str]:
-    return [*globals(), *_LAZY]
+    return list(globals() | _LAZY)

@@ -60,13 +60,28 @@ def op_name(activation: Activation) -> str:
     return name if name in BUILT_IN and any(activation is f for f in spellings) else ""
 
 
-def softmax(logits: Iterable[Number]) -> list[Number]:
-    """Probabilities in proportion to `exp(logit)`. It never overflows."""
+def softmax(logits: Iterable[Number]) -> Any:
+    """Probabilities in proportion to `exp(logit)`. It never overflows.
+
+    One row of logits gives a list. Several, as from `predict`, give an array with a row for each.
+    """
     require_sequence(logits, "the logits")
-    shape, items = flatten(logits if hasattr(logits, "shape") else list(logits), "the logits")
-    if len(shape.dims) != 1:
-        raise ValueError(f"softmax takes one row of logits, got shape {shape.dims}")
-    if not items:
-        raise ValueError("softmax needs at least one logit")
-    terms, total = ops.softmax_terms(items)
-    return [normalise(term, total) for term in terms]
+    given: Any = logits if hasattr(logits, "shape") else list(logits)
+    is_numeric = type(given) is np.ndarray and given.ndim > 1 and given.dtype.kind in "fiu"
+    (dims,), items = ((np.shape(given),), []) if is_numeric else flatten(given, "the logits")
+    if not dims or not dims[-1]:
+        raise ValueError(f"softmax needs a row with at least one logit, got shape {dims}")
+    if len(dims) == 1:
+        terms, total = ops.softmax_terms(items)
+        return [normalise(term, total) for term in terms]
+    if dims[-1] == 1:
+        raise ValueError(
+            f"softmax of one logit a row, as in shape {dims}, is always 1: use autograd.sigmoid"
+        )
+    if not is_numeric:
+        rows = [softmax(items[i : i + dims[-1]]) for i in range(0, len(items), dims[-1])]
+        return np.array(rows).reshape(dims)
+    with np.errstate(all="ignore"):
+        table = np.asarray(given, float)
+        powers = np.exp(np.where(table == np.inf, 0.0, table - table.max(-1, keepdims=True)))
+        return powers / powers.sum(-1, keepdims=True)

@@ -2,24 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import wraps
 from types import FunctionType
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from autograd import Parameter, Value
 from autograd.parameter import ValueVector
-from nn.search import Composite, find_leaves, find_paths
+from nn.search import Composite, find_leaves, find_modules, find_paths
 from nn.storage.state import State
 
 _being_built: set[int] = set()  # their Parameters are named once, at the end of __init__
 
+Self = TypeVar("Self", bound="Module")
+
 
 class Module(Composite):
     """The base of every model. Give a subclass parameters in `__init__`, and a `__call__`."""
+
+    _own_mode = True
+    _mode_in_force: ContextVar[bool | None] = ContextVar("training", default=None)
 
     def parameters(self) -> list[Value]:
         """The leaf Values in its attributes, containers, objects and submodules, each once."""
@@ -34,6 +41,34 @@ class Module(Composite):
         """Set every parameter's gradient to 0, since `backward()` adds to it."""
         vector = ValueVector(self.parameters())
         vector.write(np.zeros(len(vector.values)), "grad")
+
+    @property
+    def training(self) -> bool:
+        """Whether Dropout is on: always in `fit` and `train_step`, never in `predict` or
+        validation, and elsewhere as `train()` or `eval()` last said. It starts on.
+
+        A value that you assign holds everywhere, for this module alone, until the next of those.
+        """
+        in_force = self._mode_in_force.get()
+        return vars(self).get("training", self._own_mode if in_force is None else in_force)
+
+    @training.setter
+    def training(self, is_on: bool) -> None:
+        vars(self)["training"] = is_on
+
+    def train(self: Self, mode: bool = True) -> Self:
+        """Turn `training` on, or off, in this module and all that it holds. Returns the module."""
+        if not isinstance(mode, (bool, np.bool_)):
+            raise TypeError("train() only turns Dropout on: to train a model, call nn.fit")
+        for module in find_modules(self):
+            vars(module).pop("training", None)
+            is_ours = getattr(type(module), "training", None) is vars(Module)["training"]
+            setattr(module, "_own_mode" if is_ours else "training", bool(mode))
+        return self
+
+    def eval(self: Self) -> Self:
+        """Turn `training` off. Returns the module."""
+        return Module.train(self, False)
 
     def state_dict(self) -> dict[str, NDArray[np.float64]]:
         """A copy of the weights, named and shaped as PyTorch would.
@@ -57,6 +92,16 @@ class Module(Composite):
         for name, wrap in ("__init__", _then_name), ("parameters", _each_once):
             if isinstance(method := vars(cls).get(name), FunctionType):
                 setattr(cls, name, wraps(method)(wrap(method)))
+
+
+@contextmanager
+def training_mode(is_on: bool) -> Iterator[None]:
+    """A block in which, for this thread, every module's `training` is as given."""
+    token = Module._mode_in_force.set(is_on)
+    try:
+        yield
+    finally:
+        Module._mode_in_force.reset(token)
 
 
 def _write_names(paths: dict[Value, str]) -> None:

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from operator import is_
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 
@@ -15,6 +16,10 @@ from autograd import Value
 from autograd.edits import AnnouncingList, latest_edit
 from autograd.ieee import Number, real
 from autograd.parameter import ValueVector, adopt
+from nn.clipping import checked_limit, clipped, length
+from nn.compiled_rules import compilable, stepped_natively
+
+vectors_in_training: WeakSet[ValueVector] = WeakSet()  # each living optimiser's parameters
 
 
 class Optimizer:
@@ -23,23 +28,29 @@ class Optimizer:
     Attributes:
         parameters: What it trains, which may change between steps. Plain Values become Parameters.
         lr: The learning rate. Like every setting, it can be changed between steps.
+        clip_norm: If it is not None, a gradient that is longer is first scaled down to this length.
         state: What the rule remembers: for each name in `state_names`, one number per parameter.
         steps: How many updates it has made.
     """
 
     state_names: tuple[str, ...] = ()
     state: dict[str, Any]
+    clip_norm: float | None = None
     _vector = ValueVector([])
     _followed: object = None
     _edit: object = None
     _when_copied: tuple[int, Any] | None = None  # steps and gradients, until a new one arrives
 
-    def __init__(self, parameters: Iterable[Value], lr: float) -> None:
+    def __init__(
+        self, parameters: Iterable[Value], lr: float, *, clip_norm: float | None = None
+    ) -> None:
         if hasattr(parameters, "parameters"):
             raise TypeError("an optimiser takes model.parameters(), not the model")
         self.parameters, self.state = list(parameters), {}
         self._follow_parameters()
         self.lr = lr
+        if clip_norm is not None:
+            self.clip_norm = checked_limit("clip_norm", clip_norm)
         self.steps = 0
         self.settings()
 
@@ -74,6 +85,7 @@ class Optimizer:
         if self._followed is not self.parameters or len(self.parameters) != len(new):
             self.parameters = self._followed = AnnouncingList(new)
         self._edit = latest_edit[0]
+        vectors_in_training.add(self._vector)
 
     def settings(self) -> dict[str, float]:
         """The checked numbers for `rule`. One that is switched off is left out, to save time."""
@@ -87,12 +99,16 @@ class Optimizer:
 
     def step(self) -> None:
         """Update every parameter from its `.grad`."""
-        weights, grads, state = self.vector.read(), self.vector.read("grad"), dict(self.state)
-        self._check_copy(grads)
-        with np.errstate(all="ignore"):
-            self.vector.write(self.rule(weights, grads, state, self.steps + 1.0, **self.settings()))
-        for name, numbers in state.items():
-            self.state[name][:] = numbers
+        if self._when_copied is not None or not stepped_natively(self):
+            weights, grads, state = self.vector.read(), self.vector.read("grad"), dict(self.state)
+            self._check_copy(grads)
+            with np.errstate(all="ignore"):
+                if (limit := self.clip_norm) is not None:
+                    grads = clipped(grads, length(grads), checked_limit("clip_norm", limit))
+                weights = self.rule(weights, grads, state, self.steps + 1.0, **self.settings())
+            self.vector.write(weights)
+            for name, numbers in state.items():
+                self.state[name][:] = numbers
         self.steps += 1
 
     def zero_grad(self) -> None:
@@ -132,6 +148,7 @@ def setting(name: str, number: Any, below: float = math.inf) -> float:
     return value
 
 
+@compilable("lr", "momentum", "weight_decay")
 class SGD(Optimizer):
     """Gradient descent, step for step as `torch.optim.SGD`.
 
@@ -140,6 +157,7 @@ class SGD(Optimizer):
         lr: The learning rate.
         momentum: The share of the last step's velocity that is kept.
         weight_decay: Adds `weight_decay * weight` to each gradient.
+        clip_norm: The greatest length that the gradient may have, before that is added.
     """
 
     state_names = ("velocity",)
@@ -150,9 +168,11 @@ class SGD(Optimizer):
         lr: float = 0.01,
         momentum: float = 0.0,
         weight_decay: float = 0.0,
+        *,
+        clip_norm: float | None = None,
     ) -> None:
         self.momentum, self.weight_decay = momentum, weight_decay
-        super().__init__(parameters, lr)
+        super().__init__(parameters, lr, clip_norm=clip_norm)
 
     def settings(self) -> dict[str, float]:
         settings = super().settings()
@@ -172,6 +192,7 @@ class SGD(Optimizer):
         return weight - settings["lr"] * grad
 
 
+@compilable("lr", "betas", "eps", "weight_decay")
 class Adam(Optimizer):
     """Adam, step for step as `torch.optim.Adam`.
 
@@ -181,6 +202,7 @@ class Adam(Optimizer):
         betas: How slowly the running means of the gradient and of its square forget.
         eps: Keeps the division away from 0.
         weight_decay: Adds `weight_decay * weight` to each gradient.
+        clip_norm: The greatest length that the gradient may have, before that is added.
     """
 
     state_names = ("mean", "mean_square")
@@ -192,9 +214,11 @@ class Adam(Optimizer):
         betas: tuple[float, float] = (0.9, 0.999),
         eps: float = 1e-8,
         weight_decay: float = 0.0,
+        *,
+        clip_norm: float | None = None,
     ) -> None:
         self.betas, self.eps, self.weight_decay = betas, eps, weight_decay
-        super().__init__(parameters, lr)
+        super().__init__(parameters, lr, clip_norm=clip_norm)
 
     def settings(self) -> dict[str, float]:
         settings = super().settings()
@@ -219,16 +243,27 @@ class Adam(Optimizer):
         return weight - rate * mean / (np.sqrt(square) * correction + settings["eps"])
 
 
-# Each built-in optimiser's methods as they were written, and the settings that they read.
-_BUILT_IN = {
-    (cls.step, cls.rule, cls.settings): frozenset({"lr", "weight_decay", *names})
-    for cls, *names in ((SGD, "momentum"), (Adam, "betas", "eps"))
-}
+@compilable("lr", "betas", "eps", "weight_decay")
+class AdamW(Adam):
+    """Adam whose weight decay shrinks the weights directly, step for step as `torch.optim.AdamW`.
 
+    In `Adam` the decay is part of the gradient, and so is divided by the gradient's size.
+    """
 
-def compiled_rule(optimizer: Optimizer) -> object:
-    """Its rule, if that can be compiled in. Any other optimiser may do anything in its `step`."""
-    cls, own = type(optimizer), vars(optimizer).keys()
-    settings = _BUILT_IN.get((cls.step, cls.rule, cls.settings))
-    is_plain = settings and own >= settings and own.isdisjoint(("step", "rule", "settings"))
-    return cls.rule if is_plain else None
+    def __init__(
+        self,
+        parameters: Iterable[Value],
+        lr: float = 0.001,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 0.01,
+        *,
+        clip_norm: float | None = None,
+    ) -> None:
+        super().__init__(parameters, lr, betas, eps, weight_decay, clip_norm=clip_norm)
+
+    def rule(
+        self, weight: Number, grad: Number, state: dict[str, Number], step: Number, **settings: Any
+    ) -> Number:
+        shrunk = weight * (1 - settings["lr"] * settings.pop("weight_decay", 0.0))
+        return super().rule(shrunk, grad, state, step, **settings)

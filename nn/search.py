@@ -94,6 +94,19 @@ def find_paths(model: Composite, attribute: tuple[str, object] | None = None) ->
     return paths
 
 
+def find_modules(model: Composite) -> list[Composite]:
+    """The model and each module in it, once."""
+    modules = []
+
+    def parts(item: object, seen: Seen) -> Pairs:
+        if isinstance(item, Composite):
+            modules.append(item)
+        return all_children(item, seen)
+
+    deque(walk(model, (), _as_leaves, parts), maxlen=0)
+    return modules
+
+
 def find_keyed(model: Composite) -> tuple[list[Value], set[Value]]:
     """The leaves that have a path, and those that are only in a set."""
     keyed: list[Value] = []

@@ -9,12 +9,17 @@ passes      recover the structure that scalar code spelled out
 codegen     writes LLVM IR
 runtime     has LLVM compile it, and calls it
 
-`program` and `rows` are the ways in. `nn` uses only the names that this file gives it.
+`program`, `rows` and `training` are the ways in. `nn` uses only the names that this file gives it.
 """
 
-from autograd.compiler.cache import Cache, Entry
-from autograd.compiler.descent import Descent
+from autograd.compiler.cache import Cache
+from autograd.compiler.descent import GivenGradient
+from autograd.compiler.errors import warn_at_call
 from autograd.compiler.program import Program, compile
 from autograd.compiler.rows import Rows
+from autograd.compiler.training import ROWS_TO_REACH_A_WEIGHT, Losses, Training
 
-__all__ = ["Cache", "Descent", "Entry", "Program", "Rows", "compile"]
+__all__ = [
+    "ROWS_TO_REACH_A_WEIGHT", "Cache", "GivenGradient", "Losses", "Program", "Rows", "Training",
+    "compile", "warn_at_call",
+]  # fmt: skip

@@ -28,6 +28,7 @@ from autograd.errors import TraceError
 from autograd.ieee import Number
 from autograd.listening import keeping_graph, listening
 from autograd.nests import Layout, take_apart
+from autograd.streams import Stream
 
 MAX_PATHS = 64
 _MOST_DEBT = 16
@@ -59,6 +60,7 @@ class Entry:
         paths: By the choices that it made, each run's recording and the layout of its result.
         types: If the function can tell them apart, the types of the numbers that it was given.
         refusal: Why it runs in Python, if it does.
+        draws: In training, how many numbers a row draws from each stream.
         is_proven: Whether it is expected to last long enough to be worth compiling.
         is_ahead: Whether it has paths that its native code lacks.
         kept: Whatever must live as long as it does.
@@ -70,6 +72,7 @@ class Entry:
         self.paths: dict[tuple[object, ...], tuple[Recording, Any]] = {}
         self.kept: list[object] = []
         self.types: Hashable = None
+        self.draws: dict[Stream, int] | None = None
         self.refusal: Refusal | TraceError | None = None
         self.is_proven, self.is_ahead, self.is_spoiled = is_proven, False, False
         # A doubt, or a change, on lines that no run comes to makes no difference.

@@ -11,10 +11,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import reduce
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from autograd.compiler.codegen.captured import Captured, copy_steps, in_memory_order
 from autograd.compiler.codegen.memory import Memory
 from autograd.compiler.codegen.plan import Plan
-from autograd.compiler.codegen.update import Rule, Update
+from autograd.compiler.codegen.row_kernels import count_rows
+from autograd.compiler.codegen.update import Array, Rule, Update
 from autograd.compiler.errors import Refusal
 from autograd.compiler.front.lowering import Lowered
 from autograd.compiler.front.recording import Recording
@@ -33,15 +37,19 @@ from autograd.compiler.runtime.frames import (
     START,
     STOP,
     TABLES,
+    Workspace,
     address_of,
 )
 from autograd.compiler.runtime.ir import DOUBLE, INT, Reg
 from autograd.compiler.runtime.llvm import current_target
 from autograd.compiler.runtime.steps import Ints, StepFunction, Steps
-from autograd.compiler.runtime.threads import Pacer, in_parts
+from autograd.compiler.runtime.threads import Pacer
 from autograd.engine import Value
 from autograd.ieee import select
-from autograd.parameter import last_writer
+from autograd.parameter import ValueVector, last_writer
+from autograd.streams import Stream
+
+Order = NDArray[np.int64] | None
 
 # A batch is cut in two when each half would have this many instructions, in all and for each weight
 # that must pass between the cores; and in four when each quarter would have four times that.
@@ -50,7 +58,9 @@ _PART_WORK_PER_WEIGHT = 64
 _PART_WORK = 600_000
 
 
-def loss_graph(lowered: Lowered, parameters: Sequence[Value], move_gates: bool) -> Dataflow:
+def loss_graph(
+    lowered: Lowered, parameters: Sequence[Value], row_starts: Sequence[int], move_gates: bool
+) -> Dataflow:
     """One row's gradient and then its loss, as sums over the batch, after the passes.
 
     The loss of a row whose path was not recorded is nan, so its batch fails.
@@ -65,17 +75,24 @@ def loss_graph(lowered: Lowered, parameters: Sequence[Value], move_gates: bool) 
     used = {i: slots[id(p)] for i, p in enumerate(parameters) if id(p) in slots}
     terms = [*zip(used, lowered.gradient(output, list(used.values()))), (len(parameters), loss)]
     sums = [(i, tape.number(x)) for i, x in terms if type(x) is not float or x != 0.0]
-    graph = Dataflow.from_tape(tape, lowered.nodes(range(recording.inputs)), sums=sums)
+    by_row = [*lowered.nodes(range(recording.inputs)), *row_starts]
+    graph = Dataflow.from_tape(tape, by_row, sums=sums)
     graph = find_outer_products(graph, move_gates)
     return find_products(graph, end_of_forward if move_gates else None)
 
 
 def _each_batch(
-    fn: StepFunction, steps: Ints, scalars: Reg, loss: Reg, part_stride: Reg, part_rows: Reg
+    fn: StepFunction,
+    steps: Ints,
+    scalars: Reg,
+    result: Reg,
+    loss: Reg,
+    part_stride: Reg,
+    part_rows: Reg,
 ) -> None:
     call = fn.call_block
     last, size = call[LAST], call[BATCH_SIZE]
-    count, step, summed_loss = (fn.uniform + scalars + i for i in (0, 1, -1))
+    count, step, summed_loss = (fn.uniform + home for home in (scalars, scalars + 1, result))
     call[FAILED] = call[BATCHES_DONE] = 0
     summed_loss.store(fn.reg(0.0, DOUBLE))
     with fn.loop(call[FIRST], last, size) as batch:
@@ -101,22 +118,27 @@ class Descent:
     Args:
         recording: The loss of one row.
         shapes: The shape of a row of each table.
+        draws: How many numbers a row draws from each stream.
         parameters: The Values to train.
-        rule: The optimiser's rule for one weight.
-        state: The optimiser's arrays, one number per parameter. They are updated in place.
-        setting_names: The settings that `run` will be given, in order.
+        rule, state, setting_names: As for `Update`. The arrays of state are updated in place.
         move_gates: Let matrix products ignore cut edges. That is much faster, and where it would
             matter the result is nan, so the batch fails.
         prefetch: Whether the rows will be too many to stay in a cache.
+
+    Attributes:
+        has_gradient: Whether the loss reaches any of the parameters.
+        work_per_row: A rough count of instructions.
+        failed, batches_done: Whether the last run failed, and how many batches came out finite.
     """
 
     def __init__(
         self,
         recording: Recording,
         shapes: Sequence[Dims],
+        draws: Mapping[Stream, int],
         parameters: Sequence[Value],
         rule: Rule,
-        state: Mapping[str, Any],
+        state: Mapping[str, Array],
         setting_names: Sequence[str],
         move_gates: bool,
         prefetch: bool,
@@ -126,97 +148,97 @@ class Descent:
             raise Refusal(what, "compute it inside the model, or detach() it").error()
         target, size, loss = current_target(), len(parameters), Lowered(recording)
         memory, steps = Memory(target.width), Steps(target)
-        self.state = dict(state)  # native code points into its arrays
-        trained = set(map(id, parameters))
+        self.state = state
         self._weights = Captured(parameters, loss.captured, memory)
-        others = in_memory_order(x for x in recording.captured.values() if id(x) not in trained)
+        apart = {*map(id, parameters), *(id(stream.row_start) for stream in draws)}
+        others = in_memory_order(x for x in recording.captured.values() if id(x) not in apart)
         self._others = Captured(others, loss.captured, memory)
+        self._draws = list(zip(draws, draws.values(), memory.reserve(len(draws))))
+        row_starts = [loss.captured[id(stream.row_start)] for stream in draws]
+        counting = [
+            steps.kernel(count_rows, memory.place([node], varying=True), home, count)
+            for node, (_, count, home) in zip(row_starts, self._draws)
+        ]
         # Each part sums its gradients and then its loss, and has as much room again for padding.
         loss_position = size + -size % 8
         stride = 2 * (loss_position + 8)
         first = memory.reserve_vectors(stride * _MOST_PARTS)
         totals = range(first, first + stride * _MOST_PARTS, stride)
-        common = memory.reserve_vectors(size)
-        self._loss, scalars, self._step, *self._settings = memory.reserve(3 + len(setting_names))
-        graph = loss_graph(loss, parameters, move_gates)
+        common, [self._loss] = memory.reserve_vectors(size), memory.reserve(1)
+        graph = loss_graph(loss, parameters, row_starts, move_gates)
         self.has_gradient = bool(graph.outer_products) or any(p < size for p, _ in graph.sums)
         graph.sums = [(p if p < size else loss_position, node) for p, node in graph.sums]
         _set_common_terms_apart(graph, memory, common, loss_position)
-        update = Update(rule, list(state), setting_names, has_common=bool(graph.outputs))
-        state_runs = [
-            (memory.reserve_vectors(size), _checked_address(name, state[name], size), size)
-            for name in update.state_names
-        ]
+        update = Update(rule, state, setting_names, size, memory, has_common=bool(graph.outputs))
         inputs = split(loss.nodes(range(recording.inputs)), shapes)
-        plan = Plan(graph, memory, steps, inputs, (), totals, True, prefetch)
-        self.work_per_row = plan.work
-        self._part_rows = max(
-            16, _PART_WORK_PER_WEIGHT * size // (plan.work + 1), _PART_WORK // (plan.work + 1)
-        )
-        arrays = [self._weights.first, common, *(home for home, _, _ in state_runs)]
-        updating = update.step(steps, size, arrays, totals, scalars)
-        batch = steps.pack([*plan.steps, steps.kernel(in_parts, steps.pack([updating]))])
-        runs = self._weights.runs + state_runs
-        train = steps.kernel(
-            _each_batch, batch, scalars, first + loss_position, stride, self._part_rows
-        )
+        plan = Plan(graph, memory, steps, inputs, (), totals, True, prefetch, counting)
+        self.work_per_row = plan.work + 1
+        self._part_rows = max(16, max(_PART_WORK_PER_WEIGHT * size, _PART_WORK) // (plan.work + 1))
+        batch = [*plan.steps, *update.steps(steps, self._weights.first, totals, common)]
+        homes = update.count, self._loss, first + loss_position, stride
+        train = steps.kernel(_each_batch, steps.pack(batch), *homes, self._part_rows)
         weights_in = copy_steps(steps, self._weights.runs, inward=True)
-        work = [*copy_steps(steps, state_runs + self._others.runs, inward=True), train]
-        copy_out = copy_steps(steps, runs, inward=False)
+        work = [*copy_steps(steps, update.state_runs + self._others.runs, inward=True), train]
+        copy_out = copy_steps(steps, self._weights.runs + update.state_runs, inward=False)
         self._workspace, self._pacer = plan.workspace(), Pacer()
         self._cold, self._warm, self._dry_run = (
             steps.bind(each, self._workspace)
             for each in (weights_in + work + copy_out, work + copy_out, weights_in + work)
         )
-        self._mark = object()
-        self._has_loose = bool(self._weights.loose or self._others.loose)
+        self._step, self._mark = update.count + 1, object()
+        self._needs_loading = bool(self._weights.loose or self._others.loose or draws)
         self.failed, self.batches_done = False, 0
 
-    def first_failure(self, inputs: Any, targets: Any, order: Any, batch: range) -> int:
-        """Where in a batch that failed the first row at fault may be. Nothing is trained."""
-        self._mark = object()
-        while len(batch) > 1:
-            half = batch[: len(batch) // 2]
-            self._prepare(inputs, targets, order, range(half.start, half.stop, len(half)))
-            batch = batch[len(half) :] if self._dry_run() else half
-        return batch.start
+    def first_failure(self, tables: Sequence[Array], order: Order, batch: range) -> int:
+        """How many rows of a batch that failed come before the first that may be at fault."""
+        self._mark, rows = object(), batch
+        while len(rows) > 1:
+            half = rows[: len(rows) // 2]
+            self._prepare(tables, order, one_batch(half), half.start - batch.start)
+            rows = rows[len(half) :] if self._dry_run() else half
+        return rows.start - batch.start
 
-    def _prepare(self, inputs: Any, targets: Any, order: Any, rows: range) -> None:
+    def _prepare(self, tables: Sequence[Array], order: Order, rows: range, skipped: int) -> None:
         call = self._workspace.call
         call[FIRST], call[LAST], call[BATCH_SIZE] = rows.start, rows.stop, rows.step
         call[ORDER] = 0 if order is None else address_of(order)
-        call[TABLES], call[TABLES + 1] = address_of(inputs), address_of(targets)
-        if self._has_loose:
+        word = TABLES
+        for table in tables:
+            call[word] = address_of(table)
+            word += 1
+        if self._needs_loading:
             self._weights.load(self._workspace)
             self._others.load(self._workspace)
+            for stream, count, home in self._draws:
+                self._workspace.numbers[home] = stream.position + skipped * count
 
     def run(
         self,
-        inputs: Any,
-        targets: Any,
-        order: Any,
+        tables: Sequence[Array],
+        order: Order,
         rows: range,
-        steps_taken: int,
-        settings: Iterable[float],
+        steps_taken: int = 0,
+        settings: Iterable[float] = (),
+        skipped: int = 0,
     ) -> float | None:
         """Train on the batches that start at `rows`, and return the sum of the rows' losses.
 
-        Returns None, with nothing changed, if a batch failed. Either way, `batches_done` then says
-        how many came out finite.
+        Returns None, with nothing changed, if a batch failed. It never moves a stream.
 
         Args:
-            inputs, targets: C-ordered float64 arrays of as many rows, in the recorded shapes.
-            order: A permutation of their rows as int64, or None.
+            tables: C-ordered float64 arrays of as many rows, in the recorded shapes.
+            order: A permutation of their rows, or None.
             rows: The first row, the end, and the batch size as its step.
             steps_taken: How many updates the optimiser has made before.
             settings: The value of each setting.
+            skipped: How many rows' draws to pass over.
         """
-        workspace = self._workspace
+        workspace, home = self._workspace, self._step
         call, numbers = workspace.call, workspace.numbers
-        self._prepare(inputs, targets, order, rows)
-        numbers[self._step] = steps_taken
-        for home, setting in zip(self._settings, settings):
-            numbers[home] = setting
+        self._prepare(tables, order, rows, skipped)
+        numbers[home] = steps_taken
+        for setting in settings:
+            numbers[home := home + 1] = setting
         function = self._warm if last_writer[0] is self._mark else self._cold
         call[FAILED] = 1
         try:
@@ -229,15 +251,43 @@ class Descent:
             self.failed, self.batches_done = call[FAILED], call[BATCHES_DONE]
             if self.failed:
                 last_writer[0] = None
-            elif self._has_loose:
+            elif self._needs_loading:
                 self._weights.store(workspace)
         return None if self.failed else numbers[self._loss]
 
 
-def _checked_address(name: str, array: Any, size: int) -> int:
-    if not (array.dtype == float and array.shape == (size,) and array.flags.carray):
-        raise ValueError(f"optimiser state {name!r} must be a float64 array of {size} numbers")
-    return address_of(array)
+def one_batch(rows: range) -> range:
+    """These consecutive rows, as `Descent.run` takes them."""
+    return range(rows.start, rows.stop, len(rows))
+
+
+class GivenGradient:
+    """An optimiser's rule alone, for the gradients that its Parameters hold."""
+
+    def __init__(
+        self, vector: ValueVector, rule: Rule, state: Mapping[str, Array], names: Sequence[str]
+    ) -> None:
+        target, size = current_target(), len(vector.values)
+        memory, steps = Memory(target.width), Steps(target)
+        self._weights = weights = Captured(vector.values, {}, memory)
+        grads, update = memory.reserve_vectors(size), Update(rule, state, names, size, memory)
+        grad_runs = [(grads + at, address, n) for at, address, n in vector.addresses("grad")]
+        runs, workspace = weights.runs + update.state_runs, Workspace(memory.uniform_words)
+        self._call, self._numbers, self._step = workspace.call, workspace.numbers, update.count + 1
+        self._numbers[update.count], self._update = 1.0, update
+        work = [
+            *copy_steps(steps, runs + grad_runs, inward=True),
+            *update.steps(steps, weights.first, range(grads, grads + 1), grads, fuse=False),
+            *copy_steps(steps, runs, inward=False),
+        ]
+        self._function = steps.bind(work, workspace, hold_gil=True)
+
+    def run(self, step: int, settings: Iterable[float]) -> bool:
+        """Make one update. False, with nothing changed, if it would not be finite."""
+        for home, number in enumerate((step, *settings), self._step):
+            self._numbers[home] = number
+        self._call[FAILED], last_writer[0] = 0, None
+        return self._function()
 
 
 def _set_common_terms_apart(graph: Dataflow, memory: Memory, common: int, loss: int) -> None:

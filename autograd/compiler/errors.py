@@ -48,9 +48,14 @@ class Refusal(NamedTuple):
 
 def warn(reason: Refusal | Exception) -> None:
     """Say, at the line of the user's call, why a function runs in Python."""
+    warn_at_call(f"{reason}\nIt runs in Python instead.", EagerWarning)
+
+
+def warn_at_call(message: str, category: type[Warning]) -> None:
+    """Warn at the line of the user's code that is running."""
     frames = enumerate(traceback.walk_stack(sys._getframe()), 1)
     level = next((level for level, (frame, _) in frames if is_users(frame.f_code.co_filename)), 1)
-    warnings.warn(f"{reason}\nIt runs in Python instead.", EagerWarning, stacklevel=level)
+    warnings.warn(message, category, stacklevel=level)
 
 
 def is_users(filename: str) -> bool:

@@ -36,6 +36,9 @@ class Rows:
         tables: They have as many rows, but for any that is shared.
         assemble: Makes the positional and keyword arguments from those rows.
         form: Whatever else tells one layout of the arguments from another.
+
+    Attributes:
+        results: Those of rows that were run to be recorded, and must not be run again.
     """
 
     def __init__(
@@ -49,8 +52,7 @@ class Rows:
     ) -> None:
         self.cache, self.function, self.roots, self.tables = cache, function, roots, tables
         self._assemble, self._forms = assemble, (form, *[table.form for table in tables])
-        # The results of recorded runs that had effects, and so must not be run again.
-        self._results: dict[int, Result] = {}
+        self.results: dict[int, Result] = {}
 
     def entry(self, rows: int) -> Entry | None:
         """The cache's entry, for this many rows to come."""
@@ -76,34 +78,35 @@ class Rows:
         return result
 
     def explore(self, entry: Entry | None, rows: Sequence[int], patience: int = 0) -> bool:
-        """Record the paths of the first of these rows. True if there is now new code to try."""
-        known, is_new = 0, entry is not None and entry.is_ahead
+        """Record the paths of the first of these rows. True if there is now new code to try.
+
+        A run that could not be recorded may have had effects. Then all the runs so far count, and
+        `in_python` hands out their results.
+        """
+        known, is_new, counts = 0, entry is not None and entry.is_ahead, False
+        results: dict[int, Result] = {}
         for index in rows:
             if entry is not None and entry.is_spoiled:
                 entry = self.entry(len(rows))
             if entry is None or entry.refusal or not entry.is_proven:
                 self.cache.reason = (entry and entry.refusal) or self.cache.reason
-                return False
-            paths, result = len(entry.paths), self._run(entry, index)
+                is_new = False
+                break
+            paths, results[index] = len(entry.paths), self._run(entry, index)
             if entry.is_spoiled or not entry.paths:
-                self._results[index] = result
+                counts = True
                 continue
             is_new, known = (True, 0) if len(entry.paths) > paths else (is_new, known + 1)
             if known >= max(patience, _PATIENCE if is_new and len(entry.paths) > 1 else 0):
                 break
-        if entry is None or not entry.paths:
-            return False
-        entry.catch_up()
-        return is_new
-
-    @property
-    def has_results(self) -> bool:
-        """Whether some rows have been run for good, and must be finished in Python."""
-        return bool(self._results)
+        if entry is not None:
+            entry.catch_up()
+        self.results = results if counts else {}
+        return is_new and not counts
 
     def in_python(self, index: int) -> Result:
         """One row's result, from a plain run."""
-        return self._results.pop(index, None) or self._run(None, index)
+        return self.results.pop(index, None) or self._run(None, index)
 
     def map(self, count: int) -> Any:
         """The function's result, with an axis for the `count` rows in front of each block."""
@@ -112,38 +115,33 @@ class Rows:
             blank = Rows(self.cache, self.function, self.roots, zeros, self._assemble)
             return blank.in_python(0)[0].build(lambda block: np.empty((0, *block.dims)))
         blocks: list[Any] = []
-        left: Any = None  # the rows that are still to do, or None for all
+        left: Any = range(count)  # the rows that are still to do
         layout: Layout | None = None
         tried = None
-        while left is None or len(left):
-            entry = self.entry(count if left is None else len(left))
+        while len(left):
+            entry = self.entry(len(left))
             code = entry and entry.native(self._sharing(), self._compile)
-            if code and code is not tried and not self._results:
+            if code and code is not tried:
                 tried, (runner, found_layout) = code, code
-                arrays = [
-                    t.array if left is None or t.is_shared else t.array[left] for t in self.tables
-                ]
-                found = runner.run(arrays)
-                self.cache.hits += len(found[0]) if found else 0
+                is_all = len(left) == count
+                found = runner.run(
+                    [t.array if is_all or t.is_shared else t.array[left] for t in self.tables]
+                )
+                self.cache.hits += len(left)
                 missed = np.flatnonzero(found.pop() == 0) if runner.has_paths else ()
-                if left is None:
-                    blocks, layout, left = found, found_layout, missed
+                if layout is None:
+                    blocks, layout = found, found_layout
                 else:
                     _require_same(layout, found_layout)
                     for block, part in zip(blocks, found):
                         block[left] = part
-                    left = left[missed] if len(missed) else ()
-                if not len(left):
+                if not len(missed):
                     break
-            rows = (
-                range(min(count, _ROWS_IN_PYTHON))
-                if left is None
-                else left[:_ROWS_IN_PYTHON].tolist()
-            )
+                left = missed if is_all else np.asarray(left)[missed]
+            rows = list(map(int, left[:_ROWS_IN_PYTHON]))
             if self.explore(entry, rows):
-                if not self._results:
-                    continue
-                rows = list(self._results)
+                continue
+            rows = list(self.results) or rows
             for index in rows:
                 row_layout, scalars = self.in_python(index)
                 if layout is None:
@@ -153,7 +151,7 @@ class Rows:
                 parts = split(list(map(data_of, scalars)), [block.shape[1:] for block in blocks])
                 for block, part in zip(blocks, parts):
                     block[index : index + 1].flat = part
-            left = (np.arange(count) if left is None else left)[len(rows) :]
+            left = left[len(rows) :]
             self.cache.report()
         assert layout is not None
         return blocks[0] if layout.dims is not None else layout.filled(blocks)

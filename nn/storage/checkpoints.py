@@ -15,15 +15,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from autograd import Value
+from autograd import Parameter, Value
 from autograd.arguments import float_array
+from autograd.streams import Stream, rewind
+from nn.dropout import Dropout
 from nn.labels import columns_of, remember_labels
+from nn.layers import MLP, Layer
 from nn.module import Module
 from nn.optimizers import Optimizer
-from nn.search import find_paths
+from nn.search import find_modules, find_paths
 from nn.storage import archive
 from nn.storage.archive import FORMAT_VERSION, Arrays, Path, count, entry
-from nn.storage.state import State, some
+from nn.storage.state import State, described, some
 
 
 def save(model: Module, path: Path, optimizer: Optimizer | None = None) -> None:
@@ -49,6 +52,9 @@ def save(model: Module, path: Path, optimizer: Optimizer | None = None) -> None:
             **_prefixed("optimizer/settings/", _settings(optimizer)),
             **_prefixed("optimizer/state/", optimizer.state),
         }
+        if streams := _streams(model):
+            arrays["dropout"] = np.array([stream.position for stream in streams])
+    _warn_of_outside_weights(model, state)
     archive.write(path, arrays)
 
 
@@ -69,6 +75,7 @@ def load(model: Module, path: Path, optimizer: Optimizer | None = None) -> None:
             _check_activations(state, arrays)
             columns = {key: _names(a, key) for key, a in _under("columns/", arrays).items()}
             absent = _absent(model, state) if is_old else {}
+            positions = _dropout_positions(model, arrays) if optimizer else {}
             restore = (
                 None if optimizer is None else _check_optimizer(optimizer, state, absent, arrays)
             )
@@ -85,6 +92,37 @@ def load(model: Module, path: Path, optimizer: Optimizer | None = None) -> None:
         remember_labels(model, columns)
     if restore:
         restore()
+        rewind(positions)
+
+
+def _streams(model: Module) -> list[Stream]:
+    return [module.stream for module in find_modules(model) if isinstance(module, Dropout)]
+
+
+def _dropout_positions(model: Module, arrays: Arrays) -> dict[Stream, float]:
+    """Where each Dropout had got to. A model that has more or fewer keeps its own masks."""
+    if "dropout" not in arrays:
+        return {}
+    streams, positions = _streams(model), float_array(arrays["dropout"], "dropout")
+    if not ((positions >= 2**52) & (positions < 2**53)).all():
+        raise ValueError("its entry for dropout is damaged")
+    return dict(zip(streams, positions.tolist())) if positions.shape == (len(streams),) else {}
+
+
+def _warn_of_outside_weights(model: Module, state: State) -> None:
+    """The search for weights goes through attributes, but code may also name a global."""
+    layers = getattr(model, "layers", ()) if type(model) is MLP else [model]
+    if all(type(x) is Layer and all(n._op_name() for n in x.neurons) for x in layers):
+        return  # none of the user's code
+    from autograd.compiler import Cache
+
+    read = dict.fromkeys(Cache.values_in_reach([model]))
+    if outside := [p for p in read if isinstance(p, Parameter) and p not in state.positions]:
+        warnings.warn(
+            f"the model's code reads {len(outside)} Parameter(s) that are in none of its "
+            f"attributes, and so are not saved: {some(list(map(described, outside)))}",
+            stacklevel=3,
+        )
 
 
 def _check_arguments(model: object, optimizer: object, function: str) -> None:
@@ -178,7 +216,12 @@ def _check_optimizer(
         memory[name][stored] = array[order]
 
     attributes: dict[str, Any] = {"steps": count(arrays, "optimizer/steps")}
-    for name, current in _settings(optimizer).items():
+    wanted = _settings(optimizer)
+    if "optimizer/settings/clip_norm" in arrays:
+        wanted.setdefault("clip_norm", np.array(0.0))
+    else:  # a file from a run without clipping leaves the user's choice alone
+        wanted.pop("clip_norm", None)
+    for name, current in wanted.items():
         array = entry(arrays, key := f"optimizer/settings/{name}")
         if array.shape != current.shape:
             raise ValueError(f"{key} has shape {array.shape}, but should have {current.shape}")

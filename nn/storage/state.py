@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from autograd import Value
+from autograd import Parameter, Value
 from autograd.arguments import float_array
 from autograd.parameter import ValueVector
 from nn import search
@@ -131,6 +131,11 @@ class State:
                     f"the weights do not fit the model: it shares parameters of {key}, "
                     "which are given different numbers in different places"
                 )
+
+
+def described(parameter: Parameter) -> str:
+    """A name for a message."""
+    return parameter.label or parameter.name or f"Parameter({parameter.data:g})"
 
 
 def some(keys: list[Any]) -> str:

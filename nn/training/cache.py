@@ -7,10 +7,9 @@ from collections.abc import Hashable
 from contextlib import suppress
 from threading import RLock
 from types import MethodType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from autograd.compiler import Cache
+from autograd.compiler import Cache
 
 _SIZE = 8
 
@@ -29,8 +28,6 @@ def cache_for(model: Any, loss: Any, purpose: str) -> tuple[Cache, RLock, object
     key = _identity(model), _identity(loss), purpose
     found = _kept.pop(key, None)
     if found is None:
-        from autograd.compiler import Cache
-
         held, reference = model, weakref.WeakMethod if type(model) is MethodType else weakref.ref
         with suppress(TypeError):  # some models cannot be referred to weakly
             held = reference(model, lambda _, forget=_kept.pop: forget(key, None))  # type: ignore[misc]

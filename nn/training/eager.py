@@ -36,8 +36,10 @@ class Snapshot:
             numbers[:] = before
 
 
-def mean_gradient(losses: Mapping[int, Number], optimizer: Optimizer) -> tuple[float, Array | None]:
-    """The sum of these rows' losses, and their mean gradient: None if it reaches no parameter."""
+def mean_gradient(
+    losses: Mapping[int, Number], optimizer: Optimizer
+) -> tuple[float, list[Value], Array | None]:
+    """The sum of these losses, its leaves, and the mean gradient if it reaches a parameter."""
     for row, loss in losses.items():
         if not math.isfinite(data_of(loss)):
             raise _non_finite(f"the loss of row {row} is {data_of(loss)}", optimizer, loss)
@@ -45,13 +47,13 @@ def mean_gradient(losses: Mapping[int, Number], optimizer: Optimizer) -> tuple[f
         total = sum(losses.values(), Value(0.0))
     leaves, vector = topological_sort(total)[1], optimizer.vector
     if set(map(id, leaves)).isdisjoint(map(id, vector.values)):
-        return total.data, None
+        return total.data, leaves, None
     with grads_kept(leaves), vector.holding_grads(np.zeros(len(vector.values))):
         total.backward(1 / len(losses))
         gradient = vector.read("grad")
     if not np.isfinite(gradient).all():
         raise _non_finite("a gradient is not finite", optimizer, total)
-    return total.data, gradient
+    return total.data, leaves, gradient
 
 
 def update(optimizer: Optimizer, gradient: Array) -> None:

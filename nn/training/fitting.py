@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import math
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from autograd.arguments import whole_number
+from autograd.compiler import Rows
 from autograd.operation import data_of
 from autograd.tables import Table
 from nn.labels import check_labels, remember_labels
@@ -19,16 +22,17 @@ from nn.training.cache import cache_for
 from nn.training.eager import Snapshot
 from nn.training.history import History
 from nn.training.progress import progress_bar
-from nn.training.samples import Loss, Model, rows_of, samples
+from nn.training.samples import Loss, Model, row_loss, samples
 from nn.training.trainer import Trainer
 
 
-def train_step(model: Model, loss: Loss, optimizer: Optimizer) -> Callable[[Any, Any], float]:
+def train_step(model: Model, loss: Loss, optimizer: Optimizer) -> Callable[..., float]:
     """A function `step(X, y)` that makes one update from a batch, and returns its mean loss.
 
     The mean is of `loss(model(row), target)` over the batch. Each call runs native code that gives
     what the Python would give now, and never touches `.grad`. A model that cannot be compiled runs
-    in Python, with one `EagerWarning` that says why.
+    in Python, with one `EagerWarning` that says why. Dropout is on, and `y` may be left out, as in
+    `fit`.
 
     A step raises `ValueError` for bad data and `FloatingPointError` for a loss or update that is
     not finite. Either way, no weight has changed.
@@ -41,7 +45,7 @@ def train_step(model: Model, loss: Loss, optimizer: Optimizer) -> Callable[[Any,
 def fit(
     model: Model,
     X: Any,
-    y: Any,
+    y: Any = None,
     *,
     loss: Loss,
     optimizer: Optimizer,
@@ -49,16 +53,18 @@ def fit(
     batch_size: int | None = 32,
     shuffle: bool = True,
     seed: int | None = 0,
-    validation: tuple[Any, Any] | None = None,
+    validation: Any = None,
+    keep_best: bool = False,
     callback: Callable[[int, History], Any] | None = None,
     progress: bool = True,
 ) -> History:
-    """Train `model` on the rows of `X` and `y`, in native code.
+    """Train `model` on the rows of `X` and `y`, in native code and with Dropout on.
 
     Args:
         model: Any callable from one row to its output.
         X: The inputs: lists, an array of any real type or layout, or a pandas object.
-        y: One target per row, likewise.
+        y: One target per row, likewise. Without it the loss is called as `loss(output)` or, if it
+            needs a target, as `loss(output, row)`.
         loss: `loss(output, target)` for one row.
         optimizer: It holds the parameters to train.
         epochs: How many passes to make over the data.
@@ -66,7 +72,10 @@ def fit(
         shuffle: Whether each epoch takes the rows in a new order.
         seed: With the optimiser's step count, it fixes that order, so a run that is resumed from
             a checkpoint equals an unbroken one. None gives a different order every time.
-        validation: `(X, y)` on which to measure the loss after each epoch.
+        validation: `(X, y)` on which to measure the loss after each epoch, with Dropout off.
+            Without `y`, it is `X` alone.
+        keep_best: Whether to end with the weights, and the optimiser's state, of the epoch with
+            the least validation loss.
         callback: `callback(epoch, history)` runs after each epoch, counting from 1. It may change
             the model or the optimiser's settings, and stops training by returning True.
         progress: Whether to show a progress bar.
@@ -76,51 +85,66 @@ def fit(
         FloatingPointError: A loss or update was not finite. As after Ctrl-C, the model has its
             last good weights, and the exception's `history` has the finished epochs.
     """
-    trainer, data = Trainer(model, loss, optimizer), samples(X, y)
+    trainer, history = Trainer(model, loss, optimizer), History()
     epochs = whole_number(epochs, "epochs", least=0)
     batch_size = sys.maxsize if batch_size is None else whole_number(batch_size, "batch_size")
     seed = None if seed is None else whole_number(seed, "seed", least=0)
-    held_out = None if validation is None else _validation(validation, data)
-    columns = check_labels(model, X, y, validation or ())
-    start = Snapshot(optimizer)
+    validation = () if validation is None else _as_pair(validation, y)
+    if keep_best and not validation:
+        raise ValueError("keep_best picks the epoch by its validation loss: pass validation=(X, y)")
+    data, held_out = _tables(X, y, validation, loss)
+    columns = check_labels(model, X, y, validation)
+    start, best, least = Snapshot(optimizer), None, math.inf
 
     def run_epoch(advance: Callable[[int], object]) -> tuple[float, list[float]]:
         order, count = None, len(data[0].array)
         if shuffle:
             entropy = None if seed is None else [seed, optimizer.steps]
             order = np.random.default_rng(entropy).permutation(count).astype(np.int64, copy=False)
-        total = trainer.train(data, order, range(0, count, min(batch_size, count)), advance)
-        return total / count, [] if held_out is None else [_mean_loss(trainer, held_out)]
+        total = trainer.train(data, order, min(batch_size, count), advance)
+        return total / count, [_mean_loss(trainer, held_out)] if held_out else []
 
-    history, batches = History(), epochs * -(-len(data[0].array) // batch_size)
+    batches = epochs * -(-len(data[0].array) // batch_size)
     with _reporting(history, optimizer), progress_bar(progress, batches) as bar:
-        for epoch in range(1, epochs + 1):
-            if epoch > 1 and callback:  # it may have refilled the tables
-                data = samples(X, y)
-                held_out = None if validation is None else _validation(validation, data)
-            with _all_or_nothing(start, data) if epoch == 1 else nullcontext():
-                mean_loss, val_loss = run_epoch(bar.update)
-            if epoch == 1:
-                remember_labels(model, columns)
-            history.loss.append(mean_loss)
-            history.val_loss += val_loss
-            if progress:
-                bar.set_description_str(f"epoch {epoch}/{epochs}", refresh=False)
-                validated = "".join(f", validation {x:.4g}" for x in val_loss)
-                bar.set_postfix_str(f"loss {mean_loss:.4g}{validated}", refresh=False)
-            stop = callback(epoch, history) if callback else None
-            if stop is True or stop is np.True_:
-                break
+        try:
+            for epoch in range(1, epochs + 1):
+                if epoch > 1 and callback:  # it may have refilled the tables
+                    data, held_out = _tables(X, y, validation, loss)
+                with _all_or_nothing(start, data) if epoch == 1 else nullcontext():
+                    mean_loss, val_loss = run_epoch(bar.update)
+                if epoch == 1:
+                    remember_labels(model, columns)
+                history.loss.append(mean_loss)
+                history.val_loss += val_loss
+                if keep_best and val_loss[0] < least:
+                    best, least = Snapshot(optimizer), val_loss[0]
+                if progress:
+                    bar.set_description_str(f"epoch {epoch}/{epochs}", refresh=False)
+                    validated = "".join(f", validation {x:.4g}" for x in val_loss)
+                    bar.set_postfix_str(f"loss {mean_loss:.4g}{validated}", refresh=False)
+                stop = callback(epoch, history) if callback else None
+                if stop is True or stop is np.True_:
+                    break
+        finally:
+            if best:
+                best.restore()
     if history.loss and history.loss[-1] > 1e6:
         _warn_if_diverged(trainer, data, start, history.loss[-1])
     return history
 
 
+def _scores(trainer: Trainer, data: Sequence[Table]) -> Rows:
+    """Each row's loss, with Dropout off."""
+    model, loss = trainer.model, trainer.loss
+    cache = cache_for(model, loss, "validate")[0]
+    return Rows(cache, partial(row_loss, model, loss, False), (model, loss), data)
+
+
 def _mean_loss(trainer: Trainer, data: Sequence[Table]) -> float:
-    cache = cache_for(trainer.model, trainer.loss, "validate")[0]
-    cache.has_warned = trainer.cache.has_warned  # one warning serves for both
-    losses = rows_of(cache, trainer.model, trainer.loss, data).map(len(data[0].array))
-    trainer.cache.has_warned = cache.has_warned
+    scores = _scores(trainer, data)
+    scores.cache.has_warned = trainer.cache.has_warned  # one warning serves for both
+    losses = scores.map(len(data[0].array))
+    trainer.cache.has_warned = scores.cache.has_warned
     return float(losses.mean())
 
 
@@ -128,12 +152,11 @@ def _warn_if_diverged(
     trainer: Trainer, data: Sequence[Table], start: Snapshot, loss: float
 ) -> None:
     """A large loss may only mean large targets, so compare some rows under the first weights."""
-    function, count = rows_of(trainer.cache, trainer.model, trainer.loss, data), len(data[0].array)
+    scores, count = _scores(trainer, data), len(data[0].array)
 
     def sample() -> float:
-        return sum(
-            abs(data_of(function.in_python(i)[1][0])) for i in range(0, count, count // 16 + 1)
-        )
+        rows = range(0, count, count // 16 + 1)
+        return sum(abs(data_of(scores.in_python(i)[1][0])) for i in rows)
 
     now, end = sample(), Snapshot(trainer.optimizer)
     try:
@@ -150,10 +173,24 @@ def _warn_if_diverged(
         )
 
 
-def _validation(validation: Any, data: Sequence[Table]) -> list[Table]:
+def _as_pair(validation: Any, y: Any) -> tuple[Any, Any]:
+    if y is None and not isinstance(validation, tuple):
+        return validation, None
+    if y is None and len(validation) == 1:
+        return validation[0], None
     if not isinstance(validation, (tuple, list)) or len(validation) != 2:
         raise TypeError("validation must be a pair (X, y)")
-    held_out = list(samples(validation[0], validation[1], "validation "))
+    if validation[1] is None and y is not None:
+        raise TypeError("validation needs a y, since training has one")
+    return validation[0], validation[1]
+
+
+def _tables(
+    X: Any, y: Any, validation: Sequence[Any], loss: Loss
+) -> tuple[list[Table], list[Table]]:
+    """The training data, and the validation data if there is any."""
+    data = samples(X, y, loss)
+    held_out = samples(validation[0], validation[1], loss, "validation ") if validation else []
     for table, trained in zip(held_out, data):
         table.require_finite()
         if table.array[0].size != trained.array[0].size:
@@ -161,7 +198,7 @@ def _validation(validation: Any, data: Sequence[Table]) -> list[Table]:
                 f"{table.name} has rows of shape {table.array.shape[1:]}, but {trained.name} has "
                 f"{trained.array.shape[1:]}"
             )
-    return held_out
+    return data, held_out
 
 
 @contextmanager

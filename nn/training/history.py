@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 from os import PathLike
 from typing import Any
@@ -18,6 +19,12 @@ class History:
 
     loss: list[float] = field(default_factory=list)
     val_loss: list[float] = field(default_factory=list)
+
+    @property
+    def best_epoch(self) -> int | None:
+        """The first epoch with the least validation loss, counting from 1, if there is one."""
+        scored = [(loss, i) for i, loss in enumerate(self.val_loss, 1) if loss < math.inf]
+        return min(scored)[1] if scored else None
 
     def plot(self, path: str | PathLike[str] | None = None, *, ax: Any = None) -> Any:
         """Plot the losses with Matplotlib, on `ax` if given, and save to `path` if given.

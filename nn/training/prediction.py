@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from autograd.compiler import Rows
 from autograd.tables import Table
 from nn.labels import check_labels
 from nn.training.cache import cache_for
-from nn.training.samples import Model, require_callable, rows_of
+from nn.training.samples import Model, require_callable, row_outputs
 
 
 def predict(model: Model, X: Any) -> NDArray[np.float64]:
     """The model's outputs for each row of `X`, in shape `(rows, outputs)`.
 
-    The model is compiled on first use, and again whenever anything but its weights has changed.
+    Dropout is off. The model is compiled on first use, and again whenever anything but its
+    weights has changed.
     """
     require_callable(model, "model")
     if type(X) is not np.ndarray:
@@ -26,7 +29,7 @@ def predict(model: Model, X: Any) -> NDArray[np.float64]:
         raise ValueError("X is empty")
     try:
         cache = cache_for(model, None, "predict")[0]
-        return rows_of(cache, model, None, [inputs]).map(len(inputs.array))
+        return Rows(cache, partial(row_outputs, model), (model,), [inputs]).map(len(inputs.array))
     except ValueError as error:
         if inputs.array.ndim > 1:
             raise

@@ -2,34 +2,49 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from functools import cache, partial
-from typing import TYPE_CHECKING, Any
+import inspect
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
 
 from autograd.arguments import flatten
 from autograd.ieee import Number
 from autograd.listening import listener
 from autograd.tables import Table
-
-if TYPE_CHECKING:
-    from autograd.compiler import Cache, Rows
+from nn.module import training_mode
 
 Model = Callable[[Any], Any]
-Loss = Callable[[Any, Any], Any]
+Loss = Callable[..., Any]
 
 
-def samples(X: Any, y: Any, prefix: str = "") -> tuple[Table, Table]:
-    """Inputs and targets, checked to have the same number of rows and at least one."""
-    inputs, targets = Table(X, prefix + "X"), Table(y, prefix + "y")
+def samples(X: Any, y: Any, loss: Loss, prefix: str = "") -> list[Table]:
+    """Inputs and any targets, checked to have the same number of rows and at least one.
+
+    With no `y`, a loss that needs a target is given the row itself.
+    """
+    inputs = Table(X, prefix + "X")
     count = len(inputs.array)
-    if count != len(targets.array):
+    if y is None:
+        data = [inputs, inputs] if _needs_target(loss) else [inputs]
+    else:
+        data = [inputs, Table(y, prefix + "y")]
+    if count != len(data[-1].array):
         raise ValueError(
-            f"{inputs.name} and {targets.name} have different lengths: "
-            f"{count} and {len(targets.array)} rows"
+            f"{inputs.name} and {data[-1].name} have different lengths: "
+            f"{count} and {len(data[-1].array)} rows"
         )
     if not count:
         raise ValueError(f"{inputs.name} is empty: a batch needs at least one row")
-    return inputs, targets
+    return data
+
+
+def _needs_target(loss: Loss) -> bool:
+    with suppress(ValueError):  # some built-in functions have no signature
+        try:
+            inspect.signature(loss).bind("output")
+        except TypeError:
+            return True
+    return False
 
 
 def require_callable(function: Any, name: str) -> None:
@@ -39,26 +54,17 @@ def require_callable(function: Any, name: str) -> None:
         raise TypeError(f"the {name} must be callable, got {type(function).__name__}{hint}")
 
 
-def _outputs(model: Model, row: Any) -> list[Number]:
-    return flatten(listener().callee(model)(row), "the model's output")[1]
+def row_outputs(model: Model, row: Any) -> list[Number]:
+    """The model's outputs, flat, with training off."""
+    with training_mode(False):
+        return flatten(listener().callee(model)(row), "the model's output")[1]
 
 
-def _loss(model: Model, loss: Loss, row: Any, target: Any) -> Number:
+def row_loss(model: Model, loss: Loss, is_training: bool, row: Any, *target: Any) -> Number:
+    """The loss of one row."""
     callee = listener().callee
-    numbers = flatten(callee(loss)(callee(model)(row), target), "the loss")[1]
+    with training_mode(is_training):
+        numbers = flatten(callee(loss)(callee(model)(row), *target), "the loss")[1]
     if len(numbers) != 1:
         raise ValueError(f"the loss must return one number per sample, got {len(numbers)}")
     return numbers[0]
-
-
-@cache
-def _rows_class() -> type[Rows]:
-    from autograd.compiler import Rows  # which `import nn` does not wait for
-
-    return Rows
-
-
-def rows_of(kept: Cache, model: Model, loss: Loss | None, data: Sequence[Table]) -> Rows:
-    """The model's flat outputs or, if there is a loss, that one number, for each row."""
-    function = partial(_outputs, model) if loss is None else partial(_loss, model, loss)
-    return _rows_class()(kept, function, (model, loss), data)

@@ -167,8 +167,19 @@ def test_a_mapping_or_set_is_not_read_as_its_keys(bag):
 def test_softmax_takes_any_one_row():
     for row in iter([3, 3]), {0: 3, 1: 3}.values(), pd.Series([3, 3]):
         assert nn.softmax(row) == [0.5, 0.5]
-    with pytest.raises(ValueError, match="one row"):
-        nn.softmax(pd.DataFrame(np.ones((2, 2))))
+    with pytest.raises(ValueError, match="always 1"):
+        nn.softmax(np.zeros((3, 1)))
+
+
+def test_softmax_of_a_table_is_by_row():
+    logits = np.array([[0, math.log(3)], [1000, 1000], [-math.inf, 0], [math.inf, 5]])
+    expected = [[0.25, 0.75], [0.5, 0.5], [0, 1], [1, 0]]
+    for table in logits, logits.tolist(), pd.DataFrame(logits):
+        np.testing.assert_allclose(nn.softmax(table), expected, rtol=1e-15)
+    assert nn.softmax(logits[:0]).shape == (0, 2)
+    z = Value(0.0)
+    nn.softmax([[z, math.log(3)], [z, 0]])[0, 0].backward()
+    assert z.grad == pytest.approx(0.25 * 0.75)
 
 
 def test_a_single_output_or_target_may_be_bare():

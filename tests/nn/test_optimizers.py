@@ -1,12 +1,14 @@
-"""SGD and Adam against PyTorch's steps, eager and compiled."""
+"""The optimisers and clipping against PyTorch's steps, eager and compiled."""
 
 import math
 
+import numpy as np
 import pytest
 
 import autograd as ag
 import nn
 from autograd import Parameter, Value
+from nn import compiled_rules
 
 # Recorded from PyTorch 2.13 in float64: Bowl's weights after 20 steps, with lr halved after 10.
 RECORDED = [
@@ -36,6 +38,27 @@ RECORDED = [
         nn.Adam,
         {"lr": 0.1, "weight_decay": 0.3},
         [0.9393708420472672, 0.7069836581608651, -0.48707752649745084],
+    ),
+    (nn.AdamW, {}, [1.4848136636220868, -0.4849477563769184, 0.234972065407274]),
+    (
+        nn.AdamW,
+        {"lr": 0.1, "weight_decay": 0.3},
+        [0.8672971129024966, 0.6393183107246011, -0.42885492792590363],
+    ),
+    (
+        nn.SGD,
+        {"lr": 0.05, "momentum": 0.8, "weight_decay": 0.3, "clip_norm": 2.0},
+        [0.8436779475722941, 1.045725346220007, -0.27456646291994086],
+    ),
+    (
+        nn.Adam,
+        {"lr": 0.1, "clip_norm": 2.0},
+        [1.4140622738528204, 0.8651063571618741, -0.4773259871481039],
+    ),
+    (
+        nn.AdamW,
+        {"lr": 0.1, "clip_norm": 0.5},
+        [1.4713930736377214, 0.877359337356946, -0.4010969858370833],
     ),
 ]
 
@@ -105,8 +128,89 @@ def test_a_bad_setting_between_steps_changes_nothing():
         (lambda: nn.SGD(Bowl().w, momentum=-0.1), ValueError, "momentum"),
         (lambda: nn.Adam(Bowl().w, betas=(0.9, 1)), ValueError, r"betas\[1\].*less than 1"),
         (lambda: nn.Adam(Bowl().w, weight_decay=math.inf), ValueError, "weight_decay"),
+        (lambda: nn.AdamW(Bowl().w, clip_norm=0), ValueError, "clip_norm must be more than 0"),
+        (lambda: nn.clip_grad_norm(Bowl().w, math.nan), ValueError, "limit must be more than 0"),
+        (lambda: nn.clip_grad_norm(Bowl(), 1), TypeError, r"model\.parameters\(\)"),
+        (lambda: nn.clip_grad_norm([1.0], 1), TypeError, "not numbers"),
     ],
 )
 def test_mistakes_are_named(mistake, kind, message):
     with pytest.raises(kind, match=message):
         mistake()
+
+
+@pytest.mark.parametrize("size", [1.0, 1e200])
+def test_clip_grad_norm_keeps_the_direction(size):
+    a, b = Parameter(0), Value(0)
+    a.grad, b.grad = 3 * size, -4 * size
+    assert nn.clip_grad_norm([a, b, a], math.inf) == pytest.approx(5 * size)
+    assert (a.grad, b.grad) == (3 * size, -4 * size)
+    nn.clip_grad_norm(iter([a, b]), 0.5)
+    assert (a.grad, b.grad) == pytest.approx((0.3, -0.4), rel=1e-6)
+
+
+class Plain(nn.Optimizer):
+    def rule(self, weight, grad, state, step, lr):
+        return weight - lr * grad
+
+
+@pytest.mark.parametrize("kind", [nn.SGD, Plain])
+@pytest.mark.parametrize("scale", [1.0, 1e160])
+def test_clipping_takes_the_whole_of_a_large_batch_and_a_penalty(kind, scale, cpu):
+    X = np.random.default_rng(0).normal(size=(30_000, 13)) + 1
+    w = [Parameter(i) for i in range(13)]
+    grad = X.mean(0) + 2 * np.arange(13)
+
+    def loss(output):
+        return (output + sum(p * p for p in w)) * scale
+
+    optimizer = kind(w, 0.5, clip_norm=2.0)
+    nn.train_step(lambda x: ag.dot(w, x), loss, optimizer)(X if scale == 1 else X.mean(0)[None])
+    expected = np.arange(13) - grad / (np.linalg.norm(grad) + 1e-6 / scale)
+    assert [p.data for p in w] == pytest.approx(expected, abs=1e-12)
+
+
+def test_clip_norm_is_saved_and_a_file_without_it_leaves_it_alone(tmp_path):
+    model, path = Bowl(), tmp_path / "run.npz"
+    for saved, own, expected in (3.0, None, 3.0), (3.0, 1.0, 3.0), (None, 1.0, 1.0):
+        nn.save(model, path, nn.AdamW(model.w, clip_norm=saved))
+        nn.load(model, path, optimizer := nn.AdamW(model.w, clip_norm=own))
+        assert optimizer.clip_norm == expected
+
+
+@pytest.mark.parametrize("kind", [nn.SGD, nn.Adam, nn.AdamW])
+def test_a_step_by_hand_gives_the_same_bits_once_it_is_native(kind, monkeypatch, cpu):
+    def run(steps_before_compiling):
+        monkeypatch.setattr(compiled_rules, "_STEPS_BEFORE_COMPILING", steps_before_compiling)
+        rng, weights = np.random.default_rng(0), [Value(i / 7) for i in range(30)]
+        optimizer = kind(weights[11:] + weights[:10])
+        step = nn.train_step(lambda x: weights[0] * x, lambda output: output**2, optimizer)
+        losses = []
+        for i in range(12):
+            optimizer.lr, optimizer.weight_decay = 0.1 / (1 + i), 0.1 * (i > 6)
+            optimizer.zero_grad()
+            ag.dot(
+                weights, rng.normal(size=30) * [*[1] * 29, math.inf if i == 11 else 1]
+            ).backward()
+            optimizer.step()
+            if i in (3, 4):
+                losses.append(step(np.ones(1)))
+        numbers = [*losses, *(w.data for w in weights), *optimizer.state.values(), optimizer.steps]
+        return np.hstack(numbers), optimizer.vector in compiled_rules._code
+
+    (native, compiled), (in_numpy, also_compiled) = run(2), run(99)
+    assert compiled and not also_compiled
+    np.testing.assert_array_equal(native, in_numpy)
+
+
+def test_a_weight_with_no_gradient_moves_as_in_torch_with_zeroed_gradients():
+    """As with `zero_grad(set_to_none=False)`: a gradient of 0 still decays and has momentum."""
+    for is_compiled in (False, True):
+        used, unused = Parameter(1.0), Parameter(2.0)
+        optimizer = nn.SGD([used, unused], lr=0.5, weight_decay=0.1)
+        if is_compiled:
+            nn.train_step(lambda x, w=used: w * x, abs, optimizer)([1.0])
+        else:
+            abs(used).backward()
+            optimizer.step()
+        assert (used.data, unused.data) == pytest.approx((0.45, 1.9))

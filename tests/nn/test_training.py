@@ -18,7 +18,8 @@ import pytest
 import autograd as ag
 import nn
 from autograd import Value
-from nn.training import progress, trainer
+from autograd.compiler import training
+from nn.training import progress
 
 rng = np.random.default_rng(0)
 X, y = rng.integers(-4, 5, size=(23, 4)).astype(float), rng.integers(0, 3, 23)
@@ -298,7 +299,7 @@ def test_ctrl_c_keeps_the_weights_of_a_whole_step(monkeypatch):
         if optimizer.steps == 7:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(trainer, "_WORK_PER_CALL", 1)
+    monkeypatch.setattr(training, "_WORK_PER_CALL", 1)
     monkeypatch.setattr(progress._NoBar, "update", interrupt)
     model, twin = mlp(), mlp()
     optimizer = nn.SGD(model.parameters(), 0.1)

@@ -7,8 +7,9 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from autograd.compiler.codegen.vector_math import vector_function
-from autograd.compiler.runtime.ir import BOOL, DOUBLE, Reg, like
+from autograd.compiler.runtime.ir import BOOL, DOUBLE, INT, Reg, like
 from autograd.compiler.runtime.llvm import Target
+from autograd.streams import splitmix
 
 
 def number(x: Reg) -> Reg:
@@ -18,6 +19,11 @@ def number(x: Reg) -> Reg:
 
 def _condition(x: Reg) -> Reg:
     return x if BOOL in x.type else x.differs(0.0)
+
+
+def _uniform(position: Reg) -> Reg:
+    bits = splitmix(position.cast("bitcast", INT))
+    return (bits | 1023 << 52).cast("bitcast", DOUBLE) - 1.0  # as the fraction of a float from 1
 
 
 _ON_CONDITIONS: dict[str, Callable[..., Reg]] = {
@@ -34,6 +40,7 @@ _ON_NUMBERS: dict[str, Callable[..., Reg]] = {
     "neg": operator.neg,
     "abs": operator.abs,
     "sqrt": lambda x: x.intrinsic("sqrt"),
+    "uniform": _uniform,
     "lt": operator.lt,
     "le": operator.le,
     "eq": Reg.equals,

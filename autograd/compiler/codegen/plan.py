@@ -18,7 +18,7 @@ from autograd.compiler.codegen.row_kernels import each_chunk, load_rows_step, st
 from autograd.compiler.passes.dataflow import DOT, Dataflow, Product
 from autograd.compiler.passes.loops import roll
 from autograd.compiler.runtime.frames import MAX_CHUNK, Workspace
-from autograd.compiler.runtime.steps import Steps
+from autograd.compiler.runtime.steps import Step, Steps
 from autograd.compiler.runtime.threads import WORKERS, in_parts
 
 # What a chunk's lane memory may take of the first-level and second-level caches.
@@ -39,6 +39,7 @@ class Plan:
         totals: For each part of a batch, the home of the first of the graph's sums.
         check_inputs: Whether a nan or inf in the rows fails the call.
         prefetch: Whether the rows are expected to come from main memory, not from a cache.
+        first_steps: They fill, for each chunk, the lanes of inputs that are in no table.
 
     Attributes:
         steps: All that one batch of rows takes.
@@ -55,9 +56,10 @@ class Plan:
         totals: range = range(0),
         check_inputs: bool = False,
         prefetch: bool = False,
+        first_steps: Sequence[Step] = (),
     ) -> None:
         products = ProductSteps(graph, memory, steps, inputs[0] if inputs else ())
-        chunk = [
+        chunk = list(first_steps) + [
             load_rows_step(steps, table, len(columns), memory.place(columns, True), check_inputs)
             for table, columns in enumerate(inputs)
             if table or not products.direct

@@ -7,7 +7,7 @@ from typing import Any
 
 from autograd.compiler.runtime import frames
 from autograd.compiler.runtime.frames import ORDER, ROW_NUMBERS, SCRATCH_TABLE, VECTORS
-from autograd.compiler.runtime.ir import INT, Reg, vector
+from autograd.compiler.runtime.ir import DOUBLE, INT, Reg, vector
 from autograd.compiler.runtime.steps import Ints, Step, StepFunction, Steps
 
 
@@ -42,6 +42,17 @@ def each_chunk(fn: StepFunction, steps: Ints, chunk: Reg, *, look_ahead: bool) -
             following = (following < stop).select(following, first + call[frames.BATCH_SIZE])
             number_rows(frames.NEXT_ROW_NUMBERS, following, call[frames.LAST], chunk)
         fn.run(steps)
+
+
+def count_rows(fn: StepFunction, home: Reg, start: Reg, stride: Reg) -> None:
+    """Give each row `uniform[start]`, plus `stride` for each row that the call took before it."""
+    call = fn.call_block
+    part = own_share(fn, call[frames.START], call[frames.STOP], 8)[0]
+    earlier = part - call[frames.FIRST] + fn.frame[frames.EARLIER_ROWS]
+    base = (fn.uniform + start).load().splat(fn.width)
+    with fn.loop(0, fn.frame[VECTORS]) as group:
+        counts = fn.counting_from(earlier + group.index * fn.width) * stride.splat(fn.width)
+        (fn.lanes_of(group.index) + home).store(base + counts.cast("sitofp", DOUBLE))
 
 
 def row_finder(fn: StepFunction, table: Reg, stride: Any) -> Callable[[Reg], Reg]:

@@ -2,72 +2,98 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
 
 from autograd.compiler.codegen.instructions import lower, number
+from autograd.compiler.codegen.memory import Memory
 from autograd.compiler.codegen.row_kernels import fail_unless_zero, own_share
 from autograd.compiler.passes.dataflow import Dataflow
-from autograd.compiler.runtime.frames import PARTS
-from autograd.compiler.runtime.ir import DOUBLE
+from autograd.compiler.runtime.frames import PARTS, address_of
+from autograd.compiler.runtime.ir import DOUBLE, Reg
 from autograd.compiler.runtime.llvm import Code
 from autograd.compiler.runtime.steps import Step, StepFunction, Steps
+from autograd.compiler.runtime.threads import in_parts
+from autograd.ieee import Number
 from autograd.tape import Tape
 
-# rule(weight, grad, state, step, **settings) gives the new weight, and may assign to state[name].
-Rule = Callable[..., Any]
+Array = NDArray[np.float64]
+# rule(weight, grad, norm, state, step, **settings) gives the new weight, and may assign to
+# state[name]. `norm` is the length of the whole gradient.
+Rule = Callable[..., Number]
 
 
 class Update:
-    """A traced rule. `has_common` says that part of the gradient is the same for all rows.
+    """A traced rule, and its places in memory.
+
+    Args:
+        rule: The rule.
+        state: Its arrays, one number per weight.
+        setting_names: The settings that it is given.
+        size: The number of weights.
+        memory: Where its state and settings get their homes.
+        has_common: Whether part of the gradient is the same for all rows, and so is not summed.
 
     Attributes:
-        state_names: The arrays of state that the rule reads or writes.
+        count: The home of the batch's size. The step's number, and then the settings, follow it.
+        state_runs: `(home, address, length)` for each array that the rule reads or writes.
     """
 
     def __init__(
-        self, rule: Rule, state_names: Sequence[str], setting_names: Sequence[str], has_common: bool
+        self,
+        rule: Rule,
+        state: Mapping[str, Array],
+        setting_names: Sequence[str],
+        size: int,
+        memory: Memory,
+        has_common: bool = False,
     ) -> None:
         tape = Tape()
-        weight, grad_sum, common, count, step = (tape.input() for _ in range(5))
+        weight, grad_sum, common, norm, count, step = (tape.input() for _ in range(6))
         mean = grad_sum * (1.0 / count)
-        before = {name: tape.input() for name in state_names}
+        before = {name: tape.input() for name in state}
         settings = {name: tape.input() for name in setting_names}
-        state: dict[str, Any] = dict(before)
-        new_weight = rule(weight, mean + common if has_common else mean, state, step, **settings)
-        changed = {name: state[name] for name in state_names if state[name] is not before[name]}
+        after: dict[str, Number] = dict(before)
+        grad = mean + common if has_common else mean
+        new_weight = rule(weight, grad, norm, after, step, **settings)
+        changed = [name for name in state if after[name] is not before[name]]
         self._graph = Dataflow.from_tape(
             tape,
             [symbol.node for symbol in (weight, grad_sum, common, *before.values())],
-            [tape.number(x) for x in (new_weight, *changed.values())],
+            [tape.number(x) for x in (new_weight, *map(after.get, changed))],
         ).pruned()
         uses = self._graph.use_counts()
-        self.state_names = [
-            name for name in state_names if name in changed or uses[before[name].node]
+        used = [name for name in state if name in changed or uses[before[name].node]]
+        self._state = dict(state)  # native code points into its arrays
+        self.state_runs = [
+            (memory.reserve_vectors(size), _checked_address(name, state[name], size), size)
+            for name in used
         ]
+        scalars = [symbol.node for symbol in (norm, count, step, *settings.values())]
+        self._scalars = dict(zip(scalars, memory.reserve(len(scalars))))
+        self._size, self.count = size, self._scalars[count.node]
+        self._needs_norm, self._has_common = bool(uses[norm.node]), has_common
         self._grad_sum = grad_sum.node
-        self._arrays = [weight.node, common.node, *(before[name].node for name in self.state_names)]
+        self._arrays = [weight.node, common.node, *(before[name].node for name in used)]
         self._written = [weight.node, *(before[name].node for name in changed)]
-        self._scalars = [count.node, step.node, *(symbol.node for symbol in settings.values())]
 
-    def step(
-        self, steps: Steps, size: int, arrays: Sequence[int], totals: range, scalars: int
-    ) -> Step:
-        """Update this part's weights in place. A nan or inf fails.
+    def steps(
+        self, steps: Steps, weights: int, totals: range, common: int, fuse: bool = True
+    ) -> list[Step]:
+        """Update the weights in place. A nan or inf fails.
 
         Args:
             steps: Where the code is kept.
-            size: The number of weights.
-            arrays: The homes of the weights, of the common gradient and of each array of state.
+            weights, common: The homes of the weights and of the common gradient.
             totals: The home of the gradients that each part of the batch summed.
-            scalars: The home of the batch's size, which the step number and the settings follow.
+            fuse: False for the very bits that NumPy gives, with no fused multiply-add.
         """
         graph, fn = self._graph, StepFunction("update", steps.target)
-        homes = dict(zip(self._arrays, arrays))
+        homes = dict(zip(self._arrays, (weights, common, *(run[0] for run in self.state_runs))))
         known = {node: fn.reg(x, DOUBLE) for node, x in graph.constants.items()}
-        known |= {
-            node: (fn.uniform + home).load() for home, node in enumerate(self._scalars, scalars)
-        }
+        known |= {node: (fn.uniform + home).load() for node, home in self._scalars.items()}
 
         def evaluate(varying: bool) -> None:
             for i in graph.order:
@@ -78,16 +104,10 @@ class Update:
 
         evaluate(varying=False)
         known = {node: number(reg).splat(fn.width) for node, reg in known.items()}
-
-        zeros, parts = fn.reg(0.0, fn.vector), fn.call_block[PARTS]
-
-        first, stop = own_share(fn, 0, size, 8)
-        with fn.loop(first, stop, fn.width, values=[zeros]) as loop:
+        first, stop = own_share(fn, 0, self._size, 8)
+        with fn.loop(first, stop, fn.width, values=[fn.reg(0.0, fn.vector)]) as loop:
             here = fn.uniform + loop.index
-            with fn.loop(1, parts, values=[(here + totals[0]).load(fn.vector)]) as part:
-                more = (here + totals[0] + part.index * totals.step).load(fn.vector)
-                part.values = [part.values[0] + more]
-            known[self._grad_sum] = part.values[0]
+            known[self._grad_sum] = _over_parts(fn, here + totals.start, totals.step)
             known |= {node: (here + home).load(fn.vector) for node, home in homes.items()}
             evaluate(varying=True)
             poison = fn.reg(-0.0, fn.vector)
@@ -97,5 +117,48 @@ class Update:
             real_weights = fn.first_lanes(stop - loop.index)
             loop.values = [loop.values[0] + real_weights.select(poison, 0.0)]
         fail_unless_zero(fn, loop.values[0])
+        if not fuse:
+            fn.lines = [line.replace(" contract ", " ") for line in fn.lines]
         steps.kept.append(Code(steps.target, [fn]))
-        return steps.kept[-1].addresses[fn.name], 0
+        update = steps.kernel(in_parts, steps.pack([(steps.kept[-1].addresses[fn.name], 0)]))
+        if not self._needs_norm:
+            return [update]
+        places = self._size, totals.start, totals.step, common, self.count
+        return [steps.kernel(_norm, *places, has_common=self._has_common), update]
+
+
+def _over_parts(fn: StepFunction, first: Reg, part_stride: Reg | int) -> Reg:
+    """A vector of the batch's totals: the sum of those of its parts."""
+    with fn.loop(1, fn.call_block[PARTS], values=[first.load(fn.vector)]) as part:
+        part.values = [part.values[0] + (first + part.index * part_stride).load(fn.vector)]
+    return part.values[0]
+
+
+def _norm(
+    fn: StepFunction,
+    size: Reg,
+    totals: Reg,
+    part_stride: Reg,
+    common: Reg,
+    count: Reg,
+    *,
+    has_common: bool,
+) -> None:
+    """Store the length of the mean gradient just before `count`. An overflow fails."""
+    share = (fn.reg(1.0, DOUBLE) / (fn.uniform + count).load()).splat(fn.width)
+    with fn.loop(0, size, fn.width, values=[fn.reg(0.0, fn.vector)]) as loop:
+        here = fn.uniform + loop.index
+        grad = _over_parts(fn, here + totals, part_stride) * share
+        if has_common:
+            grad = grad + (here + common).load(fn.vector)
+        grad = fn.first_lanes(size - loop.index).select(grad, 0.0)
+        loop.values = [grad * grad + loop.values[0]]
+    norm = loop.values[0].reduce("fadd").intrinsic("sqrt")
+    (fn.uniform + (count - 1)).store(norm)
+    fail_unless_zero(fn, (norm * 0.0).splat(fn.width))
+
+
+def _checked_address(name: str, array: Array, size: int) -> int:
+    if not (array.dtype == float and array.shape == (size,) and array.flags.carray):
+        raise ValueError(f"optimiser state {name!r} must be a float64 array of {size} numbers")
+    return address_of(array)

@@ -12,6 +12,7 @@ import gc
 import types
 from collections import OrderedDict, deque
 from collections.abc import Iterable, Iterator, Sequence
+from contextvars import ContextVar
 from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property
@@ -25,7 +26,7 @@ from autograd.compiler.validity import trust
 from autograd.compiler.validity.attributes import PROBES, AttributeWalk, slots_of
 from autograd.compiler.validity.lines import Lines
 from autograd.compiler.validity.trust import Origin
-from autograd.compiler.validity.watches import Contents, Entries, Frame, Items, Members
+from autograd.compiler.validity.watches import Contents, Entries, Frame, Items, Members, Variables
 from autograd.engine import Value
 from autograd.ieee import Symbolic
 from autograd.listening import no_grad
@@ -135,6 +136,8 @@ class Reach(AttributeWalk):
                 self._hold([module], where)
         elif kind.__module__.startswith("pandas") and hasattr(kind, "equals"):
             self.watches += [Frame([table], where) for table in group]
+        elif kind is ContextVar:
+            self._follow(self._watch(Variables(group, where)), where)
         elif kind in _READS:
             self._follow([getattr(item, x, None) for item in group for x in _READS[kind]], where)
         elif not issubclass(kind, _ATOMS) or trust.of(kind) is Origin.USER:

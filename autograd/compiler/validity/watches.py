@@ -185,6 +185,13 @@ class Frame(Watch):
         return bool(self.owners[0].equals(self.was[0]))
 
 
+class Variables(Watch):
+    """Context variables, as the thread that asks sees them."""
+
+    def read(self) -> list[Any]:
+        return [variable.get(MISSING) for variable in self.owners]
+
+
 class Members(Watch):
     """One of our classes, which a user may monkeypatch."""
 

@@ -1,0 +1,307 @@
+"""Training, as the cache sees it: which code to run on a batch, and when Python must take it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, Protocol
+
+import numpy as np
+
+from autograd.compiler.cache import Cache, Entry, Result
+from autograd.compiler.codegen.update import Array, Rule
+from autograd.compiler.descent import Descent, Order, one_batch
+from autograd.compiler.errors import Refusal
+from autograd.compiler.front.recording import Recording, has_gradient
+from autograd.compiler.rows import Rows
+from autograd.engine import Value
+from autograd.ieee import Number
+from autograd.listening import listeners
+from autograd.parameter import ValueVector
+from autograd.streams import Stream, one_row, rewind
+from autograd.tables import Table
+
+# One native call does about this much work, some 20 ms, so that Ctrl-C and the bar keep up.
+_WORK_PER_CALL = 1_000_000_000
+_CACHE_BYTES = 32 << 20
+ROWS_TO_REACH_A_WEIGHT = 100
+
+Settings = Mapping[str, float]
+
+
+class Optimizer(Protocol):
+    """What is needed of `nn`'s optimisers."""
+
+    state: dict[str, Array]
+    steps: int
+
+    @property
+    def vector(self) -> ValueVector: ...
+
+
+class Trainer(Protocol):
+    """What is needed of whoever asks for the training."""
+
+    @property
+    def optimizer(self) -> Optimizer: ...
+
+    def apply(self, gradient: Array) -> None:
+        """Make one update in Python."""
+
+    def check_reach(self, values: list[Value]) -> None:
+        """These are all the Values that the loss could read now."""
+
+    def check_untrained(self, leaves: Sequence[Value]) -> None:
+        """A gradient reaches these, and some are not the optimiser's."""
+
+
+class Losses(Rows):
+    """The loss of each row, in the order that training takes them."""
+
+    def __init__(
+        self,
+        cache: Cache,
+        loss: Callable[..., Number],
+        roots: Sequence[Any],
+        tables: Sequence[Table],
+        order: Order,
+    ) -> None:
+        # Where each stream began: in the last run, and since the last time that this was cleared.
+        starts: dict[Stream, float] = {}
+
+        def drawing(*rows: Any) -> Number:
+            with one_row() as began:
+                result = loss(*rows)
+            starts.update(began)
+            return result
+
+        super().__init__(cache, drawing, roots, tables)
+        self.order, self.arrays = order, [table.array for table in tables]
+        self._starts = starts
+        self._before: dict[Stream, float] = {}
+
+    def indices(self, batch: range) -> Sequence[int]:
+        """The rows at these places in the order."""
+        return batch if self.order is None else self.order[batch.start : batch.stop].tolist()
+
+    def _run(self, entry: Entry | None, index: int) -> Result:
+        self._starts.clear()
+        result = super()._run(entry, index)
+        self._before = self._starts | self._before
+        if entry is not None and entry.paths:
+            draws = {stream: int(stream.position - x) for stream, x in self._starts.items()}
+            if entry.draws not in (None, draws):
+                what = "a Dropout that some rows use more than others"
+                entry.refuse(Refusal(what, "call it outside the branch or the loop"))
+                self.cache.reason = entry.refusal
+            entry.draws = draws
+        return result
+
+    def explore_from(self, entry: Entry | None, batch: range, first: int, patience: int) -> bool:
+        """`explore`, from this far into a batch. Runs that do not count draw nothing."""
+        draws = (entry and entry.draws) or {}
+        self._before = {stream: stream.position for stream in draws}
+        _draw(draws, first)
+        try:
+            is_new = self.explore(entry, self.indices(batch[first:]), patience)
+            after = {stream: stream.position for stream in self._before}
+        finally:
+            rewind(self._before)
+        if self.results:  # the rows before them must draw first
+            self.results |= {i: self._run(None, i) for i in self.indices(batch[:first])}
+            rewind(after)
+        return is_new
+
+
+class Training:
+    """Runs batches in native code, for one trainer.
+
+    Args:
+        cache: The loss's cache.
+        rule: The optimiser's rule, for the calls that bring settings.
+    """
+
+    def __init__(self, cache: Cache, rule: Rule) -> None:
+        self._cache, self._rule = cache, rule
+        self._move_gates, self._has_failed = True, False
+        self._latest: tuple[Entry, tuple[object, ...], Descent] | None = None
+
+    def run(
+        self, trainer: Trainer, settings: Settings | None, losses: Losses, rows: range
+    ) -> tuple[float, int]:
+        """Train on the first few batches. Returns the sum of their rows' losses, and their number.
+
+        That is 0 if the first must be done in Python.
+
+        Args:
+            trainer: Who asks.
+            settings: The optimiser's, or None to find each gradient and have the trainer apply it.
+            losses: The function and its data.
+            rows: The first row, the end, and the batch size as its step.
+        """
+        batch, self._has_failed = _first_batch(rows), False
+        while True:
+            entry, first, patience = losses.entry(rows.stop - rows.start), 0, 0
+            code = entry and self._code(trainer, settings, losses, entry)
+            if entry and code and code.has_gradient:
+                affordable = _WORK_PER_CALL // code.work_per_row
+                if settings is not None and len(batch) <= 8 * affordable + 64:
+                    loss, done = self._batches(trainer, settings, losses, entry, code, rows)
+                else:
+                    code = self._code(trainer, None, losses, entry) if settings else code
+                    assert code is not None
+                    loss, done = self._in_pieces(trainer, losses, entry, code, batch, affordable)
+                if done:
+                    return loss, done
+                first = code.first_failure(losses.arrays, losses.order, batch)
+                self._has_failed = True
+            elif code:  # no path so far reaches a weight
+                patience = ROWS_TO_REACH_A_WEIGHT
+            for table in losses.tables:
+                table.require_finite(losses.indices(batch))
+            if not losses.explore_from(entry, batch, first, patience):
+                self._has_failed &= entry is not None and not entry.refusal
+                return 0.0, 0
+
+    def again(
+        self, optimizer: Optimizer, settings: Settings, tables: Sequence[Array]
+    ) -> float | None:
+        """The mean loss of one batch like the last, if nothing stands in the way of training on it.
+
+        A small step is mostly overhead, and this has the least.
+        """
+        if self._latest is None or listeners:
+            return None
+        entry, key, code = self._latest
+        if key != _key(optimizer, settings) or not entry.watches.hold() or entry.refusal:
+            return None
+        count = len(tables[0])
+        loss = self._descend(optimizer, settings, entry, code, tables, None, range(0, count, count))
+        return loss and loss / count
+
+    @contextmanager
+    def in_python(self, losses: Losses, rows: range) -> Iterator[dict[int, Number]]:
+        """A block that trains on the batch that `run` left. It gives each row's loss."""
+        yield {index: losses.in_python(index)[1][0] for index in losses.indices(_first_batch(rows))}
+        if self._has_failed:  # Python managed it, so a cut edge may have hidden a nan
+            self._move_gates, self._latest = False, None
+
+    def _code(
+        self, trainer: Trainer, settings: Settings | None, losses: Losses, entry: Entry
+    ) -> Descent | None:
+        optimizer, self._latest = trainer.optimizer, None
+        trainer.check_reach(entry.reach.values)
+        parameters = optimizer.vector.values
+
+        def build(recording: Recording, layouts: object) -> Descent:
+            if not {*map(id, parameters)}.issuperset(map(id, recording.captured.values())):
+                trainer.check_untrained(_leaves(recording))
+            rule, state = self._rule, optimizer.state
+            if settings is None:
+                rule, state = _keep_gradient, {"gradient": np.zeros(len(parameters))}
+            shapes = [array.shape[1:] for array in losses.arrays]
+            return Descent(
+                *(recording, shapes, entry.draws or {}, parameters, rule, state),
+                *(list(settings or ()), self._move_gates, losses.arrays[0].nbytes > _CACHE_BYTES),
+            )
+
+        return entry.native((_key(optimizer, settings or {}), self._move_gates), build)
+
+    def _batches(
+        self,
+        trainer: Trainer,
+        settings: Settings,
+        losses: Losses,
+        entry: Entry,
+        code: Descent,
+        rows: range,
+    ) -> tuple[float, int]:
+        """As many batches as one call can afford or, if one fails, those before it."""
+        optimizer = trainer.optimizer
+        self._latest = entry, _key(optimizer, settings), code
+        count = max(1, _WORK_PER_CALL // code.work_per_row // max(rows.step, 8))
+        if not entry.reach.seen.isdisjoint(map(id, (optimizer, *optimizer.state.values()))):
+            count = 1  # a loss that can read the optimiser must see each step
+        while count:
+            some = range(rows.start, min(rows.stop, rows.start + count * rows.step), rows.step)
+            loss = self._descend(
+                optimizer, settings, entry, code, losses.arrays, losses.order, some
+            )
+            if loss is not None:
+                return loss, len(some)
+            count = code.batches_done
+        return 0.0, 0
+
+    def _descend(
+        self,
+        optimizer: Optimizer,
+        settings: Settings,
+        entry: Entry,
+        code: Descent,
+        tables: Sequence[Array],
+        order: Order,
+        rows: range,
+    ) -> float | None:
+        code.failed = True
+        try:
+            return code.run(tables, order, rows, optimizer.steps, settings.values())
+        finally:  # even at Ctrl-C
+            if not code.failed:
+                optimizer.steps += code.batches_done
+                self._cache.hits += rows.stop - rows.start
+                if entry.draws:
+                    _draw(entry.draws, rows.stop - rows.start)
+
+    def _in_pieces(
+        self,
+        trainer: Trainer,
+        losses: Losses,
+        entry: Entry,
+        code: Descent,
+        batch: range,
+        affordable: int,
+    ) -> tuple[float, int]:
+        """Find one batch's gradient, in several calls if it is large, and have it applied."""
+        total, gradient, size = 0.0, np.zeros(len(code.state["gradient"])), 4 * affordable + 64
+        for skipped in range(0, len(batch), size):
+            piece = batch[skipped : skipped + size]
+            loss = code.run(losses.arrays, losses.order, one_batch(piece), skipped=skipped)
+            if loss is None:
+                return 0.0, 0
+            total += loss
+            gradient += code.state["gradient"] * (len(piece) / len(batch))
+        _draw(entry.draws or {}, len(batch))
+        trainer.apply(gradient)
+        self._cache.hits += len(batch)
+        return total, 1
+
+
+def _first_batch(rows: range) -> range:
+    """The rows of the first of the batches that start at `rows`."""
+    return range(rows.start, min(rows.start + rows.step, rows.stop))
+
+
+def _key(optimizer: Optimizer, settings: Settings) -> tuple[object, ...]:
+    """What code depends on, apart from the loss. The code keeps the ids from being reused."""
+    return optimizer.vector, type(optimizer), *settings, *map(id, optimizer.state.values())
+
+
+def _draw(draws: Mapping[Stream, int], rows: int) -> None:
+    for stream, count in draws.items():
+        stream.position += rows * count
+
+
+def _keep_gradient(
+    weight: Number, grad: Number, norm: Number, state: dict[str, Number], step: Number
+) -> Number:
+    state["gradient"] = grad
+    return weight
+
+
+def _leaves(recording: Recording) -> list[Value]:
+    """The Values from outside that a gradient can reach."""
+    reached = set(recording.outputs)
+    for slot, (op, args) in reversed(list(enumerate(recording))):
+        if slot in reached and has_gradient(op):
+            reached.update(args)
+    return [value for slot, value in recording.captured.items() if slot in reached]

@@ -1,0 +1,84 @@
+"""Which optimisers can be compiled, and a quicker `step()` for them."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar
+from weakref import WeakKeyDictionary
+
+from autograd.ieee import Number
+from autograd.listening import listener
+from autograd.parameter import ValueVector
+from nn.clipping import checked_limit, clipped
+
+if TYPE_CHECKING:
+    from autograd.compiler import GivenGradient
+
+Class = TypeVar("Class", bound=type)
+
+# Compiling a rule takes as long as some hundreds of steps in NumPy.
+_STEPS_BEFORE_COMPILING = 200
+_METHODS = frozenset({"step", "rule", "settings"})
+# Each built-in optimiser's methods as they were written, and the attributes that they read.
+_built_in: dict[tuple[object, ...], frozenset[str]] = {}
+_code: WeakKeyDictionary[ValueVector, tuple[object, GivenGradient | None]] = WeakKeyDictionary()
+
+
+def compilable(*attributes: str) -> Callable[[Class], Class]:
+    """Marks an optimiser whose rule is plain arithmetic, and whose settings are these alone."""
+
+    def mark(cls: Any) -> Any:
+        _built_in[cls.step, cls.rule, cls.settings] = frozenset(attributes)
+        return cls
+
+    return mark
+
+
+def compiled_settings(optimizer: Any) -> dict[str, float] | None:
+    """The numbers for `whole_rule`, or None for a `step` of the user's, which may do anything."""
+    cls, own = type(optimizer), optimizer.__dict__.keys()
+    attributes = _built_in.get((cls.step, cls.rule, cls.settings))
+    if attributes is None or not (own >= attributes and own.isdisjoint(_METHODS)):
+        return None
+    settings: dict[str, float] = optimizer.settings()
+    if optimizer.clip_norm is None:
+        return settings
+    if "clip_norm" not in own and hasattr(optimizer.__class__.clip_norm, "__get__"):
+        return None  # a property may change from step to step
+    return settings | {"clip_norm": checked_limit("clip_norm", optimizer.clip_norm)}
+
+
+def whole_rule(
+    optimizer: Any, weight: Number, grad: Number, norm: Number, *rest: Any, **settings: Number
+) -> Number:
+    """What `step` does to one weight, where `norm` is the length of the whole gradient."""
+    if "clip_norm" in settings:
+        grad = clipped(grad, norm, settings.pop("clip_norm"))
+    return optimizer.rule(weight, grad, *rest, **settings)
+
+
+def stepped_natively(optimizer: Any) -> bool:
+    """Update the weights and the state as `step` would, if that is worth native code by now.
+
+    It never loads the compiler: beside gradients from plain Python, the time of a step is nothing.
+    """
+    if optimizer.steps < _STEPS_BEFORE_COMPILING or "autograd.compiler" not in sys.modules:
+        return False
+    vector, settings = optimizer.vector, compiled_settings(optimizer)
+    if settings is None or vector.loose or listener().is_recording:
+        return False
+    key = type(optimizer), *settings, *map(id, optimizer.state.values())
+    known, code = _code.get(vector, (None, None))
+    if known != key:
+        from autograd.compiler import GivenGradient
+
+        try:
+            code = GivenGradient(
+                vector, partial(whole_rule, optimizer), optimizer.state, list(settings)
+            )
+        except (ImportError, ValueError):  # no llvmlite, or state that only NumPy can read
+            code = None
+        _code[vector] = key, code
+    return code is not None and code.run(optimizer.steps + 1, settings.values())

@@ -1,0 +1,53 @@
+"""Dropout."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from autograd.arguments import flatten
+from autograd.ieee import real, select
+from autograd.operation import elementwise
+from autograd.streams import Stream
+from nn.layers import Seed, generator
+from nn.module import Module
+
+
+class Dropout(Module):
+    """In training, zeroes each input with probability `p`, and scales the rest by 1 / (1 - p).
+
+    The scaling keeps each mean as it was, so outside training the inputs pass through as they are.
+    It takes a number, a list or an array, and returns the same.
+
+    Args:
+        p: The chance that an input is dropped. It can be changed between steps.
+        seed: Fixes the masks. Without it they come from Python's global generator.
+    """
+
+    def __init__(self, p: float = 0.5, seed: Seed = None) -> None:
+        self.p = _chance(p)
+        self.stream = Stream(generator(seed).getrandbits(64))
+
+    def __call__(self, x: Any) -> Any:
+        p = _chance(self.p)
+        if not (self.training and p):
+            return x
+        shape, inputs = flatten(x, "the input of Dropout")
+        scale = 1.0 / (1.0 - p) if p < 1.0 else 0.0
+        draws = self.stream.draw(len(inputs))
+        outputs = [h * select(draw < p, 0.0, scale) for h, draw in zip(inputs, draws)]
+        array = np.array(outputs, dtype=object).reshape(shape.dims)
+        if isinstance(x, np.ndarray):
+            return elementwise(lambda output, _: output, array, x)  # an array of x's own kind
+        return tuple(array.tolist()) if isinstance(x, tuple) else array.tolist()
+
+    def __repr__(self) -> str:
+        return f"Dropout({self.p})"
+
+
+def _chance(p: object) -> float:
+    chance: float = real(p)
+    if not 0.0 <= chance <= 1.0:
+        raise ValueError(f"Dropout's p is a probability, from 0 to 1, but got {p!r}")
+    return chance
