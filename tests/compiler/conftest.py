@@ -6,6 +6,7 @@ import types
 import pytest
 
 from autograd.compiler.cache import Cache
+from autograd.compiler.jit.function import Jitted
 
 PRELUDE = (
     "import collections, dataclasses, enum, functools, itertools, math, operator, types, typing; "
@@ -33,11 +34,11 @@ def script(tmp_path, monkeypatch):
 @pytest.fixture
 def python_runs(monkeypatch):
     """A list that grows whenever an entry point runs the user's Python, to record it or not."""
-    runs, run = [], Cache.run
+    runs = []
 
-    def counted(cache, *args, **options):
-        runs.append(None)
-        return run(cache, *args, **options)
+    def counted(method):
+        return lambda *args, **options: runs.append(method) or method(*args, **options)
 
-    monkeypatch.setattr(Cache, "run", counted)
+    for owner, name in (Cache, "run"), (Cache, "record"), (Jitted, "_plainly"):
+        monkeypatch.setattr(owner, name, counted(getattr(owner, name)))
     return runs
