@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from benchmarks.gradbench import EVALS
 from benchmarks.networks import Net, Rule
 from benchmarks.problems import Problem
 from benchmarks.worker import Entry
@@ -126,6 +127,14 @@ def first() -> Iterator[Case]:
         yield Case(name, _ours(workload, *large), [linear], 1 / 1.5, cold=True, comparable=False)
 
 
+def gradbench() -> Iterator[Case]:
+    for name in EVALS:
+        case = _versus(f"First result: {name}", [JAX], 1 / 4, "first_eval", name)
+        yield case._replace(cold=True, float32=None)
+    for name in EVALS:
+        yield _versus(f"Hot: {name}", [JAX], 2, "hot_eval", name)._replace(float32=None)
+
+
 def imports() -> Iterator[Case]:
     ours = Entry("Python", "imports.statement", ("import autograd, nn",))
     numpy = Entry("Python", "imports.statement", ("import numpy",), "`import numpy`")
@@ -162,7 +171,7 @@ def wide() -> Iterator[Case]:
     yield _versus(name, [JAX], 1, "mapped", Problem("logistic_regression", 10), 10_000)
 
 
-GROUPS = {group.__name__: group for group in (eager, step, fit, hand, scalar, first, imports, wide)}
+GROUPS = {group.__name__: group for group in (eager, step, fit, hand, scalar, first, gradbench, imports, wide)}
 
 
 def choose(filters: list[str]) -> list[Case]:

@@ -11,8 +11,9 @@ import llvmlite.binding  # noqa: F401  (loading a library is no part of anyone's
 import numpy as np
 
 import autograd as ag
-import autograd.compiler
+import autograd.compiler.jit
 import nn
+from benchmarks.gradbench import EVALS
 from benchmarks.job import Job, training
 from benchmarks.networks import DESIGNS, Net
 from benchmarks.problems import Problem
@@ -39,6 +40,19 @@ def mapped(problem: Problem, rows: int) -> Job:
 
 def first_gradient(problem: Problem) -> Job:
     return Job(lambda: derivative("value_and_grad", problem).run())
+
+
+def first_eval(name: str) -> Job:
+    problem = EVALS[name]()
+    gradient = ag.jit(ag.value_and_grad(lambda x: problem.in_loops(ag, x)))
+    return Job(partial(gradient, problem.start))
+
+
+def hot_eval(name: str) -> Job:
+    job = first_eval(name)
+    for _ in range(2000):
+        job.run()
+    return job
 
 
 def _values(net: Net) -> list[Any]:

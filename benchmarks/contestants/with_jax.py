@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from benchmarks.gradbench import EVALS
 from benchmarks.job import Job, training
 from benchmarks.networks import DESIGNS, Net, Rule
 from benchmarks.problems import DURATION, Problem, euler_step
@@ -54,6 +55,16 @@ def ordinary_call(transform: str, problem: Problem) -> Job:
 
 def mapped(problem: Problem, rows: int) -> Job:
     return _waited(jax.vmap(jax.value_and_grad(_function(problem))), problem.rows(rows))
+
+
+def first_eval(name: str) -> Job:
+    problem = EVALS[name]()
+    gradient = jax.jit(jax.value_and_grad(partial(problem.in_arrays, jnp, jax.lax.scan)))
+    start = jax.device_put(problem.start)
+    return Job(lambda: [result.block_until_ready() for result in gradient(start)])
+
+
+hot_eval = first_eval
 
 
 def _weights(net: Net) -> Any:

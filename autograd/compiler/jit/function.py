@@ -90,10 +90,10 @@ class Jitted(Generic[Params, Returned]):
                 return result
         self._forget_with(entry, key, given.others)
         run = _RecordedCall(self._function, args, options, form, given, entry, aliases)
-        path = (cache.record(entry, roots, run.recorded, run.plainly, tuple) or [None])[0]
-        if any(path is kept for _, kept in list(entry.paths.values())):
+        cache.record(entry, roots, run.recorded, run.plainly, tuple)
+        if run.path is not None and any(run.path is kept for _, kept in list(entry.paths.values())):
             self._in_python[_RECORDING] += 1
-            result = path.run(given, values, self._op)
+            result = run.path.run(given, values, self._op)
             return run.result if result is MISSED else result
         self._in_python[entry.refusal or _RECORDING] += 1
         cache.report()
@@ -180,6 +180,7 @@ class _RecordedCall:
         self._form, self._given, self._reach, self._aliases = form, given, entry.reach, aliases
         self._keeps_graph = listener().keeps_graph
         self.result: Any = None
+        self.path: Path | None = None
 
     def plainly(self) -> Result:
         self.result = self._function(*self._args, **self._options)
@@ -199,9 +200,8 @@ class _RecordedCall:
         numbers, arrays = map(untracked, results.numbers), map(numbers_of, results.arrays)
         self.result = build(form, numbers, arrays, iter(results.values), iter(results.others))
         self._refuse_extras(results, recorder)
-        return Path(
-            recorder.recording, self._given, form, results, self._aliases
-        ), results.scalars()
+        self.path = Path(recorder.recording, self._given, form, results, self._aliases)
+        return self.path, results.scalars()
 
     def _pass_on_changes(self, copies: Copies, recorder: Recorder) -> None:
         if changed := copies.changed():
