@@ -171,7 +171,10 @@ def wide() -> Iterator[Case]:
     yield _versus(name, [JAX], 1, "mapped", Problem("logistic_regression", 10), 10_000)
 
 
-GROUPS = {group.__name__: group for group in (eager, step, fit, hand, scalar, first, gradbench, imports, wide)}
+GROUPS = {
+    group.__name__: group
+    for group in (eager, step, fit, hand, scalar, first, gradbench, imports, wide)
+}
 
 
 def choose(filters: list[str]) -> list[Case]:

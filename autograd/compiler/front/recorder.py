@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Container, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -15,18 +15,20 @@ from autograd.compiler.errors import Location, Refusal, running_line
 from autograd.compiler.front import recording as steps
 from autograd.compiler.front import twins
 from autograd.compiler.front.recording import Recording, instruction
-from autograd.compiler.front.tracked import EXACT, WHOLE, Retry, Tracked, pinned, untracked
+from autograd.compiler.front.tracked import EXACT, WHOLE, Carrier, Retry, Tracked, pinned, untracked
 from autograd.engine import Value
 from autograd.graph import chain_rule, topological_order
 from autograd.ieee import Number, as_float
 from autograd.listening import Function, Listener, keeping_graph
 from autograd.operation import Differentiable, Op, as_parent, data_of
+from autograd.parameter import Parameter
 
 MAX_OPS = 5_000_000
 
 # A Value of this run carries its slot in its mark, plus a number that no other run has.
 _SLOTS = 2**31
 _first_marks = count(0, _SLOTS)
+_VALUES = frozenset({Value, Parameter, Carrier})
 _OUTSIDE = steps.INPUT, steps.CAPTURED
 
 
@@ -83,7 +85,8 @@ class Recorder(Listener):
     def set_outputs(self, scalars: Sequence[Any]) -> None:
         """End with this result. No gradient passes through a plain number in it."""
         self.recording.outputs = [
-            self._add(steps.LEAF, (x,)) if type(x) is Tracked else self.slot(x) for x in scalars
+            self._add(steps.LEAF, [self.slot(x)]) if type(x) is Tracked else self.slot(x)
+            for x in scalars
         ]
 
     def finish(self) -> Run:
@@ -105,31 +108,43 @@ class Recorder(Listener):
 
     def slot(self, x: Any) -> int:
         """Where the recording has this Value or number."""
-        if type(x) is Tracked:
+        kind = type(x)
+        if kind is Tracked:
             if x.recorder is self:
                 return x.slot
-        elif type(x) is not float and isinstance(x, Value):
+        elif kind is Value or (kind is not float and isinstance(x, Value)):
             mark = x._mark
             if type(mark) is int and 0 <= (mark := mark - self._first_mark) < _SLOTS:
                 return mark
             slot = self.outside.get(id(x))
             if slot is None:
-                slot = self.outside[id(x)] = self.recording.add(steps.CAPTURED)
+                slot = self.outside[id(x)] = self.recording.add(steps.CAPTURED, [])
                 self.recording.captured[slot] = x
+            if x.operation is None:  # another thread's sort may be using a computed one's mark
+                x._mark = self._first_mark + slot
             return slot
-        number = as_float(x)
+        number = x if kind is float else as_float(x)
         key = number if number and number == number else repr(number)  # -0.0 and nan
         slot = self._constants.get(key)
         if slot is None:
             slot = self._constants[key] = 0 if self.refusal else self.recording.add_constant(number)
         return slot
 
-    def _add(self, op: Op, args: Sequence[Any]) -> int:
+    def _slots(self, args: Sequence[Any]) -> list[int]:
+        if len(args) > 7 and _VALUES.issuperset(map(type, args)):  # as in a dot
+            first = self._first_mark
+            with suppress(TypeError):
+                slots = [x._mark - first for x in args]
+                if min(slots) >= 0 and max(slots) < _SLOTS:
+                    return slots
+        return list(map(self.slot, args))
+
+    def _add(self, op: Op, slots: list[int]) -> int:
         if self.refusal:
             return 0
         recording = self.recording
-        slot = recording.add(op, list(map(self.slot, args)))
-        if slot > MAX_OPS + len(recording.constants) + 3 * recording.inputs:
+        slot = recording.add(op, slots)
+        if slot > MAX_OPS and slot > MAX_OPS + len(recording.constants) + 3 * recording.inputs:
             self.refuse(
                 f"a graph past the size limit of {MAX_OPS:,} ops",
                 "compile one step or one row, and repeat it with a loop or Program.map",
@@ -138,7 +153,7 @@ class Recorder(Listener):
 
     def track(self, op: Op, args: Sequence[Any], number: Any) -> Any:
         """`number`, as the result of this op."""
-        return Tracked(self, self._add(op, args), number) if self.is_live else number
+        return Tracked(self, self._add(op, self._slots(args)), number) if self.is_live else number
 
     def track_fallible(self, op: Op, args: Sequence[Any], python: Callable[..., Any]) -> Any:
         """`python(*args)`, which raises or turns complex where the op gives inf or nan."""
@@ -178,7 +193,7 @@ class Recorder(Listener):
         if not self.refusal:
             self.choose(choice)
             test = instruction("eq" if condition.number else "ne")
-            self.recording.guards.append(self._add(test, (condition, 0.0)))
+            self.recording.guards.append(self._add(test, self._slots((condition, 0.0))))
 
     def branch(self, condition: Tracked) -> bool:
         """Python is about to go one way or the other."""
@@ -220,23 +235,27 @@ class Recorder(Listener):
 
     def hear(self, node: Differentiable) -> None:
         op: Any = node.operation
-        slot = self._add(op, (node._a, node._b) if node._b is not None else node.parents)
-        node._mark = self._first_mark + slot
+        b = node._b
+        slots = self._slots(node.parents) if b is None else [self.slot(node._a), self.slot(b)]
+        node._mark = self._first_mark + self._add(op, slots)
         if not self.keeps_graph:
             super().hear(node)
             self.hear_leaf(node, node)
 
     def hear_leaf(self, leaf: Differentiable, data: Number) -> None:
-        leaf._mark = self._first_mark + self._add(steps.LEAF, (data,))
+        leaf._mark = self._first_mark + self._add(steps.LEAF, [self.slot(data)])
 
     def hear_local_grads(self, node: Differentiable, local_grads: Sequence[Number]) -> None:
-        node._mark = self._first_mark + self._add(steps.GIVEN, (node, *node.parents, *local_grads))
+        slots = self._slots((node, *node.parents, *local_grads))
+        node._mark = self._first_mark + self._add(steps.GIVEN, slots)
 
     def hear_gradient(
         self, output: Number, inputs: Sequence[Differentiable], gradient: list[float]
     ) -> list[Number]:
-        sweep = self.track(steps.SWEEP, (output, *inputs), 0.0)
-        return [self.track(steps.DERIVATIVE, (sweep, x), g) for x, g in zip(inputs, gradient)]
+        slots = self._slots(inputs)
+        sweep = self._add(steps.SWEEP, [self.slot(output), *slots])
+        found = (self._add(steps.DERIVATIVE, [sweep, slot]) for slot in slots)
+        return [Tracked(self, slot, number) for slot, number in zip(found, gradient)]
 
     def read(self, value: Differentiable) -> Number:
         return Tracked(self, self.slot(value), value._data)

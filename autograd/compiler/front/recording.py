@@ -89,17 +89,17 @@ class Recording:
         self.outputs: list[int] = []
         self.path: int | None = None
 
-    def add(self, op: Op, args: Sequence[int] = ()) -> int:
+    def add(self, op: Op, args: list[int]) -> int:
         """Append a step, and return its slot."""
         self.ops.append(op)
-        self.args.extend(args)
+        self.args.fromlist(args)
         self.ends.append(len(self.args))
         return len(self.ops) - 1
 
     def add_constant(self, number: float) -> int:
         """Append a constant, and return its slot."""
         self.constants[len(self.ops)] = number
-        return self.add(CONSTANT)
+        return self.add(CONSTANT, [])
 
     def input_slots(self) -> list[int]:
         """The slots that each call fills, in order."""
@@ -132,15 +132,15 @@ def merge(paths: Sequence[Recording]) -> Recording:
     for number, (guards, outputs) in enumerate(ends, 1):
         broken = zero
         for guard in guards:  # a sum, which a loop can keep in lanes
-            broken = guard if broken == zero else merged.add(ops.add, (broken, guard))
-        is_true = merged.add(instruction("eq"), (broken, zero))
+            broken = guard if broken == zero else merged.add(ops.add, [broken, guard])
+        is_true = merged.add(instruction("eq"), [broken, zero])
         label = merged.add_constant(float(number))
-        merged.path = merged.add(ops.choose, (is_true, label, merged.path))
+        merged.path = merged.add(ops.choose, [is_true, label, merged.path])
         for i, output in enumerate(outputs):
             if i == len(merged.outputs):
                 merged.outputs.append(output)
             elif merged.outputs[i] != output:
-                merged.outputs[i] = merged.add(ops.choose, (is_true, output, merged.outputs[i]))
+                merged.outputs[i] = merged.add(ops.choose, [is_true, output, merged.outputs[i]])
     return merged
 
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Hashable, Sequence
 from types import MethodType
 from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar
 
-from autograd.compiler.cache import Cache, Entry, Result
+from autograd.compiler.cache import Cache, Entry, Result, collector_paused
 from autograd.compiler.errors import Refusal
 from autograd.compiler.front.recorder import Recorder
 from autograd.compiler.front.tracked import Retry, untracked
@@ -89,12 +89,12 @@ class Jitted(Generic[Params, Returned]):
                 self._native += 1
                 return result
         self._forget_with(entry, key, given.others)
-        run = _RecordedCall(self._function, args, options, form, given, entry, aliases)
-        cache.record(entry, roots, run.recorded, run.plainly, tuple)
-        if run.path is not None and any(run.path is kept for _, kept in list(entry.paths.values())):
-            self._in_python[_RECORDING] += 1
-            result = run.path.run(given, values, self._op)
-            return run.result if result is MISSED else result
+        with collector_paused():  # until the recorded run's graph has been dropped
+            run = _RecordedCall(self._function, args, options, form, given, entry, aliases)
+            cache.record(entry, roots, run.recorded, run.plainly, tuple)
+            if run.path is not None and any(run.path is x for _, x in list(entry.paths.values())):
+                result = run.path.run(given, values, self._op)
+                run.result = run.result if result is MISSED else result
         self._in_python[entry.refusal or _RECORDING] += 1
         cache.report()
         return run.result

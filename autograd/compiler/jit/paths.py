@@ -20,7 +20,7 @@ from autograd.engine import Value
 from autograd.operation import Op
 
 # Code of its own takes about as long to make as this many interpreted calls do.
-_CALLS_TO_INTERPRET = 1000
+_CALLS_TO_INTERPRET = 1500
 MISSED: Any = object()
 
 
@@ -62,7 +62,7 @@ class Path:
         self._captured = Parents(in_memory_order(recording.captured.values()))
         given = range(recording.inputs - self._given_values, recording.inputs)
         captured = [slot_of[id(value)] for value in self._captured.vector.values]
-        seeds = [recording.add(steps.INPUT) for _ in self._nodes[self._is_single :]]
+        seeds = [recording.add(steps.INPUT, []) for _ in self._nodes[self._is_single :]]
         recording.captured, recording.late_inputs = {}, captured + seeds
         self._first_seeds = np.eye(1, len(seeds))[0]
 
@@ -138,7 +138,7 @@ def _add_backward_pass(
     total = nodes[0]
     if seeds:  # a node whose seed is 0 must send nothing, even if its derivatives are infinite
         zero = recording.add_constant(0.0)
-        gated = [recording.add(ops.choose, (seed, node, zero)) for seed, node in zip(seeds, nodes)]
+        gated = [recording.add(ops.choose, [seed, node, zero]) for seed, node in zip(seeds, nodes)]
         total = recording.add(ops.sum_of_products, seeds + gated)
     sweep = recording.add(steps.SWEEP, [total, *wanted, *[total] * bool(seeds)])
-    return [recording.add(steps.DERIVATIVE, (sweep, slot)) for slot in wanted]
+    return [recording.add(steps.DERIVATIVE, [sweep, slot]) for slot in wanted]
