@@ -139,6 +139,11 @@ class Rewriter(ast.NodeTransformer):
         same = _call("same", node.left, other, at=node)
         return same if isinstance(node.ops[0], ast.Is) else ast.UnaryOp(ast.Not(), same)
 
+    def visit_Match(self, node: ast.Match) -> ast.AST:
+        self.generic_visit(node)
+        node.subject = _call("as_typed", node.subject, at=node.subject)
+        return node
+
     def visit_IfExp(self, node: ast.IfExp) -> ast.AST:
         if not _is_plain(node.body, node.orelse):
             return self.generic_visit(node)

@@ -72,6 +72,8 @@ class Recorder(Listener):
         self.watched: Container[int] = ()
         # By id: what stands for a choice, how to make it, and whether its type is the same for all.
         self.merges: dict[int, tuple[Any, Callable[[], Any], bool]] = {}
+        # By id: an array with a copy of it. A row that was picked from it would miss a change.
+        self.viewed: dict[int, tuple[Any, Any]] = {}
         self.assumed: Tracked | None = None  # inside an arm of a conditional, its condition
         self._first_mark = next(_first_marks)
         self._constants: dict[float | str, int] = {}
@@ -84,6 +86,8 @@ class Recorder(Listener):
 
     def set_outputs(self, scalars: Sequence[Any]) -> None:
         """End with this result. No gradient passes through a plain number in it."""
+        if any(now.tobytes() != then.tobytes() for now, then in self.viewed.values()):
+            raise Retry("a change to an array after an input chose a row of it", "change a copy")
         self.recording.outputs = [
             self._add(steps.LEAF, [self.slot(x)]) if type(x) is Tracked else self.slot(x)
             for x in scalars
@@ -214,6 +218,7 @@ class Recorder(Listener):
         """Python is about to use this number in a way that has no op."""
         number = x.number
         self.reads_types = True
+        twins.as_typed(x)  # it may be an int on one side of a choice, and a float on the other
         if type(number) in WHOLE and abs(number) >= 2**53:
             self.refuse("a whole number past 2**53", "keep it smaller, or out of the function")
         same = x == number if number == number else x != x

@@ -312,8 +312,8 @@ PickedRow = type(
 )
 
 
-def item(container: Any, index: Any) -> Any:
-    """`container[index]`."""
+def item(container: Any, index: Any, is_kept: bool = True) -> Any:
+    """`container[index]`. It is not kept if it is a row that is only indexed in turn."""
     kind = type(container)
     is_table = kind is list or isinstance(container, (list, tuple, np.ndarray))
     if not is_table and kind is not dict:
@@ -331,7 +331,11 @@ def item(container: Any, index: Any) -> Any:
     if not recorder.expect((index >= -length) & (index < length)):
         return container[index.number]
     position = ieee.select(index < 0, index + length, index)
-    return _picked(list(container), position, lambda: container[pinned(index)])
+    if is_kept and getattr(container, "ndim", 1) > 1 and id(container) not in recorder.viewed:
+        recorder.viewed[id(container)] = container, container.copy()
+    picked = _picked(list(container), position, lambda: container[pinned(index)])
+    recorder.merges.setdefault(id(picked), (picked, lambda: container[pinned(index)], True))
+    return picked
 
 
 def _can_pick_from(recorder: Any, table: Any) -> bool:
@@ -372,7 +376,9 @@ def _entry(array: Any, index: tuple[Any, ...]) -> Any:
     if Tracked not in map(type, index):
         return array[index]
     if len(index) <= array.ndim and all(type(untracked(i)) in (int, np.int64) for i in index):
-        return functools.reduce(item, index, array)
+        return functools.reduce(
+            functools.partial(item, is_kept=len(index) < array.ndim), index, array
+        )
     return array[tuple(map(pinned, index))]
 
 
