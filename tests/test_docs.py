@@ -1,6 +1,7 @@
 """The manual's code runs, its links lead somewhere, and it covers every public name."""
 
 import inspect
+import linecache
 import re
 from pathlib import Path
 
@@ -25,8 +26,12 @@ def test_the_code_runs(page, tmp_path, monkeypatch):
     monkeypatch.setenv("MPLBACKEND", "Agg")
     scope = {"__name__": "manual"}
     for block in re.finditer(r"^```python\n(.*?)^```", TEXT[page], re.DOTALL | re.MULTILINE):
-        lines_above = TEXT[page].count("\n", 0, block.start(1))
-        exec(compile("\n" * lines_above + block[1], page, "exec"), scope)
+        # As in a notebook, the compiler can find each block's source under a name of its own.
+        line = TEXT[page].count("\n", 0, block.start(1))
+        name, source = f"{page}:{line}", "\n" * line + block[1]
+        entry = len(source), None, source.splitlines(keepends=True), name
+        monkeypatch.setitem(linecache.cache, name, entry)
+        exec(compile(source, name, "exec"), scope)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)
