@@ -3,31 +3,54 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from autograd import wrap_util  # noqa: F401  (stops if PyPI's autograd is mixed in)
+from autograd import (
+    linalg,
+    wrap_util,  # noqa: F401  (stops if PyPI's autograd is mixed in)
+)
+from autograd.arrays import functions as _  # noqa: F401  (what NumPy's functions do on Values)
 from autograd.engine import Value
 from autograd.errors import EagerWarning, TraceError
-from autograd.functions import dot, logsumexp, primitive, take, where
+from autograd.functions import dot, interp, logsumexp, primitive, take, where
 from autograd.listening import no_grad
 from autograd.ops import (
     abs,
+    acos,
+    acosh,
     add,
+    asin,
+    asinh,
     atan,
     atan2,
+    atanh,
+    clip,
     cos,
+    cosh,
+    digamma,
     div,
     erf,
+    erfc,
     exp,
     expm1,
+    floor,
+    floordiv,
+    hypot,
+    lgamma,
     log,
     log1p,
+    log2,
+    log10,
+    log_ndtr,
+    logaddexp,
     maximum,
     minimum,
+    mod,
     mul,
     neg,
     pow,
     relu,
     sigmoid,
     sin,
+    sinh,
     softplus,
     sqrt,
     sub,
@@ -58,10 +81,12 @@ _LAZY = {
 __all__ = [  # noqa: RUF022
     "EagerWarning", "Parameter", "Program", "TraceError", "Value",
     "compile", "draw", "explain", "first_nonfinite", "gradcheck", "jit", "no_grad", "primitive",
-    "grad", "hessian", "jacobian", "jvp", "value_and_grad",
-    "abs", "add", "atan", "atan2", "cos", "div", "dot", "erf", "exp", "expm1", "log", "log1p",
-    "logsumexp", "maximum", "minimum", "mul", "neg", "pow", "relu", "sigmoid", "sin", "softplus",
-    "sqrt", "sub", "take", "tan", "tanh", "where",
+    "grad", "hessian", "jacobian", "jvp", "value_and_grad", "linalg",
+    "abs", "acos", "acosh", "add", "asin", "asinh", "atan", "atan2", "atanh", "clip", "cos", "cosh",
+    "digamma", "div", "dot", "erf", "erfc", "exp", "expm1", "floor", "floordiv", "hypot", "interp",
+    "lgamma", "log", "log10", "log1p", "log2", "log_ndtr", "logaddexp", "logsumexp", "maximum",
+    "minimum", "mod", "mul", "neg", "pow", "relu", "sigmoid", "sin", "sinh", "softplus", "sqrt",
+    "sub", "take", "tan", "tanh", "where",
 ]  # fmt: skip
 
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import reduce
 from inspect import Parameter, signature
 from typing import Any
 
@@ -10,11 +12,12 @@ import numpy as np
 
 from autograd import ops
 from autograd.arguments import require_sequence
+from autograd.arrays.scalar_array import ScalarArray, elementwise, reduce_along
 from autograd.engine import Value
 from autograd.graph import topological_order
 from autograd.ieee import Number, Symbolic, real
 from autograd.listening import keeping_graph, listener, listeners
-from autograd.operation import Op, data_of, elementwise
+from autograd.operation import Op, data_of
 
 _CAPTURED = "a primitive's formulas must not capture a Value: make it an argument"
 
@@ -32,8 +35,13 @@ def dot(weights: Iterable[Number], inputs: Iterable[Number], bias: Number = None
     return ops.sum_of_products.apply([*ws, *xs] if bias is None else [*ws, *xs, bias])
 
 
-def logsumexp(xs: Iterable[Number]) -> Number:
-    """`log(sum(exp(x) for x in xs))` as a single node, which never overflows."""
+def logsumexp(xs: Iterable[Number], axis: int | None = None, keepdims: bool = False) -> Number:
+    """`log(sum(exp(x) for x in xs))` as a single node, which never overflows.
+
+    For a table, `axis` and `keepdims` mean what they do in `np.sum`.
+    """
+    if axis is not None or keepdims or getattr(xs, "ndim", 1) > 1:
+        return reduce_along(logsumexp, xs, axis, keepdims=keepdims)
     items = _listed(xs, "the numbers of logsumexp")
     if not items:
         raise ValueError("logsumexp needs at least one number")
@@ -50,6 +58,22 @@ def where(condition: Any, if_true: Any, if_false: Any) -> Any:
     if type(condition) is int and condition < 0:
         raise TypeError("~ does not negate a Python condition: swap the branches of where")
     return ops.choose(data_of(condition), if_true, if_false)
+
+
+def interp(x: Any, knots: Iterable[Number], heights: Iterable[Number]) -> Any:
+    """The height at `x` of straight lines through the points `(knots[i], heights[i])`.
+
+    The knots must not decrease. Beyond them, the result is the first or last height. Gradients
+    reach all three arguments, and `x` may be an array.
+    """
+    xs, ys = _listed(knots, "the knots of interp"), _listed(heights, "the heights of interp")
+    if len(xs) != len(ys) or not xs:
+        raise ValueError(f"interp needs one height for each knot, got {len(ys)} for {len(xs)}")
+    places = list(map(data_of, xs))
+    if reduce(operator.or_, map(operator.gt, places, places[1:]), False):
+        raise ValueError("interp needs its knots in increasing order")
+    table = [item if isinstance(item, Value) else real(item) for item in xs + ys]
+    return elementwise(lambda point: ops.interpolate.apply([point, *table]), x)
 
 
 def take(xs: Iterable[Any], index: Number) -> Any:
@@ -79,7 +103,7 @@ def _pick(items: Sequence[Any], position: Number) -> Any:
         if all(type(row) is type(first) and len(row) == len(first) for row in items):
             row = [_pick(column, position) for column in zip(*items)]
             if isinstance(first, np.ndarray):
-                return np.array(row, dtype=object)
+                return np.array(row, dtype=object).view(ScalarArray)
             return getattr(type(first), "_make", type(first))(row)
     elif all(isinstance(item, (Value, float, int, np.number)) for item in items):
         return ops.pick.apply([position, *items])

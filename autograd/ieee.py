@@ -18,7 +18,17 @@ import numpy as np
 Number: TypeAlias = Any
 
 
-class Symbolic:
+class Scalar:
+    """A number of this library's own: a Value, or a Symbolic."""
+
+    __slots__ = ()
+
+    def as_int(self) -> Number:
+        """`int` of it, in a form that compiles."""
+        raise NotImplementedError
+
+
+class Symbolic(Scalar):
     """A number whose arithmetic is written down: a symbol, or a number in a recorded run."""
 
     __slots__ = ()
@@ -30,6 +40,10 @@ class Symbolic:
     def apply(self, op: Any, args: Sequence[Number]) -> Number:
         """An op's result for arguments that include this one, and no Value."""
         return op.forward(*map(real, args))
+
+    def as_type(self, kind: Callable[[Any], Any]) -> Number:
+        """The same number as another type."""
+        return self
 
     def as_real(self) -> Number:
         """Itself, as a float would be."""
@@ -57,7 +71,9 @@ def real(x: object) -> Number:
             return float(x)  # type: ignore[arg-type]
         except OverflowError:
             return math.inf if x > 0 else -math.inf  # type: ignore[operator]
-    if isinstance(x, np.ndarray) and x.shape == ():
+    if isinstance(x, np.ndarray):
+        if x.shape:  # as on the way to `value * array`, where a repr would take most of the time
+            raise TypeError(f"expected a real number, got an array of shape {x.shape}")
         return real(x[()])
     raise TypeError(f"expected a real number, got {type(x).__name__}: {x!r:.60}")
 
@@ -81,6 +97,15 @@ def select(condition: Number, if_true: Number, if_false: Number) -> Number:
     return if_true if condition else if_false
 
 
+def branch(
+    condition: Number, if_true: Callable[[], Number], if_false: Callable[[], Number]
+) -> Number:
+    """`select` between two long formulas. On floats, only the chosen one is worked out."""
+    if isinstance(condition, Symbolic):
+        return select(condition, if_true(), if_false())
+    return if_true() if condition else if_false()
+
+
 def _without_raising(exact: Callable[..., Any], *args: float) -> float:
     with np.errstate(all="ignore"):
         return float(exact(*args))
@@ -94,14 +119,21 @@ def div(a: Number, b: Number) -> Number:
         return _without_raising(np.divide, a, b)
 
 
+def numpy_name(name: str) -> str:
+    """NumPy writes `arcsin` for `asin`, and so on."""
+    return "arc" + name[1:] if name.startswith(("asin", "acos", "atan")) else name
+
+
 def _unary(name: str, quick: Callable[[float], float]) -> Callable[[Number], Number]:
+    """The C library's function of this name. Where `quick` raises, NumPy's gives the answer."""
+
     def function(x: Number) -> Number:
         if type(x) is not float:
             return x.emit(name, x)
         try:
             return quick(x)
         except (ArithmeticError, ValueError):
-            return _without_raising(getattr(np, name), x)
+            return _without_raising(getattr(np, numpy_name(name)), x)
 
     return function
 
@@ -126,14 +158,25 @@ exp = _unary("exp", math.exp)
 expm1 = _unary("expm1", math.expm1)
 log = _unary("log", math.log)
 log1p = _unary("log1p", math.log1p)
+log2 = _unary("log2", math.log2)
+log10 = _unary("log10", math.log10)
 sqrt = _unary("sqrt", math.sqrt)
 sin = _unary("sin", math.sin)
 cos = _unary("cos", math.cos)
 tan = _unary("tan", math.tan)
+asin = _unary("asin", math.asin)
+acos = _unary("acos", math.acos)
 atan = _unary("atan", math.atan)
+sinh = _unary("sinh", math.sinh)
+cosh = _unary("cosh", math.cosh)
 tanh = _unary("tanh", math.tanh)
+asinh = _unary("asinh", math.asinh)
+acosh = _unary("acosh", math.acosh)
+atanh = _unary("atanh", math.atanh)
 erf = _unary("erf", math.erf)
+erfc = _unary("erfc", math.erfc)
 floor = _unary("floor", lambda x: math.copysign(math.floor(x), x))
 pow = _binary("pow", math.pow, np.power)
 atan2 = _binary("atan2", math.atan2, np.arctan2)
 hypot = _binary("hypot", math.hypot, np.hypot)
+fmod = _binary("fmod", math.fmod, np.fmod)

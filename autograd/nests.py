@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from autograd.arguments import flatten
-from autograd.arrays import scalar_array
+from autograd.arrays.scalar_array import scalar_array
 from autograd.engine import Value
 from autograd.ieee import Number, Symbolic
 from autograd.parameter import Parameter

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from autograd.arrays.scalar_array import elementwise
 from autograd.edges import Edges
-from autograd.ieee import Number, Symbolic, real
+from autograd.ieee import Number, Scalar, Symbolic, real
 
 
-class Differentiable:
+class Differentiable(Scalar):
     """A node as its readers see it. Value is the one kind; this base lets them not import it."""
 
     if not TYPE_CHECKING:  # Value has the slots
@@ -36,6 +37,10 @@ class Differentiable:
     def detach(self) -> Any:
         """A new leaf with the same data."""
         raise NotImplementedError
+
+    def as_int(self) -> Number:
+        data = self.data
+        return data.as_int() if isinstance(data, Symbolic) else int(data)
 
     @property
     def op(self) -> str:
@@ -116,7 +121,6 @@ class Op:
         self.formulas = tuple(formulas)
         self.arity = arity
         self.by_user = by_user
-        self.__doc__ = f"`{name}` of numbers, Values or, element by element, arrays of either."
 
     def __call__(self, *args: Any) -> Any:
         if len(args) != self.arity and self.arity is not None:
@@ -156,19 +160,6 @@ BUILT_IN: dict[str, Op] = {}
 def built_in(name: str) -> Op:
     """The op that `autograd.ops` declares under this name."""
     return BUILT_IN[name]
-
-
-def elementwise(function: Callable[..., Any], *args: Any) -> Any:
-    """Broadcast a scalar function. The result is a float or bool array unless it holds Values."""
-    with np.errstate(all="ignore"):
-        result = np.frompyfunc(function, len(args), 1)(*(np.asarray(a, dtype=object) for a in args))
-    if isinstance(result, np.ndarray):
-        for kind in (float, bool):
-            if all(type(item) is kind for item in result.flat):
-                return result.astype(kind)
-        # A subclass that knows its items goes on knowing them.
-        return result.view(next((type(a) for a in args if hasattr(a, "_knows_items")), np.ndarray))
-    return result
 
 
 class Gated(NamedTuple):

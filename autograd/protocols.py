@@ -3,42 +3,27 @@
 from __future__ import annotations
 
 import copy
+import math
 import operator
+import sys
 from collections.abc import Callable
 from functools import cache
 from types import MemberDescriptorType
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 import numpy as np
 
 from autograd import ops
+from autograd.arrays import hints
+from autograd.arrays.scalar_array import call_function, call_ufunc
+from autograd.arrays.ufuncs import METHODS, TESTS, UFUNCS
 from autograd.graph import topological_order
 from autograd.ieee import Number
 from autograd.levels import level, levels
 from autograd.listening import listener, listeners
-from autograd.operation import BUILT_IN, Differentiable, Op, data_of, elementwise, negation
+from autograd.operation import Differentiable, Op, as_parent, data_of, negation
 
 Self = TypeVar("Self", bound="PythonProtocols")
-
-UFUNCS: dict[str, Callable[..., Any]] = {
-    **BUILT_IN,
-    "subtract": ops.sub,
-    "multiply": ops.mul,
-    "divide": ops.div,
-    "power": ops.pow,
-    "negative": ops.neg,
-    "absolute": ops.abs,
-    "fabs": ops.abs,
-    "arctan": ops.atan,
-    "arctan2": ops.atan2,
-    "expit": ops.sigmoid,
-    "less": lambda a, b: elementwise(_comparison(operator.lt), a, b),
-    "less_equal": lambda a, b: elementwise(_comparison(operator.le), a, b),
-    "greater": lambda a, b: elementwise(_comparison(operator.gt), a, b),
-    "greater_equal": lambda a, b: elementwise(_comparison(operator.ge), a, b),
-    "equal": lambda a, b: elementwise(_equal, a, b),
-    "not_equal": lambda a, b: elementwise(_unequal, a, b),
-}
 
 
 def _comparison(compare: Callable[[Any, Any], Any]) -> Callable[[Any, Number], Any]:
@@ -74,11 +59,32 @@ def _unequal(a: Any, b: Any) -> Any:
     return equal if equal is NotImplemented else negation(equal)
 
 
-class PythonProtocols(Differentiable):
-    """The methods of Value that teach nothing new about calculus.
+_COMPARISONS = {
+    "less": _comparison(operator.lt),
+    "less_equal": _comparison(operator.le),
+    "greater": _comparison(operator.gt),
+    "greater_equal": _comparison(operator.ge),
+    "equal": _equal,
+    "not_equal": _unequal,
+}
+_SCALARS = frozenset({float, int, np.float64})
 
-    There is no `__float__`: `math.exp(value)` must fail rather than drop the gradient.
-    """
+
+def _operators(function: Callable[[Any, Any], Any]) -> tuple[Any, Any]:
+    """The methods for an operator with the Value on its left, and on its right."""
+
+    def method(a: Any, b: Any) -> Any:
+        try:
+            a, b = as_parent(a), as_parent(b)
+        except TypeError:
+            return NotImplemented
+        return function(a, b)
+
+    return method, lambda self, other: method(other, self)
+
+
+class PythonProtocols(Differentiable):
+    """The methods of Value that teach nothing new about calculus."""
 
     __lt__ = _comparison(operator.lt)
     __le__ = _comparison(operator.le)
@@ -86,6 +92,9 @@ class PythonProtocols(Differentiable):
     __ge__ = _comparison(operator.ge)
     __eq__ = _equal
     __ne__ = _unequal
+    __mod__, __rmod__ = _operators(ops.mod)
+    __floordiv__, __rfloordiv__ = _operators(ops.floordiv)
+    __divmod__, __rdivmod__ = _operators(UFUNCS["divmod"])
 
     def __hash__(self) -> int:
         if levels and (transform := level()) and transform.is_number(self):
@@ -97,8 +106,24 @@ class PythonProtocols(Differentiable):
     def __bool__(self) -> bool:
         return bool(self.data)
 
+    # Rounding has no gradient to lose, so it may give plain numbers. `math.exp(value)` must fail.
+
     def __int__(self) -> int:
         return int(self.data)
+
+    __trunc__ = __int__
+
+    def __floor__(self) -> int:
+        return math.floor(self.data)
+
+    def __ceil__(self) -> int:
+        return math.ceil(self.data)
+
+    def __round__(self, digits: int | None = None) -> float:
+        return round(self.data, digits)
+
+    def __float__(self) -> NoReturn:
+        raise TypeError(hints.not_a_float(sys._getframe(1)))
 
     def __pos__(self: Self) -> Self:
         return self
@@ -128,10 +153,23 @@ class PythonProtocols(Differentiable):
         return self
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **options: Any) -> Any:
-        if method == "__call__" and not options and ufunc.__name__ in UFUNCS:
-            return UFUNCS[ufunc.__name__](*args)
-        boxed = [np.array(a, dtype=object) if isinstance(a, Differentiable) else a for a in args]
-        return getattr(ufunc, method)(*boxed, **options)
+        if method != "__call__" or options:
+            return call_ufunc(ufunc, method, args, options)
+        for arg in args:
+            if arg is not self and type(arg) not in _SCALARS and hasattr(arg, "__len__"):
+                return call_ufunc(ufunc, method, args, options)
+        name = ufunc.__name__
+        if name in TESTS:
+            return ufunc(*map(data_of, args))
+        function = UFUNCS.get(name) or _COMPARISONS.get(name)
+        if function is None:
+            raise TypeError(hints.no_derivative(name))
+        return function(*args)
+
+    def __array_function__(
+        self, function: Callable[..., Any], types: Any, args: Any, options: Any
+    ) -> Any:
+        return call_function(function, args, options)
 
     # Copies
 
@@ -207,17 +245,19 @@ def _new_leaf(cls: Any, data: float, grad: float) -> Any:
     return leaf
 
 
-def _method(op: Op) -> Callable[..., Any]:
-    """An op as a method of its first argument, such as `value.tanh()`."""
+def _method(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    """A function as a method of its first argument, such as `value.tanh()`."""
+    op = function if isinstance(function, Op) and function.arity == 1 else None
 
     def method(self: Differentiable, *others: Number) -> Any:
-        return op(self, *others) if others or op.arity != 1 else self.apply(op, (self,))
+        return function(self, *others) if others or op is None else self.apply(op, (self,))
 
-    method.__name__, method.__doc__ = op.name, f"`{op.name}` of this Value."
+    method.__name__, method.__doc__ = (
+        op.name if op else name,
+        function.__doc__ or f"NumPy's {name}.",
+    )
     return method
 
 
-# Under NumPy's names too, since it calls a method of the ufunc's name on each item of an array.
-for _name, _op in {**UFUNCS, "__neg__": ops.neg, "__abs__": ops.abs}.items():
-    if isinstance(_op, Op) and (_op.arity == 1 or _name == "arctan2"):
-        setattr(PythonProtocols, _name, _method(_op))
+for _name, _function in (METHODS | {"__neg__": ops.neg, "__abs__": ops.abs}).items():
+    setattr(PythonProtocols, _name, _method(_name, _function))

@@ -15,10 +15,11 @@ from collections.abc import Callable
 from functools import partial, reduce
 from typing import Any, NoReturn
 
+from autograd.arrays.scalar_array import elementwise
+from autograd.arrays.ufuncs import TESTS, UFUNCS
 from autograd.errors import TraceError
 from autograd.ieee import Number, Symbolic, real
-from autograd.operation import BUILT_IN, elementwise
-from autograd.protocols import UFUNCS
+from autograd.operation import BUILT_IN
 
 MAX_INSTRUCTIONS = 20_000_000
 
@@ -130,6 +131,12 @@ class Symbol(Symbolic):
     __and__ = __rand__ = _operator("and")
     __or__ = __ror__ = _operator("or")
 
+    def __mod__(self, other: Any) -> Number:
+        return BUILT_IN["mod"](self, other)
+
+    def __floordiv__(self, other: Any) -> Number:
+        return BUILT_IN["floordiv"](self, other)
+
     def __xor__(self, other: Any) -> Number:
         return self.emit("not", self) if other is True else self != other
 
@@ -143,7 +150,8 @@ class Symbol(Symbolic):
         return self.emit("abs", self)
 
     def __array_ufunc__(self, ufunc: Any, method: str, *args: Any, **options: Any) -> Any:
-        function = _COMPARISONS.get(ufunc.__name__) or UFUNCS.get(ufunc.__name__)
+        name = ufunc.__name__
+        function = _COMPARISONS.get(name) or UFUNCS.get(name) or TESTS.get(name)
         if function is None or method != "__call__" or options:
             return NotImplemented
         return elementwise(function, *args)

@@ -10,7 +10,8 @@ from typing import Any, NoReturn
 import numpy as np
 
 from autograd import ops
-from autograd.arrays import scalar_array
+from autograd.arrays.hints import raise_with_remedy
+from autograd.arrays.scalar_array import scalar_array
 from autograd.engine import Value
 from autograd.graph import LocalGrads, Subgraph
 from autograd.ieee import Number
@@ -76,7 +77,11 @@ class _Run:
                 given[position] = layout.rebuild(fresh)
                 self.inputs += fresh
                 layouts.append(layout)
-            result = function(*given, **options)
+            try:
+                result = function(*given, **options)
+            except (TypeError, ValueError, AttributeError) as error:
+                raise_with_remedy(error)
+                raise
         self.by = Layout(tuple, None, tuple(layouts)) if transform.by_several else layouts[0]
         result, self._aux = transform.split(result)
         self.of, scalars = take_apart(result, "the function's result", stack=(list, tuple))

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from autograd.arguments import flatten
+from autograd.arrays.scalar_array import elementwise
 from autograd.ieee import real, select
-from autograd.operation import elementwise
 from autograd.streams import Stream
 from nn.layers import Seed, generator
 from nn.module import Module

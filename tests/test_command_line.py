@@ -37,6 +37,8 @@ def run(capsys):
         ("logsumexp([x, x])|x=0", [math.log(2), 1]),
         ("µ * 값|µ=2|값=3", [6, 3, 2]),
         ("1/0 + 9**9**9**9", [math.inf]),
+        ("x % 2 + x // 2 * x|x=7.5", [24, 4]),
+        ("interp(x, [0, 2], [1, y])|x=0.5|y=5", [2, 2, 0.25]),
         ("+".join("x" * 1500) + "|x=1", [1500, 1500]),
     ],
     ids=lambda case: str(case)[:30],
@@ -49,7 +51,7 @@ def test_value_and_gradients(run, command, expected):
 def test_every_op_is_available(run, op):
     printed = run(f"{op.name}({', '.join('x' * op.arity)})", "x=0.5")
     value, gradient = ag.value_and_grad(lambda x: op(*[x] * op.arity))(0.5)
-    assert printed == {"value": value, "x.grad": gradient}
+    assert printed == pytest.approx({"value": value, "x.grad": gradient}, 0, 0, nan_ok=True)
 
 
 @pytest.mark.parametrize(
@@ -64,7 +66,7 @@ def test_every_op_is_available(run, op):
         ("x.data|x=1", "not allowed"),
         ("[x for x in y]", "not allowed"),
         ("'a\\nb' * 2", "not allowed"),
-        ("x % 2|x=1", "not allowed"),
+        ("x @ 2|x=1", "not allowed"),
         ("True + 1j", "not allowed"),
         ("if 1:pass", "neither arithmetic"),
         ("x; x|x=1", "never used"),

@@ -12,7 +12,7 @@ from typing import Any
 
 from autograd import ops
 from autograd.engine import Value
-from autograd.functions import dot, logsumexp
+from autograd.functions import dot, interp, logsumexp
 from autograd.ieee import Number, real, select
 from autograd.operation import BUILT_IN, Op
 
@@ -21,6 +21,8 @@ _OPERATORS: dict[type, Callable[..., Number]] = {
     ast.Sub: ops.sub,
     ast.Mult: ops.mul,
     ast.Div: ops.div,
+    ast.Mod: ops.mod,
+    ast.FloorDiv: ops.floordiv,
     ast.Pow: lambda a, b: a**b if isinstance(a, Value) else ops.pow(a, b),
     ast.USub: ops.neg,
     ast.UAdd: operator.pos,
@@ -55,6 +57,7 @@ FUNCTIONS: dict[str, tuple[Callable[..., Number], tuple[str, ...]]] = {
     "max": (ops.maximum, ("xx",)),
     "min": (ops.minimum, ("xx",)),
     "dot": (dot, ("LL", "LLx")),
+    "interp": (interp, ("xLL",)),
     "logsumexp": (logsumexp, ("L",)),
     "where": (ops.choose, ("?xx",)),
 }
@@ -148,7 +151,7 @@ class _Scope:
             case ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]):
                 return self._call(name, arguments)
         raise ExpressionError(
-            f"{_quote(node)} is not allowed: use numbers, names, + - * / ** and the functions"
+            f"{_quote(node)} is not allowed: use numbers, names, + - * / // % ** and the functions"
         )
 
     def _call(self, name: str, arguments: list[ast.expr]) -> Number:

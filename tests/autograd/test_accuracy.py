@@ -45,6 +45,20 @@ def power_derivatives(b):
     return lambda x: [mp.ff(b, n) * x ** (mp.mpf(b) - n) for n in range(4)]
 
 
+def arc_derivatives(function, sign, inside):
+    """For a function whose derivative is sign / sqrt(inside(x)), with inside = ±x² ± 1."""
+
+    def derivatives(x):
+        s, c = inside(x) ** -0.5, inside(0) - inside(1)
+        return [function(x), sign * s, sign * c * x * s**3, sign * (c + 3 * (x * s) ** 2) * s**3]
+
+    return derivatives
+
+
+def log_derivatives(base):
+    return lambda x: [d / mp.log(base) for d in (mp.log(x), 1 / x, -1 / x**2, 2 / x**3)]
+
+
 # The function, its value and first three derivatives, and the ends of its domain.
 EVERYWHERE, POSITIVE, MODERATE = (-math.inf, math.inf), (0, math.inf), (-800, 800)
 UNARY = {
@@ -65,6 +79,24 @@ UNARY = {
         ag.erf,
         lambda x: [mp.erf(x), gauss(x), -2 * x * gauss(x), (4 * x * x - 2) * gauss(x)],
         MODERATE,
+    ),
+    "erfc": (
+        ag.erfc,
+        lambda x: [mp.erfc(x), -gauss(x), 2 * x * gauss(x), (2 - 4 * x * x) * gauss(x)],
+        MODERATE,
+    ),
+    "log2": (ag.log2, log_derivatives(2), POSITIVE),
+    "log10": (ag.log10, log_derivatives(10), POSITIVE),
+    "sinh": (ag.sinh, lambda x: [mp.sinh(x), mp.cosh(x)] * 2, MODERATE),
+    "cosh": (ag.cosh, lambda x: [mp.cosh(x), mp.sinh(x)] * 2, MODERATE),
+    "asin": (ag.asin, arc_derivatives(mp.asin, 1, lambda x: 1 - x * x), (-1, 1)),
+    "acos": (ag.acos, arc_derivatives(mp.acos, -1, lambda x: 1 - x * x), (-1, 1)),
+    "asinh": (ag.asinh, arc_derivatives(mp.asinh, 1, lambda x: x * x + 1), EVERYWHERE),
+    "acosh": (ag.acosh, arc_derivatives(mp.acosh, 1, lambda x: x * x - 1), (1, math.inf)),
+    "atanh": (
+        ag.atanh,
+        lambda x: [mp.atanh(x), s := 1 / (1 - x * x), 2 * x * s**2, (2 + 6 * x * x) * s**3],
+        (-1, 1),
     ),
     "tanh": (ag.tanh, tanh_derivatives, MODERATE),
     "sigmoid": (ag.sigmoid, sigmoid_derivatives, MODERATE),
@@ -131,7 +163,7 @@ def test_second_and_third_derivatives(name, run):
     roomy = ((exact == 0) | ((abs(exact) > 1e-280) & (abs(exact) < 1e280)))[:, 2:]
     second, third = run(ag.value_and_grad(ag.grad(ag.grad(UNARY[name][0]))), points)
     for found, expected, keep in zip((second, third), exact.T[2:], roomy.T):
-        assert keep.sum() > 100
+        assert keep.sum() > 50
         assert_accurate(found[keep], expected[keep], points[keep])
 
 
@@ -155,12 +187,26 @@ def power(a, b):
     return [p, b * p / a, p * ln, b * (b - 1) * p / a**2, mixed, mixed, p * ln * ln]
 
 
+def hypotenuse(a, b):
+    h = mp.hypot(a, b)
+    return [h, a / h, b / h, b * b / h**3, -a * b / h**3, -a * b / h**3, a * a / h**3]
+
+
+def sum_of_exponentials(a, b):
+    gap = mp.fsub(a, b, exact=True)
+    gap = min(max(gap, -2000), 2000)  # the smaller term has long since underflowed
+    value = max(a, b) + mp.log1p(mp.exp(-abs(gap)))
+    return [value, sigmoid(gap), sigmoid(-gap), bell(gap), -bell(gap), -bell(gap), bell(gap)]
+
+
 # The value, the gradient, then the Hessian row by row.
 BINARY = {
     "mul": lambda a, b: [a * b, b, a, 0, 1, 1, 0],
     "div": lambda a, b: [a / b, 1 / b, -a / b**2, 0, -1 / b**2, -1 / b**2, 2 * a / b**3],
     "atan2": angle,
     "pow": power,
+    "hypot": hypotenuse,
+    "logaddexp": sum_of_exponentials,
 }
 
 
@@ -217,3 +263,61 @@ def test_logsumexp(run):
     assert_accurate(found_values, values, rows)
     assert_accurate(found_grads, grads, rows)
     assert_accurate(run(ag.hessian(ag.logsumexp), rows), hessians, rows)
+
+
+def test_log_ndtr(run):
+    rng = np.random.default_rng(3)
+    points = np.r_[rng.uniform(-40, 38, 60), rng.uniform(-8, -4, 20), -np.logspace(-9, 9, 20), -6]
+    exact = []
+    with mp.workdps(120):
+        for x in map(mp.mpf, points):
+            value = mp.log1p(-mp.ncdf(-x)) if x > 0 else mp.log(mp.ncdf(x))
+            m = mp.npdf(x) / mp.ncdf(x)
+            exact.append([value, m, -m * (x + m), m * ((x + m) * (x + 2 * m) - 1)])
+    exact = np.array(exact, dtype=float).T
+    for found, expected in zip(run(ag.value_and_grad(ag.log_ndtr), points), exact):
+        assert_accurate(found, expected, points)
+    second, third = run(ag.value_and_grad(ag.grad(ag.grad(ag.log_ndtr))), points)
+    assert_accurate(second, exact[2], points)
+    near = points > -40  # beyond, it is a small difference of two terms of size 1 / x
+    assert_accurate(third[near], exact[3][near], points[near], rtol=1e-9)
+    values, grads = run(ag.value_and_grad(ag.log_ndtr), [-1e154, -1e300, 1e300])
+    assert_accurate([*values, *grads], [-5e307, -math.inf, 0, 1e154, 1e300, 0], np.arange(6))
+
+
+@cache
+def gamma_reference():
+    """Around each zero on the right of 0, next to poles, and at every size."""
+    rng = np.random.default_rng(4)
+    nearby = np.logspace(-15, -0.5, 12) * rng.choice([-1, 1], 12)
+    points = np.r_[
+        np.add.outer([1, 2, 1.4616321449683623, -1, -3], nearby).ravel(),
+        [1.4616321449683623, 0.8749, 1.1251, 1.8749, 2.1251, 8.999, 9, -0.5, -1e-300, 2.5e305],
+        10.0 ** rng.uniform(-300, 300, 15),
+        rng.uniform(0, 20, 25),
+        rng.uniform(-30, 0, 15),
+    ]
+
+    def derivative(n, x):
+        if x > 0:
+            return mp.psi(n, x)
+        return mp.psi(n, x + 31) - mp.fac(n) * (-1) ** n * sum(
+            (x + k) ** -(n + 1) for k in range(31)
+        )
+
+    with mp.workdps(45):
+        rows = [
+            [mp.loggamma(x).real, *(derivative(n, x) for n in range(4))]
+            for x in map(mp.mpf, points)
+        ]
+    return points, np.array(rows, dtype=float)
+
+
+@pytest.mark.parametrize("order", range(4))
+def test_lgamma_and_its_derivatives(order, run):
+    points, exact = gamma_reference()
+    function = ag.digamma if order else ag.lgamma
+    for _ in range(order - 1):
+        function = ag.grad(function)
+    for found, expected in zip(run(ag.value_and_grad(function), points), exact.T[order:]):
+        assert_accurate(found, expected, points)

@@ -124,7 +124,9 @@ def test_a_primitive_follows_ieee(forward, slope, run):
     assert_array_equal(grads, [-1 / 16, -inf, nan])
 
 
-@pytest.mark.parametrize("digamma", [scipy.special.digamma, lambda x: math.log(x) - 0.5 / x])
+@pytest.mark.parametrize(
+    "digamma", [lambda x: scipy.special.polygamma(0, x), lambda x: math.log(x) - 0.5 / x]
+)
 def test_a_primitive_from_other_libraries_has_a_first_derivative_only(digamma):
     lgamma = ag.primitive("lgamma", math.lgamma, lambda x, out: (digamma(x),))
     assert ag.grad(lgamma)(1e6) == pytest.approx(scipy.special.digamma(1e6), rel=1e-13)
@@ -141,3 +143,37 @@ def test_mistakes_in_a_primitive():
             ag.primitive("scale", forward, lambda x, out: (1,))(Value(1))
     with pytest.raises(OverflowError):
         ag.primitive("exp", math.exp, lambda x, out: (out,))(Value(1000))
+
+
+def test_interp(run):
+    def function(p):
+        return ag.interp(p[0], [1, p[1], 4], [p[2], 5, 3])
+
+    places = [0, 1, 1.5, 2, 3, 4, 9, -inf, nan]
+    values, grads = run(ag.value_and_grad(function), [[x, 2, 1] for x in places])
+    assert_array_equal(values, np.interp(places, [1, 2, 4], [1, 5, 3]))
+    assert grads[:-1].tolist() == [
+        *([0, 0, 1], [4, 0, 1], [4, -2, 0.5], [-1, 1, 0]),
+        *([-1, 0.5, 0], [-1, 0, 0], [0, 0, 0], [0, 0, 1]),
+    ]
+    [hessian] = run(ag.hessian(function), [[1.5, 2, 1]])
+    assert hessian.tolist() == [[0, -4, -1], [-4, 4, 0.5], [-1, 0.5, 0]]
+
+
+def test_interp_with_a_step_or_one_knot(run):
+    places = [0, 1, 1.5, 2, 3]
+    for table in ([1, 1, 2, 2], [0, 5, 7, 9]), ([1], [4]):
+        assert_array_equal(
+            run(lambda x, t=table: ag.interp(x, *t), places), np.interp(places, *table)
+        )
+    with pytest.raises(ValueError, match="increasing"):
+        ag.interp(Value(1), [2, 1], [0, 0])
+    with pytest.raises(ValueError, match="1 for 2"):
+        ag.interp(Value(1), [1, 2], [0])
+
+
+def test_gradients_where_a_function_is_not_smooth(run):
+    assert list(run(ag.grad(lambda x: ag.clip(x, 0, 1)), [-1, 0, 1, 2])) == [0, 1, 1, 0]
+    assert list(run(ag.grad(lambda x: ag.sqrt(ag.floor(x)) + ag.hypot(x, 0)), [0, 0.5])) == [0, 1]
+    values, grads = run(ag.value_and_grad(lambda x: ag.logaddexp(*x)), [[-inf, -inf], [inf, 0]])
+    assert (list(values), grads.tolist()) == ([-inf, inf], [[0.5, 0.5], [1, 0]])

@@ -1,20 +1,61 @@
-"""Every op against `ops.json`, through each kind of argument."""
+"""Every op against `ops.json` or its mpmath twin, through each kind of argument."""
 
+import itertools
 import json
+import math
 import operator
 from decimal import Decimal
 from fractions import Fraction
 from pathlib import Path
 
+import mpmath as mp
 import numpy as np
 import pytest
+import scipy.special
 from numpy.testing import assert_allclose
 
 import autograd as ag
 from autograd import Value
-from autograd.operation import BUILT_IN
+from autograd.operation import BUILT_IN, Op
 
 CASES = json.loads(Path(__file__).with_name("ops.json").read_text())["cases"]
+ANYWHERE, INSIDE_ONE, POSITIVE = [-2.6, 0.3, 7.5], [-0.9, 0.01, 0.6], [0.2, 1.7, 300.5]
+PAIRS = [(7.5, 2.0), (-7.5, 2.25), (0.7, -0.3), (-1.0, -40.0)]
+# An op that ops.json lacks needs a line here: the same function in mpmath, and where to try it.
+TWINS = {
+    "acos": (mp.acos, INSIDE_ONE),
+    "acosh": (mp.acosh, [1.01, 2.0, 300.0]),
+    "asin": (mp.asin, INSIDE_ONE),
+    "asinh": (mp.asinh, ANYWHERE),
+    "atanh": (mp.atanh, INSIDE_ONE),
+    "clip": (lambda x, a, b: min(max(x, a), b), [(0, 1, 2), (1.5, 1, 2), (3, 1, 2), (0, 2, 1)]),
+    "cosh": (mp.cosh, ANYWHERE),
+    "digamma": (mp.digamma, ANYWHERE),
+    "erfc": (mp.erfc, ANYWHERE),
+    "floor": (mp.floor, ANYWHERE),
+    "floordiv": (lambda a, b: mp.floor(a / b), PAIRS),
+    "hypot": (mp.hypot, PAIRS),
+    "lgamma": (lambda x: mp.log(abs(mp.gamma(x))), ANYWHERE),
+    "log10": (mp.log10, POSITIVE),
+    "log2": (lambda x: mp.log(x, 2), POSITIVE),
+    "log_ndtr": (lambda x: mp.log(mp.ncdf(x)), [-9.0, *ANYWHERE]),
+    "logaddexp": (lambda a, b: mp.log(mp.exp(a) + mp.exp(b)), PAIRS),
+    "mod": (lambda a, b: a - b * mp.floor(a / b), PAIRS),
+    "sinh": (mp.sinh, ANYWHERE),
+}
+
+
+def case_from_twin(name, function, point):
+    args = np.atleast_1d(point).astype(float).tolist()
+    with mp.workdps(60):
+        grads = [
+            mp.diff(function, args, orders) for orders in np.eye(len(args), dtype=int).tolist()
+        ]
+        value = function(*map(mp.mpf, args))
+    return {"op": name, "args": args, "value": value, "grads": grads, "kind": "regular"}
+
+
+CASES += [case_from_twin(name, f, x) for name, (f, points) in TWINS.items() for x in points]
 NAMES = sorted({case["op"] for case in CASES})
 UNARY = [name for name in NAMES if BUILT_IN[name].arity == 1]
 OPERATORS = {
@@ -23,6 +64,8 @@ OPERATORS = {
     "mul": operator.mul,
     "div": operator.truediv,
     "pow": operator.pow,
+    "mod": operator.mod,
+    "floordiv": operator.floordiv,
 }
 UFUNCS = {
     "sub": "subtract",
@@ -30,10 +73,13 @@ UFUNCS = {
     "div": "divide",
     "pow": "power",
     "neg": "negative",
-    "atan": "arctan",
-    "atan2": "arctan2",
+    "floordiv": "floor_divide",
+    **{name: "arc" + name[1:] for name in NAMES if name.startswith(("asin", "acos", "atan"))},
 }
 IN_NUMPY = [name for name in NAMES if hasattr(np, UFUNCS.get(name, name))]
+
+IN_SCIPY = {name: name for name in ("erf", "erfc", "digamma", "log_ndtr", "log1p", "expm1")}
+IN_SCIPY |= {"lgamma": "gammaln", "sigmoid": "expit"}
 
 
 class Reference:
@@ -109,7 +155,7 @@ def test_operator_with_a_number_on_either_side(name, variables):
 
 
 @pytest.mark.parametrize("variable", [0, 1])
-@pytest.mark.parametrize("name", sorted(set(NAMES) - set(UNARY)))
+@pytest.mark.parametrize("name", [name for name in NAMES if BUILT_IN[name].arity == 2])
 def test_numpy_scalar_on_either_side(name, variable):
     def function(*args):
         args = [x if isinstance(x, Value) else np.float64(x) for x in args]
@@ -121,6 +167,21 @@ def test_numpy_scalar_on_either_side(name, variable):
 @pytest.mark.parametrize("name", IN_NUMPY)
 def test_numpy_function_of_values(name):
     Reference(name).check_backward(getattr(np, UFUNCS.get(name, name)))
+
+
+@pytest.mark.parametrize("name", IN_SCIPY)
+def test_scipy_function_of_values(name):
+    Reference(name).check_backward(getattr(scipy.special, IN_SCIPY[name]))
+
+
+@pytest.mark.parametrize("name", [name for name in NAMES if hasattr(math, name)])
+def test_maths_function_compiles_for_any_number(name):
+    """With no op for it, each number would be a path of its own, and 64 of them a warning."""
+    function, rng = getattr(math, name), np.random.default_rng(0)
+    rows = rng.uniform(0.1, 0.9, (100, BUILT_IN[name].arity)) + (name == "acosh")
+    rows = rows * 300 if name == "floor" else rows
+    program = ag.compile(lambda x: function(*x), rows[0])
+    assert_allclose(program.map(rows), [function(*row) for row in rows], rtol=1e-12)
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -136,9 +197,9 @@ def test_plain_numbers_and_float_arrays(name):
 
 @pytest.mark.parametrize(
     ("module", "name"),
-    # NumPy's own maximum and minimum of object arrays only pick an item: no tie is shared.
+    # On a plain object array, NumPy's own loops only pick an item, give ints, or are missing.
     [(ag, name) for name in NAMES]
-    + [(np, name) for name in IN_NUMPY if name not in ("maximum", "minimum")],
+    + [(np, name) for name in IN_NUMPY if name not in ("maximum", "minimum", "floor", "logaddexp")],
 )
 def test_object_arrays(module, name):
     reference = Reference(name)
@@ -192,3 +253,42 @@ def test_a_zero_exponent_is_flat_for_any_base(run):
     values, grads = run(ag.value_and_grad(lambda x: x[0] ** x[1]), [[a, 0.0] for a in bases])
     assert list(values) == [1.0] * len(bases)
     assert list(grads[:, 0]) == [0.0] * len(bases)
+
+
+EDGES = [0.0, -0.0, 0.1, 1.0, -1.0, 3.0, -2.5, 6e17, 5e-324, 1e308, np.inf, -np.inf, np.nan]
+
+
+@pytest.mark.parametrize("name", sorted(set(TWINS) & {*IN_NUMPY, *IN_SCIPY}))
+def test_edges_are_numpys(name, run):
+    op, theirs = getattr(ag, name), UFUNCS.get(name, name)
+    theirs = getattr(np, theirs, None) or getattr(scipy.special, IN_SCIPY[name])
+    rows = np.array(list(itertools.product(EDGES[:: op.arity // 3 + 1], repeat=op.arity)))
+    if name == "lgamma":  # SciPy's is inf at 5e-324 and -inf at -inf, unlike C's
+        rows = rows[(rows[:, 0] != 5e-324) & (rows[:, 0] != -np.inf)]
+    with np.errstate(all="ignore"):
+        expected = theirs(*rows.T)
+    found = run(lambda x: op(*x), rows)
+    assert_allclose(found, expected, rtol=1e-13)
+    if name in ("mod", "floordiv", "floor"):
+        assert (np.signbit(found) == np.signbit(expected))[expected == 0].all()
+
+
+@pytest.mark.parametrize("kind", [int, float])
+@pytest.mark.parametrize("function", [operator.mod, operator.floordiv, divmod])
+def test_whole_division_of_plain_numbers_compiles(function, kind):
+    program = ag.compile(function, kind(1), kind(1))
+    pairs = np.random.default_rng(0).uniform(-300, 300, (100, 2)).tolist()
+    for a, b in [*pairs, *[(2**60, 7), (1, 0.1)] * (kind is float)]:
+        assert np.array_equal(
+            program(kind(a), kind(b)), np.array(function(kind(a), kind(b)), float)
+        )
+    with pytest.warns(ag.EagerWarning, match="past 2"):
+        assert ag.compile(lambda a: a % 7, 1.0)(2**60 + 1) == 2
+    with pytest.raises(ZeroDivisionError):
+        ag.compile(lambda a, b: math.sqrt(a % b), kind(1), kind(1))(kind(1), kind(0))
+
+
+def test_each_op_says_what_it_is():
+    docs = [op.__doc__ for op in BUILT_IN.values()]
+    assert len({doc.replace(op.name, "") for doc, op in zip(docs, BUILT_IN.values())}) == len(docs)
+    assert all(doc.endswith(".") and doc != Op.__doc__ for doc in docs)

@@ -92,7 +92,7 @@ def test_a_network_has_one_step_for_each_edge(batch):
 
 @pytest.mark.parametrize("op", BUILT_IN.values(), ids=BUILT_IN)
 def test_every_op_names_its_rule_and_fills_in_its_formula(op):
-    for step in backward_steps(ag.explain(op(*[Value(0.5), Value(0.25)][: op.arity]))):
+    for step in backward_steps(ag.explain(op(*[Value(0.5), Value(0.25), Value(0.75)][: op.arity]))):
         assert step.rule == op.rule
         assert "{" not in step.formula and step.formula.endswith(number(step.local))
 

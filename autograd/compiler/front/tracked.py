@@ -16,11 +16,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from autograd import ops
+from autograd.arrays.scalar_array import call_function, call_ufunc, elementwise
+from autograd.arrays.ufuncs import METHODS, TESTS, UFUNCS
 from autograd.compiler.front.recording import instruction
 from autograd.engine import Value
-from autograd.ieee import Number, Symbolic, as_float
-from autograd.operation import Op, elementwise
-from autograd.protocols import UFUNCS
+from autograd.ieee import Number, Symbolic, as_float, real
+from autograd.operation import Op
 
 # The types whose arithmetic is float64's, as long as whole numbers stay below 2**53.
 EXACT = frozenset({float, int, bool, np.float64, np.int64, np.bool_})
@@ -102,15 +103,15 @@ def _logical(name: str, python: Callable[..., Any]) -> tuple[Any, Any]:
     return _operator(python, record), _operator(python, record, swap=True)
 
 
-def _whole_division(python: Callable[..., Any]) -> tuple[Any, Any]:
+def _whole_division(op: Op, python: Callable[..., Any]) -> tuple[Any, Any]:
     def record(recorder: Any, a: Any, b: Any) -> Any:
-        if not {type(untracked(a)), type(untracked(b))} <= WHOLE:
-            return None
-        if not ((b != 0) & (abs(a) < 2**53) & (abs(b) < 2**53)):
-            return None
-        recorder.reads_types = True
-        quotient = recorder.track(instruction("floor"), (a / b,), untracked(a) // untracked(b))
-        return quotient if python is operator.floordiv else a - quotient * b
+        # By zero, or past 2**53, Python's ints and floats each have answers of their own.
+        if not recorder.expect(((b == 0) | (abs(a) >= 2**53) | (abs(b) >= 2**53)) == 0):
+            recorder.reads_types = True
+            if not b or not WHOLE.isdisjoint((type(untracked(a)), type(untracked(b)))):
+                return None
+        number = python(untracked(a), untracked(b))
+        return recorder.track(op, (a, b), number) if type(number) in EXACT else None
 
     return _operator(python, record), _operator(python, record, swap=True)
 
@@ -178,8 +179,8 @@ class Tracked(Symbolic):
     __mul__, __rmul__ = _arithmetic(ops.mul, operator.mul)
     __truediv__, __rtruediv__ = _arithmetic(ops.div, operator.truediv)
     __pow__, __rpow__ = _arithmetic(ops.pow, operator.pow)
-    __floordiv__, __rfloordiv__ = _whole_division(operator.floordiv)
-    __mod__, __rmod__ = _whole_division(operator.mod)
+    __floordiv__, __rfloordiv__ = _whole_division(ops.floordiv, operator.floordiv)
+    __mod__, __rmod__ = _whole_division(ops.mod, operator.mod)
     __lt__, __gt__ = _comparison("lt", operator.lt), _comparison("lt", operator.gt, flip=True)
     __le__, __ge__ = _comparison("le", operator.le), _comparison("le", operator.ge, flip=True)
     __eq__, __ne__ = _comparison("eq", operator.eq), _comparison("ne", operator.ne)
@@ -215,6 +216,15 @@ class Tracked(Symbolic):
             return down
         return down + ((down < self) & (how is not int or self < 0)).as_type(int)
 
+    def as_int(self) -> Any:
+        return self.rounded(int)
+
+    def __divmod__(self, other: Any) -> tuple[Any, Any]:
+        return self // other, self % other
+
+    def __rdivmod__(self, other: Any) -> tuple[Any, Any]:
+        return other // self, other % self
+
     def __int__(self) -> int:
         return int(pinned(self.rounded(int)))
 
@@ -231,11 +241,9 @@ class Tracked(Symbolic):
 
     __trunc__ = __int__
     __float__, __complex__, __round__, __hash__ = map(_pinning, (float, complex, round, hash))
-    __str__, __repr__ = _pinning(str), _pinning(repr)
-    __format__, __divmod__ = _pinning(format), _pinning(divmod)
+    __str__, __repr__, __format__ = map(_pinning, (str, repr, format))
     __lshift__, __rshift__ = map(_pinning, (operator.lshift, operator.rshift))
     __rlshift__, __rrshift__ = map(_reflected, (operator.lshift, operator.rshift))
-    __rdivmod__ = _reflected(divmod)
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         return type(self.number), (pinned(self),)
@@ -258,22 +266,32 @@ class Tracked(Symbolic):
 
         def __getattr__(self, name: str) -> Any:
             # NumPy calls a method of the ufunc's name on each item of an object array.
-            if isinstance(UFUNCS.get(name), Op):
-                return lambda *others: UFUNCS[name](self, *others)
+            if name in METHODS:
+                return partial(METHODS[name], self)
             if name.startswith("__") or name == "data":  # NumPy's `data` is a buffer
                 raise AttributeError(name)
             found = getattr(self.number, name)
+            if name == "dtype" and found != np.float64 and self.recorder.is_live:
+                # np.mean of objects would convert its result to this type.
+                raise Retry("NumPy's integers in an array of objects", "make them one array")
             return found if name in ("ndim", "shape", "size") else getattr(pinned(self), name)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **options: Any) -> Any:
         if any(isinstance(arg, Value) for arg in args):
             return NotImplemented
         if method != "__call__" or options:
+            if any(array.dtype == object for array in options.get("out", ())):
+                return call_ufunc(ufunc, method, args, options)
             return getattr(ufunc, method)(*map(pinned, args), **options)
         if any(isinstance(arg, (np.ndarray, list, tuple)) and np.ndim(arg) for arg in args):
             return elementwise(ufunc, *args)
         args = tuple(arg[()] if type(arg) is np.ndarray else arg for arg in args)
         return _ufunc(self.recorder, ufunc, args)
+
+    def __array_function__(
+        self, function: Callable[..., Any], types: Any, args: Any, options: Any
+    ) -> Any:
+        return call_function(function, args, options)
 
 
 def _ufunc(recorder: Any, ufunc: np.ufunc, args: Sequence[Any]) -> Any:
@@ -282,6 +300,10 @@ def _ufunc(recorder: Any, ufunc: np.ufunc, args: Sequence[Any]) -> Any:
     if not recorder.is_live:
         return number
     op = instruction(_NUMPY_CONDITIONS[name]) if name in _NUMPY_CONDITIONS else UFUNCS.get(name)
+    op = op or TESTS.get(name)
+    if name in ("reciprocal", "fmod"):  # which on ints are other functions
+        recorder.reads_types = True
+        op = op if type(number) is np.float64 else None
     if type(number) is np.bool_ and op in (ops.add, ops.maximum):
         op = instruction("or")
     if type(number) in EXACT and name in _AS_OPERATORS:
@@ -290,7 +312,7 @@ def _ufunc(recorder: Any, ufunc: np.ufunc, args: Sequence[Any]) -> Any:
     if type(number) in EXACT and op is not None:
         if isinstance(op, Op):
             return recorder.track(op, args, number)
-        return Tracked(recorder, recorder.slot(op(*args)), number)
+        return Tracked(recorder, recorder.slot(op(*map(real, args))), number)
     return ufunc(*map(pinned, args))
 
 

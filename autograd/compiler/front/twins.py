@@ -18,13 +18,13 @@ import numpy as np
 import numpy.random
 
 from autograd import ieee, ops
-from autograd.arrays import ScalarArray, scalar_array
+from autograd.arrays.scalar_array import ScalarArray, scalar_array
 from autograd.compiler.front.recording import instruction
 from autograd.compiler.front.rewrite import rewritten
 from autograd.compiler.front.tracked import EXACT, Retry, Tracked, pinned, untracked
 from autograd.engine import Value
 from autograd.listening import listener
-from autograd.operation import Op, data_of
+from autograd.operation import BUILT_IN, Op, data_of
 from autograd.parameter import Parameter
 
 _MOST_ITEMS_TO_PICK_FROM = 100_000
@@ -33,6 +33,9 @@ _SCALARS = frozenset({*EXACT, Tracked, Value, Parameter})
 _PASSIVE = frozenset({str, type(None), list, tuple, dict, set, range, np.ndarray, ScalarArray})
 # Attributes that are only fetched: functions, slots, and the fields of a named tuple.
 _FIELDS = FunctionType, type(np.sum), type(Value.grad), type(inspect.Attribute.name)
+_ROUNDINGS = int, math.floor, math.ceil, math.trunc
+# A list means more to these than the array of it would.
+_JOINERS = np.stack, np.block, np.select, np.linalg.multi_dot
 UNMERGED = object()
 _OPERATORS = Value.__add__, Value.__radd__, Value.__mul__, Value.__rmul__
 
@@ -94,7 +97,7 @@ def _math(name: str) -> Callable[..., Any]:
             return python(*args)
         if name == "log" and len(args) == 2:
             return twin(args[0]) / twin(args[1])
-        if len(args) != (2 if name in ("pow", "atan2", "hypot", "fmod", "copysign") else 1):
+        if len(args) != (2 if name in ("pow", "atan2", "hypot", "fmod") else 1):
             return python(*args)
         return live.recorder.track_fallible(instruction(name), args, python)
 
@@ -104,7 +107,7 @@ def _math(name: str) -> Callable[..., Any]:
 def _conversion(python: Callable[..., Any], convert: Callable[[Any], Any]) -> Any:
     def twin(*args: Any, **options: Any) -> Any:
         x = args[0] if len(args) == 1 and not options else None
-        x = x.data if python is int and isinstance(x, Value) else x
+        x = x.data if isinstance(x, Value) and python in _ROUNDINGS else x
         return convert(x) if _is_live(x) else python(*args, **options)
 
     return twin
@@ -147,7 +150,7 @@ def _generator(python: Callable[..., Any]) -> Callable[..., Any]:
 
 def _numpy(function: Callable[..., Any], *args: Any, **options: Any) -> Any:
     """NumPy would read a list of tracked numbers as mere objects."""
-    given = list(map(_as_array, args)) if function is not np.stack else list(args)
+    given = list(args) if function in _JOINERS else list(map(_as_array, args))
     if function in (np.array, np.asarray) and given and type(given[0]) is ScalarArray:
         dtype = given[1] if len(given) > 1 else options.get("dtype")
         if dtype in (None, float, np.float64) and options.keys() <= {"dtype"}:
@@ -158,12 +161,20 @@ def _numpy(function: Callable[..., Any], *args: Any, **options: Any) -> Any:
 
 
 def _as_array(arg: Any) -> Any:
-    if type(arg) is not list or Tracked not in map(type, arg) or not {*map(type, arg)} <= _SCALARS:
+    """A list or table of numbers, some of them tracked, as the array that NumPy would make."""
+    if type(arg) is not list or {*map(type, arg)}.isdisjoint((Tracked, list, ScalarArray)):
         return arg
-    if any(isinstance(x, Value) for x in arg):
+    try:
+        table = np.array(arg, dtype=object)
+    except ValueError:
         return arg
-    kind = np.array(list(map(untracked, arg))).dtype.type
-    return scalar_array([x.as_type(kind) if _is_live(x) else kind(x) for x in arg], (len(arg),))
+    kinds = set(map(type, table.flat))
+    if Tracked not in kinds or not kinds <= {*EXACT, Tracked}:
+        return arg
+    kind = np.array(list(map(untracked, table.flat))).dtype.type
+    return scalar_array(
+        [x.as_type(kind) if _is_live(x) else kind(x) for x in table.flat], table.shape
+    )
 
 
 # Conditionals
@@ -320,6 +331,8 @@ def item(container: Any, index: Any, is_kept: bool = True) -> Any:
         _leave_arm()  # a look-up might change it
     if type(index) is tuple and isinstance(container, np.ndarray):
         return _entry(container, index)
+    if type(index) is ScalarArray and isinstance(container, np.ndarray):
+        return _gathered(container, index)
     if type(index) is not Tracked or not is_table:
         return container[index]
     recorder, length = index.recorder, len(container)
@@ -372,6 +385,17 @@ def _picked(items: Sequence[Any], position: Tracked, choose: Callable[[], Any]) 
     return PickedRow(row) if isinstance(real, list) else getattr(real, "_make", tuple)(row)
 
 
+def _gathered(array: Any, index: Any) -> Any:
+    """`array[index]`, for recorded positions or a recorded mask."""
+    numbers = np.array(list(map(untracked, index.flat))).reshape(index.shape)
+    found = array[numbers]
+    if numbers.dtype == bool:  # the length of the result depends on it, so each mask is a path
+        list(map(bool, index.flat))
+        return found
+    rows = [item(array, position) for position in index.flat]
+    return scalar_array(np.array(rows, dtype=object).ravel().tolist(), found.shape)
+
+
 def _entry(array: Any, index: tuple[Any, ...]) -> Any:
     if Tracked not in map(type, index):
         return array[index]
@@ -397,18 +421,15 @@ def sum_of_products(python: Any, pairs: Iterable[tuple[Any, Any]], *start: Any) 
 
 
 _ARITHMETIC: dict[int, Callable[..., Any]] = {
-    **{
-        id(getattr(math, name)): _math(name)
-        for name in vars(ieee).keys() & vars(math).keys()
-        if not name.startswith("_")
-    },
+    **{id(getattr(math, name)): _math(name) for name in {*BUILT_IN, "fmod"} & vars(math).keys()},
     id(math.floor): _conversion(math.floor, lambda x: x.rounded(math.floor)),
     id(math.ceil): _conversion(math.ceil, lambda x: x.rounded(math.ceil)),
+    id(math.trunc): _conversion(math.trunc, Tracked.as_int),
     id(math.fabs): _conversion(math.fabs, lambda x: abs(x.as_real())),
     id(math.isnan): _conversion(math.isnan, lambda x: x.as_real() != x.as_real()),
     id(math.isinf): _conversion(math.isinf, lambda x: abs(x.as_real()) == math.inf),
     id(math.isfinite): _conversion(math.isfinite, lambda x: abs(x.as_real()) < math.inf),
-    id(int): _conversion(int, lambda x: x.rounded(int)),
+    id(int): _conversion(int, Tracked.as_int),
     id(float): _conversion(float, Tracked.as_real),
     id(np.float64): _conversion(np.float64, lambda x: x.as_type(np.float64)),
     id(bool): _conversion(bool, lambda x: x.as_real() != 0),

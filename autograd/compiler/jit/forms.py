@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from autograd.arrays import ScalarArray, scalar_array
+from autograd.arrays.scalar_array import ScalarArray, scalar_array
 from autograd.compiler.front import twins
 from autograd.compiler.front.recorder import Recorder
 from autograd.compiler.front.tracked import Tracked, untracked

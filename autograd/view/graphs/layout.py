@@ -28,6 +28,7 @@ _MOST_CROSSED_COLUMNS = 1_800
 _COLUMN_GAP = 110
 _ROW_GAP = 16
 _TREE_GAP = 50
+_LABEL_HEIGHT = 14
 _BOW = 75
 
 
@@ -144,6 +145,7 @@ def tree_layout(sizes: Sequence[Size], links: Sequence[Link], labels: Sequence[f
     centres = [(right_edges[c] - size[0] / 2, y) for c, size, y in zip(column, sizes, ys)]
 
     repeats: defaultdict[Link, int] = defaultdict(int)
+    taken: defaultdict[int, list[float]] = defaultdict(list)
     routes = []
     for (parent, node), label in zip(links, labels):
         start = centres[parent][0] + sizes[parent][0] / 2, centres[parent][1]
@@ -152,7 +154,7 @@ def tree_layout(sizes: Sequence[Size], links: Sequence[Link], labels: Sequence[f
         passes_nodes = column[parent] - column[node] > 1 and abs(end[1] - start[1]) < _BOW
         bow = 30 * repeats[parent, node] - _BOW * passes_nodes
         repeats[parent, node] += 1
-        routes.append(_curve(start, end, bow, label))
+        routes.append(_curve(start, end, bow, label, taken[parent]))
     return Layout(centres, routes)
 
 
@@ -190,10 +192,16 @@ def _stack(branches: defaultdict[int | None, list[int]], heights: Sequence[float
     return offset
 
 
-def _curve(tail: Point, head: Point, bow: float, label_width: float) -> Route:
+def _curve(tail: Point, head: Point, bow: float, label_width: float, taken: list[float]) -> Route:
+    """`taken` has the heights of the labels at this tail so far. The new one keeps clear."""
     (x0, y0), (x1, y1) = (tail[0] + ARROW_LENGTH, tail[1]), (head[0] - ARROW_LENGTH, head[1])
     reach = min((x1 - x0) / 2, _COLUMN_GAP)
     curve = [(x0, y0), (x0 + reach, y0 + bow), (x1 - reach, y1 + bow), (x1, y1)]
     # Edges converge on their node, so a label stands at the start, on the outside of the fan.
     side = 1 if y0 + bow > y1 + 1 else -1
-    return Route(tail, curve, head, (x0 + label_width / 2, y0 + 14 * side + max(bow, 0) / 2))
+    y = y0 + 14 * side + max(bow, 0) / 2
+    if label_width:
+        while any(abs(y - other) < _LABEL_HEIGHT for other in taken):
+            y += _LABEL_HEIGHT * (1 if y1 > y0 else -1)  # the way that the edge goes
+        taken.append(y)
+    return Route(tail, curve, head, (x0 + label_width / 2, y))

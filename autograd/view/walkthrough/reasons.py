@@ -25,11 +25,12 @@ from autograd.view.walkthrough.passes import Flow, Passes
 _TINY = 1e-4
 _SATURATED = 0.02  # a slope this flat: a sigmoid beyond ±3.9, a tanh beyond ±2.6
 _KINDS = (0.0, math.ulp(0.0), _TINY, _SATURATED, math.inf)  # the size at which each begins
-_FLATTENING = {"sigmoid", "tanh", "erf", "atan", "softplus"}
+_FLATTENING = {"sigmoid", "tanh", "erf", "erfc", "atan", "softplus"}
 _LOSES = {
     "maximum": "the larger",
     "minimum": "the smaller",
     "where": "the chosen",
+    "clip": "the chosen",
     "take": "the chosen",
 }
 
@@ -238,6 +239,12 @@ def _closed(node: Node, position: int) -> Phrase:
     parent = node.parents[position]
     if node.op is ops.relu:
         return say("the ReLU at {} is closed ({} is not above 0)", by_name(node), _at(parent))
+    if node.op in (ops.floor, ops.floordiv):
+        return say("{} is a staircase, which is flat at {}", by_name(node), _at(parent))
+    if node.op is ops.clip and position == 0:
+        return say("the clip at {} is closed ({} is beyond its limits)", by_name(node), _at(parent))
+    if node.op is ops.interpolate:
+        return say("{} does not move with {} here", by_name(node), by_name(parent))
     is_selector = position == 0 and node.op in (ops.choose, ops.pick)
     which = _LOSES.get(node.op.name if node.op and not is_selector else "", "a differentiable")
     return say("{} is not {} argument of {}", by_name(parent), which, by_name(node))
@@ -250,15 +257,16 @@ def _why_not_finite(node: Node) -> Phrase:
     working = notation.expression(node, by_number)
     if not all(map(math.isfinite, data)):
         return "it comes from ", working
-    if name.startswith("log") and len(data) == 1:
+    if name in ("log", "log1p", "log2", "log10"):
         return "it is the log of " + ("a negative number" if math.isnan(node.data) else "0")
     if name == "sqrt":
         return "it is the square root of a negative number"
     if name == "pow" and math.isnan(node.data):
         return "it is a fractional power of a negative number"
-    if (name == "div" and data[1] == 0) or (name == "pow" and data[0] == 0):
+    if (name in ("div", "floordiv", "mod") and data[1] == 0) or (name == "pow" and data[0] == 0):
         return "it divides by zero"
-    if math.isinf(node.data) and name in (*BUILT_IN, "dot"):
+    is_pole = name == "atanh" or (name in ("lgamma", "digamma") and data[0] <= 0)
+    if math.isinf(node.data) and not is_pole and name in (*BUILT_IN, "dot"):
         return "it overflows a float64 in ", working
     return working, " has no finite value"
 

@@ -21,6 +21,7 @@ OTHER_OPS = [
     lambda a, b: nn.cross_entropy([a, b], 1),
     lambda a, b: nn.softmax([a.tanh(), b.sin()])[0],
     lambda a, b: CUBE(a),
+    lambda a, b: ag.interp(a, [-2, 0.25, 2], [b, 3, b * b]),
 ]
 FUNCTIONS = [
     lambda a, b, op=op: op(*(a, b, 2.0)[: op.arity]) for op in BUILT_IN.values()

@@ -31,7 +31,9 @@ const INSTRUCTIONS = {
   or: (a, b) => a !== 0 || b !== 0,
   not: (a) => a === 0,
   select: (condition, a, b) => (condition !== 0 ? a : b),
+  fmod: (a, b) => a % b,
   erf,
+  erfc: (x) => (x >= 2 ? erfTail(x) : 1 - erf(x)),
 };
 
 class Program {

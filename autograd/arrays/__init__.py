@@ -1,0 +1,1 @@
+"""NumPy on Values, through NumPy's own dispatch: an array type, its ufuncs and its functions."""
