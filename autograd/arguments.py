@@ -48,13 +48,14 @@ def _is_number(x: Any) -> bool:
 def float_array(arg: Any, what: str) -> NDArray[np.float64]:
     """A table of real numbers as a C-ordered, aligned float64 array; copied only if need be."""
     array = arg if type(arg) is np.ndarray else _as_array(arg, None, what)
-    if array.dtype is FLOAT64 and array.flags.carray:
+    flags = array.flags  # asking a broadcast array whether it is writeable gives a warning
+    if array.dtype is FLOAT64 and flags.c_contiguous and flags.aligned:
         return array
     if array.dtype.kind not in "fiub":
         shape, scalars = flatten(arg, what)
         array = np.array([x.data if isinstance(x, Value) else x for x in scalars])
         array = array.reshape(shape.dims)
-    return array.astype(FLOAT64, order="C", copy=not array.flags.aligned)
+    return array.astype(FLOAT64, order="C", copy=not flags.aligned)
 
 
 def require_sequence(arg: object, what: str) -> None:
