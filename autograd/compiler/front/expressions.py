@@ -102,6 +102,17 @@ def _target(statement: ast.stmt) -> str | None:
 
 
 class Rewriter(ast.NodeTransformer):
+    """Rewrites one statement, in place."""
+
+    def __init__(self) -> None:
+        self._outer_names: set[str] = set()  # only Python's own choice may assign to these
+
+    def visit_Global(self, node: ast.Global | ast.Nonlocal) -> ast.AST:
+        self._outer_names.update(node.names)
+        return node
+
+    visit_Nonlocal = visit_Global
+
     def _arm(self, node: ast.expr) -> ast.expr:
         parameters = ast.arguments([], [], ast.arg(ARM), [], [], None, [])
         return ast.Lambda(parameters, _vetted(self.visit(copy.deepcopy(node))))
@@ -164,9 +175,8 @@ class Rewriter(ast.NodeTransformer):
     def _statement(self, rest: list[ast.stmt]) -> list[ast.stmt]:
         """The first of these, rewritten. An `if` first tries to work out both arms at once."""
         node = rest[0]
-        if not isinstance(node, ast.If):
+        if not isinstance(node, ast.If) or (target := _target(node.body[0])) in self._outer_names:
             return [self.visit(node)]
-        target = _target(node.body[0])
         whole = _result([node] if target else rest, target)
         if not (isinstance(whole, ast.IfExp) and _is_plain(whole.body, whole.orelse)):
             return [self.visit(node)]

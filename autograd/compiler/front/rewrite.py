@@ -11,6 +11,7 @@ import copy
 import linecache
 import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from types import CodeType, FunctionType
 
@@ -24,12 +25,13 @@ def rewritten(function: FunctionType, hooks: object) -> FunctionType:
     # Our layers hold the user's activations and modules.
     if not (is_users(file) or (file.startswith(NN_FOLDER) and code.co_name == "__call__")):
         return function
-    if is_rewritten(code) or not (
-        source := "".join(linecache.getlines(file, function.__globals__))
-    ):
+    if is_rewritten(code) or "locals" in code.co_names:  # it would find some of ours
         return function
-    new = _rewritten_code(code, file, source, hooks)
-    if new is None:
+    source = "".join(linecache.getlines(file, function.__globals__))
+    flags = code.co_flags & __future__.annotations.compiler_flag
+    place = _place(source, code.co_firstlineno)
+    new = _twins(source, place, file, flags, hooks).get(code) if place else None
+    if new is None:  # there is no source, or it is not what is running
         return function
     twin = FunctionType(
         new, function.__globals__, None, function.__defaults__, function.__closure__
@@ -44,42 +46,45 @@ def is_rewritten(code: CodeType) -> bool:
 
 
 @lru_cache(maxsize=32)
-def _parse(source: str) -> ast.Module | None:
-    try:
-        return ast.parse(source)
-    except (SyntaxError, ValueError):
-        return None
+def _parse(source: str) -> list[ast.stmt]:
+    with suppress(SyntaxError, ValueError), warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # they were given when the file was first compiled
+        return ast.parse(source).body
+    return []
+
+
+def _place(source: str, line: int) -> tuple[ast.stmt, ...]:
+    """The statement that has this line and, if it is a class, its member that has."""
+    place: tuple[ast.stmt, ...] = ()
+    body = _parse(source)
+    while found := next((each for each in body if (each.end_lineno or 0) >= line), None):
+        place += (found,)
+        body = found.body if isinstance(found, ast.ClassDef) and len(place) == 1 else []
+    return place
 
 
 @lru_cache(maxsize=512)
-def _rewritten_code(code: CodeType, file: str, source: str, hooks: object) -> CodeType | None:
-    flags = code.co_flags & __future__.annotations.compiler_flag
+def _twins(
+    source: str, place: tuple[ast.stmt, ...], file: str, flags: int, hooks: object
+) -> dict[CodeType, CodeType]:
+    """The code of each function in one statement, and its rewritten code."""
 
     def compiled(statements: list[ast.stmt]) -> list[CodeType]:
         module = ast.Module(statements, [])
         return list(_functions(compile(module, file, "exec", flags, dont_inherit=True)))
 
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # they were given when the file was first compiled
-        module = _parse(source)
-        ending_later = (
-            (s for s in module.body if (s.end_lineno or 0) >= code.co_firstlineno) if module else ()
-        )
-        statement = next(iter(ending_later), None)
-        if module is None or statement is None:
-            return None
+    statement, twins = copy.copy(place[0]), dict[CodeType, CodeType]()
+    if isinstance(statement, ast.ClassDef):
+        statement.body = list(place[1:])
+    with suppress(SyntaxError, RecursionError), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        changed = ast.fix_missing_locations(Rewriter().visit(copy.deepcopy(statement)))
         # A call of an imported module's function compiles differently; a notebook has no imports.
-        for imports in (list(_imports(module.body, statement)), []):
-            try:
-                before = compiled([*imports, statement])
-                if code in before:  # or else the source is not what is running
-                    changed = Rewriter().visit(copy.deepcopy(statement))
-                    after = compiled([*imports, ast.fix_missing_locations(changed)])
-                    if list(map(_outline, before)) == list(map(_outline, after)):
-                        return _with_hooks(after[before.index(code)], hooks)
-            except (SyntaxError, RecursionError):
-                pass
-    return None
+        for imports in (list(_imports(_parse(source), place[0])), []):
+            before, after = compiled([*imports, statement]), compiled([*imports, changed])
+            if list(map(_outline, before)) == list(map(_outline, after)):
+                twins |= {old: _with_hooks(new, hooks) for old, new in zip(before, after)}
+    return twins
 
 
 def _imports(statements: Sequence[ast.AST], before: ast.stmt) -> Iterator[ast.stmt]:

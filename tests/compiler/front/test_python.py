@@ -33,6 +33,12 @@ def f(x):
 def f(x):
     if x > 0: y = x
     return y if x > 1 else 0.0
+# an assignment to a global that never happens
+best = 100.0
+def f(x):
+    global best
+    if x > best: best = x
+    return best * x
 # break and continue
 def f(x):
     for k in range(4):
