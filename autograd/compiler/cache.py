@@ -76,8 +76,13 @@ class Entry:
         self.refusal: Refusal | TraceError | None = None
         self.is_proven, self.is_ahead, self.is_spoiled = is_proven, False, False
         # A doubt, or a change, on lines that no run comes to makes no difference.
-        self.lines = Lines() if reach.is_whole and (reach.doubts or not is_proven) else None
+        self.lines = Lines() if reach.doubts or reach.meets_packages or not is_proven else None
         self._native: dict[Hashable, Any] = {}
+
+    def look_again(self, roots: Sequence[Any]) -> None:
+        """Find all that the next run could read, which may be more than is watched."""
+        self.reach = Reach(roots, self.lines)
+        vars(self).pop("value_ids", None)
 
     @cached_property
     def value_ids(self) -> frozenset[int]:
@@ -257,9 +262,8 @@ class Cache:
         is_trial: bool = False,
     ) -> Result | None:
         """Record a run, and keep its path if it may be. One that fails is run again, plainly."""
-        if entry.lines and entry.paths:  # a new path may read more than the entry watches
-            entry.reach = Reach(roots)
-            vars(entry).pop("value_ids", None)
+        if entry.lines and entry.lines.ran:
+            entry.look_again(roots)
         reach, lines = entry.reach, entry.lines and Lines(entry.lines)
         recorder = Recorder(self._keeps_graph)
         recorder.catches, recorder.may_merge = reach.catches, not reach.reads_graph
@@ -289,7 +293,7 @@ class Cache:
             entry.refuse(run.refusal or _unrecordable(failure))
         else:
             result = layout, list(map(untracked, scalars))
-            ran = Reach(roots, lines) if lines and reach.is_whole else reach
+            ran = Reach(roots, lines, is_narrow=True) if lines else reach
             if lines and not change:
                 entry.lines = lines
                 entry.watches.replace(ran.watches)
@@ -299,8 +303,10 @@ class Cache:
             elif change:
                 self._spoil(entry, trust.ASSIGNS._replace(location=change.where))
                 return result
-            else:
+            elif ran.package_lines <= reach.package_lines:
                 self._keep(entry, run, layout, types)
+            else:  # only another run can show that these lines leave what they read as it is
+                entry.look_again(roots)
         self.reason = entry.refusal
         return result
 

@@ -6,7 +6,6 @@ import types
 import pytest
 
 from autograd.compiler.cache import Cache
-from autograd.compiler.jit.function import Jitted
 
 PRELUDE = (
     "import collections, dataclasses, enum, functools, itertools, math, operator, types, typing; "
@@ -39,6 +38,6 @@ def python_runs(monkeypatch):
     def counted(method):
         return lambda *args, **options: runs.append(method) or method(*args, **options)
 
-    for owner, name in (Cache, "run"), (Cache, "record"), (Jitted, "_plainly"):
-        monkeypatch.setattr(owner, name, counted(getattr(owner, name)))
+    for name in "run", "record", "report":
+        monkeypatch.setattr(Cache, name, counted(getattr(Cache, name)))
     return runs

@@ -75,8 +75,8 @@ class _Holders:
 class AttributeWalk(FunctionWalk):
     """The part of a walk that pairs the names in the code with the objects that have them."""
 
-    def __init__(self, lines: Lines | None) -> None:
-        super().__init__(lines)
+    def __init__(self, lines: Lines, is_narrow: bool) -> None:
+        super().__init__(lines, is_narrow)
         self._seen: dict[int, Any] = {}
         self._holders: list[_Holders] = []
         self._makes_objects = False

@@ -16,8 +16,6 @@ from autograd.compiler.validity.names import Kind, Use, uses
 from autograd.compiler.validity.trust import Origin
 from autograd.compiler.validity.watches import Fields, Name, Watch
 
-_MOST_INSTALLED_FUNCTIONS = 1000
-
 
 class FunctionWalk:
     """The part of a walk that reads code. It leaves the objects that it finds in `_pending`.
@@ -26,14 +24,16 @@ class FunctionWalk:
         watches: One for each thing that the code could read.
         doubts: What it could read or do that no watch would notice.
         catches: Whether it has an exception handler.
-        is_whole: False if there was too much code to follow.
+        meets_packages: Whether it could call the code of an installed package.
+        package_lines: The lines of such code that were followed.
     """
 
-    def __init__(self, lines: Lines | None) -> None:
+    def __init__(self, lines: Lines, is_narrow: bool) -> None:
         self.watches: list[Watch] = []
         self.doubts: list[Refusal] = []
-        self.catches, self.is_whole = False, True
-        self._lines, self._installed = lines, 0
+        self.catches = self.meets_packages = False
+        self.package_lines: set[Location] = set()
+        self._lines, self._is_narrow = lines, is_narrow
         self._pending: list[tuple[Sequence[Any], Location | None]] = []
         # Attribute names, each with a line that has it: in any code, and in the user's own.
         self._names: dict[str, Location | None] = {}
@@ -59,7 +59,7 @@ class FunctionWalk:
 
     def _visit_function(self, function: FunctionType, where: Location | None) -> bool:
         """True if it is the user's, and may run."""
-        code, known, lines = function.__code__, trust.of(function), self._lines
+        code, known = function.__code__, trust.of(function)
         cells = dict(zip(code.co_freevars, function.__closure__ or ()))
         if isinstance(known, Refusal):
             self._doubt(known, where)
@@ -67,21 +67,28 @@ class FunctionWalk:
             self._names = dict.fromkeys(code.co_names, where) | self._names
             held = Fields(list(cells.values()), ["cell_contents"]).was
             self._follow([x for x in held if not isinstance(x, type)], where)
-        elif (lines is None or lines.entered(code)) and self._has_room_for(function, where):
-            fields = Fields([function], ["__code__", "__defaults__", "__kwdefaults__"], where)
-            self._follow(self._watch(fields), where)
-            for use in uses(code):
-                if lines is None or (code.co_filename, use.line) in lines.ran:
-                    self._visit_use(function, cells, use)
-            return True
+        else:
+            return self._visit_code(function, cells, where)
         return False
 
-    def _has_room_for(self, function: FunctionType, where: Location | None) -> bool:
-        self._installed += "-packages" in function.__code__.co_filename
-        if self._installed > _MOST_INSTALLED_FUNCTIONS and self.is_whole:
-            self.is_whole = False
-            self.doubts.insert(0, trust.unknown(function.__module__.partition(".")[0]))
-        return self.is_whole
+    def _visit_code(
+        self, function: FunctionType, cells: dict[str, CellType], where: Location | None
+    ) -> bool:
+        code, lines = function.__code__, self._lines
+        # An installed package may be vast, so only the lines of it that run are ever followed.
+        is_installed = "-packages" in code.co_filename
+        self.meets_packages |= is_installed
+        if (is_installed or self._is_narrow) and not lines.entered(code):
+            return False
+        fields = Fields([function], ["__code__", "__defaults__", "__kwdefaults__"], where)
+        self._follow(self._watch(fields), where)
+        for use in uses(code):
+            line = code.co_filename, use.line
+            if line in lines.ran or not (is_installed or self._is_narrow):
+                self._visit_use(function, cells, use)
+                if is_installed:
+                    self.package_lines.add(line)
+        return True
 
     def _visit_use(self, function: Any, cells: dict[str, CellType], use: Use) -> None:
         where, item = (function.__code__.co_filename, use.line), MISSING
@@ -108,7 +115,7 @@ class FunctionWalk:
                 self._names[name] = self._users_names[name] = where
         if item is type:
             self._names.setdefault("__class__", where)
-        is_heard = self._lines is not None and where not in self._lines.ran_unheard
+        is_heard = self._is_narrow and where not in self._lines.ran_unheard
         if not (is_heard and _is_vouched_for(item)):
             self._follow([item], where)
 

@@ -55,7 +55,8 @@ class Reach(AttributeWalk):
 
     Args:
         roots: The function, and any objects that it is called with.
-        lines: If given, only these lines of the user's code count.
+        lines: The lines that are known to run.
+        is_narrow: Whether they are the only ones that count.
 
     Attributes:
         values: The Values that it could read.
@@ -66,8 +67,10 @@ class Reach(AttributeWalk):
         reads_graph: Whether it can tell one node from another that stands for it.
     """
 
-    def __init__(self, roots: Iterable[Any], lines: Lines | None = None) -> None:
-        super().__init__(lines)
+    def __init__(
+        self, roots: Iterable[Any], lines: Lines | None = None, is_narrow: bool = False
+    ) -> None:
+        super().__init__(lines or Lines(), is_narrow)
         self.values: list[Value] = []
         self._classes: set[type] = set()
         self._visit_class(Value, None)
@@ -85,9 +88,8 @@ class Reach(AttributeWalk):
         named = self._users_names
         self.stores = [Entries(list(map(vars, self.values)))] if self._assigns_attributes else []
         self.seen, self.attributes = set(self._seen), named.keys() - set(dir(Value))
-        self.reads_types = "__class__" in named or (
-            self._has_seen((isinstance, type)) and any(map(_is_numeric, self._classes))
-        )
+        tests_types = self._has_seen((isinstance, type)) and any(map(_is_numeric, self._classes))
+        self.reads_types = tests_types or "__class__" in named or self._has_seen(PROBES)
         self.reads_graph = self._tells_values_apart() or not _READS_GRAPH.isdisjoint(named)
         if "grad" in named and self.values:
             self._doubt(trust.GRAD, named["grad"])

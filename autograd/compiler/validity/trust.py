@@ -48,15 +48,16 @@ _NAMES: dict[Origin | Refusal | None, str] = {
         scipy.signal scipy.spatial""",
     Origin.OURS: """autograd nn autograd.compiler.program autograd.compiler.jit
         autograd.compiler.front""",
-    RANDOM: "random _random secrets uuid numpy.random",
+    RANDOM: "random _random secrets uuid numpy.random numpy.matlib statistics.kde_random",
     _WORLD: """time datetime os posix nt io _io pathlib .open .input numpy.load numpy.loadtxt
-        numpy.genfromtxt numpy.fromfile numpy.save numpy.savez numpy.savetxt""",
+        numpy.genfromtxt numpy.fromfile numpy.fromregex numpy.save numpy.savez numpy.savetxt
+        numpy.savez_compressed""",
     _PRINTS: ".print logging warnings _warnings pprint",
     ASSIGNS: ".setattr .delattr",
     None: """autograd.view autograd.checks autograd.compiler nn.training nn.storage .eval .exec
-        .globals .locals .id .type .__import__ .breakpoint .memoryview .cell .frame .weakref
-        .weakproxy .weakcallableproxy numpy.isreal numpy.void numpy.record scipy pandas matplotlib
-        sklearn torch jax numba""",
+        .globals .id .type .__import__ .breakpoint .memoryview .cell .frame .weakref
+        .weakproxy .weakcallableproxy numpy.isreal numpy.void numpy.record statistics.NormalDist
+        scipy scipy.spatial.transform pandas matplotlib sklearn torch jax numba""",
 }
 _KNOWN = {
     "builtins" * name.startswith(".") + name: known

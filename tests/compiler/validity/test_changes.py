@@ -1,7 +1,6 @@
 """However a function reaches a thing, a change to that thing reaches the compiled function."""
 
 import re
-import warnings
 
 import pytest
 
@@ -391,6 +390,136 @@ f = lambda x: w * w.scale * x
 w = Value(2.0, label="a")
 f = lambda x: w * x * len(w.label)
 -> w.label = "abc"
+# a flag of a model
+class Model(nn.Module):
+    def __init__(self): self.w, self.halves = ag.Parameter(2.0), False
+    def __call__(self, x): return self.w * x * (0.5 if self.halves else 1)
+f = Model()
+-> f.halves = True
+# a method that a subclass gains
+class Mine(nn.MLP): pass
+model = Mine(1, [1], seed=0)
+f = lambda x: model([x])
+-> Mine.__call__ = lambda self, x: 7 * x[0]
+# a layer that is added
+model = nn.MLP(1, [1], seed=0)
+f = lambda x: model([x])
+-> model.layers.append(nn.Layer(1, 1, activation="tanh", seed=1))
+# an activation
+model = nn.MLP(1, [2, 1], seed=0)
+f = lambda x: model([x])
+-> for neuron in model.layers[0].neurons: neuron.activation = "tanh"
+# a weight that only parameters() finds, beside data and a generator
+class Model(nn.Module):
+    def __init__(self):
+        self.w, self.extra, self.rng = ag.Parameter(2.0), None, np.random.default_rng()
+        self.data = np.zeros(10**7)
+model = Model()
+f = lambda x: x * sum(p * p for p in model.parameters())
+-> model.extra = ag.Parameter(3.0)
+# an attribute that a Value gains
+w = Value(2.0)
+f = lambda x: x * (1 if getattr(w, "is_frozen", False) else w)
+-> w.is_frozen = True
+# a subclass of Value
+class Scaled(Value):
+    __slots__ = ("scale",)
+    def scaled(self): return self * self.scale
+w = Scaled(2.0)
+w.scale = 2.0
+f = lambda x: w.scaled() * x
+-> w.scale = 3.0
+# one of many objects
+@dataclasses.dataclass
+class Point: t: float
+points = [Point(float(i)) for i in range(50)]
+f = lambda x: x * sum(p.t for p in points)
+-> points[37].t = 0.5
+# an item that moves to the next row
+rows = [[1.0, 2.0], [3.0]]
+f = lambda x: x * sum(rows[0])
+-> rows[1].insert(0, rows[0].pop())
+# one of many arrays
+rows = [(np.ones(2), 1.0) for _ in range(50)]
+f = lambda x: x * sum(a.sum() * b for a, b in rows)
+-> rows[20][0][1] = 4
+# the layout of an array
+a = np.arange(6.0).reshape(2, 3)
+f = lambda x: x * a.T[1, 1]
+-> a.resize(3, 2)
+# a long chain of objects
+class Link:
+    def __init__(self, rest): self.rest, self.k = rest, 2.0
+last = first = Link(None)
+for _ in range(1500): first = Link(first)
+def f(x):
+    link = first
+    while link.rest: link = link.rest
+    return link.k * x
+-> last.k = 3.0
+# a default of a dict
+held = collections.defaultdict(lambda: 2.0)
+f = lambda x: x * held.default_factory()
+-> held.default_factory = lambda: 3.0
+# a class that exec made
+scope = {"k": 2.0}
+exec("class C:\\n def rate(self): return k", scope)
+c = scope["C"]()
+f = lambda x: c.rate() * x
+-> scope["k"] = 3.0
+# a check after a dataclass is made again
+@dataclasses.dataclass
+class C:
+    k: float
+    def __post_init__(self): self.scaled = self.k * rate
+rate = 2.0
+c = C(1.0)
+f = lambda x: dataclasses.replace(c).scaled * x
+-> rate = 3.0
+# an abstract class
+import abc
+class A(abc.ABC):
+    @abc.abstractmethod
+    def rate(self): ...
+class B(A):
+    def rate(self): return k
+c, k = B(), 2.0
+f = lambda x: c.rate() * x
+-> k = 3.0
+# a module that is passed around
+config = types.ModuleType("config")
+config.k = 2.0
+f = lambda x, settings=config: settings.k * x
+-> config.k = 3.0
+# a function that NumPy calls
+g = np.frompyfunc(lambda t: k * t, 1, 1)
+k = 2.0
+f = lambda x: g(2.0) * x
+-> k = 3.0
+# a function that SciPy calls
+from scipy.integrate import quad
+k = 2.0
+f = lambda x: quad(lambda t: k * t, 0, 1)[0] * x
+-> k = 3.0
+# a seeded generator
+seed = 1
+f = lambda x: np.random.default_rng(seed).normal() * x
+-> seed = 2
+# a jitted function
+k = 2.0
+inner = ag.jit(lambda x: k * x)
+f = lambda x: inner(x) + 1
+-> k = 3.0
+# a transform
+k = 2.0
+slope = ag.grad(lambda x: k * x * x)
+f = lambda x: slope(x)
+-> k = 3.0
+# a mock
+from unittest import mock
+k = 2.0
+f = lambda x: k * x
+-> mock.patch.dict(globals(), k=3.0).start()
 """
 
 # Nothing here can be watched, so each must be refused, or else give the new result.
@@ -487,32 +616,52 @@ def number(x):
     return x.data if isinstance(x, ag.Value) else x
 
 
-def check(module, program, change):
+def compiled(f):
+    return ag.compile(f, 1.0)
+
+
+def by_lines(f):
+    """A doubt that never comes to pass makes the check watch only the lines that run."""
+
+    def with_a_doubt(x):
+        if x is None:
+            print(x)
+        return f(x)
+
+    return compiled(with_a_doubt)
+
+
+def check(module, function, change):
     before = number(module.f(1.5))
     for _ in range(7):  # by then the watches are native
-        assert program(1.5) == pytest.approx(before)
+        assert number(function(1.5)) == pytest.approx(before)
     exec(change, vars(module))
-    found, after = program(1.5), number(module.f(1.5))
+    found, after = number(function(1.5)), number(module.f(1.5))
     assert found == pytest.approx(after) and after != before
 
 
+@pytest.mark.parametrize("way_in", [compiled, by_lines, ag.jit])
 @pytest.mark.parametrize(("source", "change"), cases(NOTICED))
-def test_a_change_is_noticed_and_the_code_is_native_again(source, change, script, python_runs):
+def test_a_change_is_noticed_and_the_code_is_native_again(
+    source, change, way_in, script, python_runs
+):
     module = script(source)
-    program = ag.compile(module.f, 1.0)
-    check(module, program, change)
-    program(1.5)
+    function = way_in(module.f)
+    check(module, function, change)
+    function(1.5)
     python_runs.clear()
-    assert program(1.5) == pytest.approx(number(module.f(1.5))) and not python_runs
+    assert number(function(1.5)) == pytest.approx(number(module.f(1.5))) and not python_runs
 
 
+@pytest.mark.filterwarnings("ignore::autograd.EagerWarning")
+@pytest.mark.parametrize("way_in", [compiled, ag.jit])
 @pytest.mark.parametrize(("source", "change"), cases(DOUBTED))
-def test_what_cannot_be_watched_is_never_stale(source, change, script, monkeypatch):
+def test_what_cannot_be_watched_is_never_stale(source, change, way_in, script, monkeypatch):
     monkeypatch.setenv("RATE_OF_A_TEST", "2")
     module = script(source)
-    warnings.simplefilter("ignore", ag.EagerWarning)
     try:
-        program = ag.compile(module.f, 1.0)
-    except ag.TraceError:
-        return
-    check(module, program, change)
+        function = way_in(module.f)
+    except ag.TraceError as error:
+        assert "cannot compile" in str(error) and module.__name__ in str(error)
+    else:
+        check(module, function, change)
