@@ -109,6 +109,8 @@ def _each_batch(
         with fn.when(call[FAILED].differs(0) | (summed_loss.load() * 0.0).differs(0.0)):
             call[FAILED] = 1
             fn.ret()
+        with fn.when(call[BATCHES_DONE].equals(0)):
+            (summed_loss + 1).store(summed_loss.load())
         call[BATCHES_DONE] = call[BATCHES_DONE] + 1
 
 
@@ -164,7 +166,7 @@ class Descent:
         stride = 2 * (loss_position + 8)
         first = memory.reserve_vectors(stride * _MOST_PARTS)
         totals = range(first, first + stride * _MOST_PARTS, stride)
-        common, [self._loss] = memory.reserve_vectors(size), memory.reserve(1)
+        common, self._loss = memory.reserve_vectors(size), memory.reserve(2).start
         graph = loss_graph(loss, parameters, row_starts, move_gates)
         self.has_gradient = bool(graph.outer_products) or any(p < size for p, _ in graph.sums)
         graph.sums = [(p if p < size else loss_position, node) for p, node in graph.sums]
@@ -188,6 +190,11 @@ class Descent:
         self._step, self._mark = update.count + 1, object()
         self._needs_loading = bool(self._weights.loose or self._others.loose or draws)
         self.failed, self.batches_done = False, 0
+
+    @property
+    def first_loss(self) -> float:
+        """The sum of the rows' losses in the first batch of the last run."""
+        return self._workspace.numbers[self._loss + 1]
 
     def first_failure(self, tables: Sequence[Array], order: Order, batch: range) -> int:
         """How many rows of a batch that failed come before the first that may be at fault."""

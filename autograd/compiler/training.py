@@ -119,11 +119,15 @@ class Training:
     Args:
         cache: The loss's cache.
         rule: The optimiser's rule, for the calls that bring settings.
+
+    Attributes:
+        first_loss: If the last run did several batches, the sum of the losses in the first.
     """
 
     def __init__(self, cache: Cache, rule: Rule) -> None:
         self._cache, self._rule = cache, rule
         self._move_gates, self._has_failed = True, False
+        self.first_loss = 0.0
         self._latest: tuple[Entry, tuple[object, ...], Descent] | None = None
 
     def run(
@@ -228,6 +232,7 @@ class Training:
                 optimizer, settings, entry, code, losses.arrays, losses.order, some
             )
             if loss is not None:
+                self.first_loss = code.first_loss
                 return loss, len(some)
             count = code.batches_done
         return 0.0, 0

@@ -11,10 +11,10 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from autograd.arguments import whole_number
 from autograd.compiler import Rows
-from autograd.operation import data_of
 from autograd.tables import Table
 from nn.labels import check_labels, remember_labels
 from nn.optimizers import Optimizer
@@ -102,7 +102,7 @@ def fit(
             entropy = None if seed is None else [seed, optimizer.steps]
             order = np.random.default_rng(entropy).permutation(count).astype(np.int64, copy=False)
         total = trainer.train(data, order, min(batch_size, count), advance)
-        return total / count, [_mean_loss(trainer, held_out)] if held_out else []
+        return total / count, [float(_scores(trainer, held_out).mean())] if held_out else []
 
     batches = epochs * -(-len(data[0].array) // batch_size)
     with _reporting(history, optimizer), progress_bar(progress, batches) as bar:
@@ -128,46 +128,41 @@ def fit(
         finally:
             if best:
                 best.restore()
-    if history.loss and history.loss[-1] > 1e6:
-        _warn_if_diverged(trainer, data, start, history.loss[-1])
+    if history.loss and max(history.loss) > max(10.0, 3 * abs(trainer.first_loss or 0.0)):
+        _warn_if_diverged(trainer, data, start, max(history.loss))
     return history
 
 
-def _scores(trainer: Trainer, data: Sequence[Table]) -> Rows:
+def _scores(trainer: Trainer, data: Sequence[Table]) -> NDArray[np.float64]:
     """Each row's loss, with Dropout off."""
     model, loss = trainer.model, trainer.loss
     cache = cache_for(model, loss, "validate")[0]
-    return Rows(cache, partial(row_loss, model, loss, False), (model, loss), data)
-
-
-def _mean_loss(trainer: Trainer, data: Sequence[Table]) -> float:
-    scores = _scores(trainer, data)
-    scores.cache.has_warned = trainer.cache.has_warned  # one warning serves for both
-    losses = scores.map(len(data[0].array))
-    trainer.cache.has_warned = scores.cache.has_warned
-    return float(losses.mean())
+    cache.has_warned = trainer.cache.has_warned  # one warning serves for both
+    rows = Rows(cache, partial(row_loss, model, loss, False), (model, loss), data)
+    losses: NDArray[np.float64] = rows.map(len(data[0].array))
+    trainer.cache.has_warned = cache.has_warned
+    return losses
 
 
 def _warn_if_diverged(
-    trainer: Trainer, data: Sequence[Table], start: Snapshot, loss: float
+    trainer: Trainer, data: Sequence[Table], start: Snapshot, peak: float
 ) -> None:
-    """A large loss may only mean large targets, so compare some rows under the first weights."""
-    scores, count = _scores(trainer, data), len(data[0].array)
+    """The first batch may only have been an easy one, so score all rows with the first weights.
 
-    def sample() -> float:
-        rows = range(0, count, count // 16 + 1)
-        return sum(abs(data_of(scores.in_python(i)[1][0])) for i in rows)
-
-    now, end = sample(), Snapshot(trainer.optimizer)
-    try:
-        start.vector.write(start.weights)
-        before = sample()
-    finally:
-        end.restore()
-    if not now <= 1000 * before:
+    A loss that soared and came down again counts: that kills ReLUs, and leaves a constant model.
+    """
+    now = start.vector.read()
+    with np.errstate(all="ignore"):
+        peak = float(np.fmax(peak, _scores(trainer, data).mean()))
+        try:
+            start.vector.write(start.weights)
+            before = abs(_scores(trainer, data)).mean()
+        finally:
+            start.vector.write(now)
+    if peak > 100 * before:
         warnings.warn(
-            f"training has diverged: the loss ended at {loss:.3g}, far above where it began. Start "
-            "again with a smaller lr, or scale the inputs and targets to about 1",
+            f"training has diverged: the loss rose from {before:.3g} to {peak:.3g}. Start again "
+            "with a smaller lr, or scale the inputs and targets to about 1",
             RuntimeWarning,
             stacklevel=3,
         )

@@ -22,7 +22,11 @@ from nn.training.samples import Loss, Model, require_callable, row_loss, samples
 
 
 class Trainer:
-    """Makes the updates of `fit`, and is the step that `train_step` returns."""
+    """Makes the updates of `fit`, and is the step that `train_step` returns.
+
+    Attributes:
+        first_loss: The mean loss of the first batch that it trained on.
+    """
 
     def __init__(self, model: Model, loss: Loss, optimizer: Optimizer) -> None:
         require_callable(model, "model")
@@ -36,6 +40,7 @@ class Trainer:
         self._values: list[Value] | None = None
         self._form: object = None  # that of the last batch, if it was given as arrays
         self._tables = 0
+        self.first_loss: float | None = None
         self._has_gradient, self._rows_without_one, self._has_warned = False, 0, False
 
     def __call__(self, X: Any, y: Any = None) -> float:
@@ -75,6 +80,8 @@ class Trainer:
                     self._has_gradient = True
                 else:
                     loss, done = self._in_python(losses, rows), 1
+            if self.first_loss is None:
+                self.first_loss = (self._native.first_loss if done > 1 else loss) / batch_size
             total, rows = total + loss, range(rows.start + done * batch_size, rows.stop, batch_size)
             advance(done)
         return total
