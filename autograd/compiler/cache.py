@@ -61,6 +61,7 @@ class Entry:
         types: If the function can tell them apart, the types of the numbers that it was given.
         refusal: Why it runs in Python, if it does.
         draws: In training, how many numbers a row draws from each stream.
+        credit: In training, the rows run in Python that have not yet gone towards compiling.
         is_proven: Whether it is expected to last long enough to be worth compiling.
         is_ahead: Whether it has paths that its native code lacks.
         kept: Whatever must live as long as it does.
@@ -73,6 +74,7 @@ class Entry:
         self.kept: list[object] = []
         self.types: Hashable = None
         self.draws: dict[Stream, int] | None = None
+        self.credit = 0
         self.refusal: Refusal | TraceError | None = None
         self.is_proven, self.is_ahead, self.is_spoiled = is_proven, False, False
         # A doubt, or a change, on lines that no run comes to makes no difference.
@@ -93,6 +95,11 @@ class Entry:
     def size(self) -> int:
         """The number of steps in its recordings."""
         return sum(len(recording.ops) for recording, _ in list(self.paths.values()))
+
+    @property
+    def has_code(self) -> bool:
+        """Whether it has been compiled since it last caught up."""
+        return bool(self._native)
 
     def native(
         self, key: Hashable, build: Callable[[Recording, list[Layout]], Native]

@@ -25,6 +25,9 @@ from autograd.tables import Table
 _WORK_PER_CALL = 1_000_000_000
 _CACHE_BYTES = 32 << 20
 ROWS_TO_REACH_A_WEIGHT = 100
+# Each new path means compiling them all again, which takes as long as this many rows in Python for
+# each. Past an allowance, Python first does that many, and the old code does what it can.
+_ROWS_PER_PATH, _ALLOWANCE = 32, 512
 
 Settings = Mapping[str, float]
 
@@ -143,28 +146,33 @@ class Training:
             losses: The function and its data.
             rows: The first row, the end, and the batch size as its step.
         """
-        batch, self._has_failed = _first_batch(rows), False
+        batch = _first_batch(rows)
         while True:
             entry, first, patience = losses.entry(rows.stop - rows.start), 0, 0
+            self._has_failed = False
             code = entry and self._code(trainer, settings, losses, entry)
+            if code is None:
+                self._latest = None  # it may be for rows of another form
             if entry and code and code.has_gradient:
                 affordable = _WORK_PER_CALL // code.work_per_row
-                if settings is not None and len(batch) <= 8 * affordable + 64:
+                if settings and len(batch) > 8 * affordable + 64:  # too long for one call
+                    return self.run(trainer, None, losses, rows)
+                if settings:
                     loss, done = self._batches(trainer, settings, losses, entry, code, rows)
                 else:
-                    code = self._code(trainer, None, losses, entry) if settings else code
-                    assert code is not None
                     loss, done = self._in_pieces(trainer, losses, entry, code, batch, affordable)
                 if done:
                     return loss, done
                 first = code.first_failure(losses.arrays, losses.order, batch)
-                self._has_failed = True
+                self._has_failed = entry.has_code
             elif code:  # no path so far reaches a weight
                 patience = ROWS_TO_REACH_A_WEIGHT
             for table in losses.tables:
                 table.require_finite(losses.indices(batch))
             if not losses.explore_from(entry, batch, first, patience):
                 self._has_failed &= entry is not None and not entry.refusal
+                if entry is not None:
+                    entry.credit += len(batch)
                 return 0.0, 0
 
     def again(
@@ -177,7 +185,7 @@ class Training:
         if self._latest is None or listeners:
             return None
         entry, key, code = self._latest
-        if key != _key(optimizer, settings) or not entry.watches.hold() or entry.refusal:
+        if key != _key(optimizer, settings) or not (code.has_gradient and entry.watches.hold()):
             return None
         count = len(tables[0])
         loss = self._descend(optimizer, settings, entry, code, tables, None, range(0, count, count))
@@ -193,9 +201,15 @@ class Training:
     def _code(
         self, trainer: Trainer, settings: Settings | None, losses: Losses, entry: Entry
     ) -> Descent | None:
-        optimizer, self._latest = trainer.optimizer, None
+        optimizer = trainer.optimizer
         trainer.check_reach(entry.reach.values)
-        parameters = optimizer.vector.values
+        parameters, key = optimizer.vector.values, _key(optimizer, settings or {})
+        if len(entry.paths) > 1 and not entry.has_code:
+            cost = _ROWS_PER_PATH * len(entry.paths)
+            if cost > entry.credit + _ALLOWANCE:
+                latest = self._latest
+                return latest[2] if latest and latest[:2] == (entry, key) else None
+            entry.credit -= cost
 
         def build(recording: Recording, layouts: object) -> Descent:
             if not {*map(id, parameters)}.issuperset(map(id, recording.captured.values())):
@@ -209,7 +223,9 @@ class Training:
                 *(list(settings or ()), self._move_gates, losses.arrays[0].nbytes > _CACHE_BYTES),
             )
 
-        return entry.native((_key(optimizer, settings or {}), self._move_gates), build)
+        code = entry.native((key, self._move_gates), build)
+        self._latest = code and (entry, key, code)
+        return code
 
     def _batches(
         self,
@@ -222,7 +238,6 @@ class Training:
     ) -> tuple[float, int]:
         """As many batches as one call can afford or, if one fails, those before it."""
         optimizer = trainer.optimizer
-        self._latest = entry, _key(optimizer, settings), code
         count = max(1, _WORK_PER_CALL // code.work_per_row // max(rows.step, 8))
         if not entry.reach.seen.isdisjoint(map(id, (optimizer, *optimizer.state.values()))):
             count = 1  # a loss that can read the optimiser must see each step

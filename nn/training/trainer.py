@@ -54,8 +54,9 @@ class Trainer:
                     if (loss := self._native.again(self.optimizer, settings, tables)) is not None:
                         return loss
             columns, data = check_labels(self.model, X, y), samples(X, y, self.loss)
-            self._form, self._tables, count = form, len(data), len(data[0].array)
+            self._form, self._tables, count = None, len(data), len(data[0].array)
             loss = self.train(data, None, count) / count
+            self._form = form
             remember_labels(self.model, columns)
             return loss
 
