@@ -224,7 +224,7 @@ class Training:
             )
 
         code = entry.native((key, self._move_gates), build)
-        self._latest = code and (entry, key, code)
+        self._latest = None if code is None else (entry, key, code)
         return code
 
     def _batches(

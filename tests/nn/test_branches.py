@@ -108,11 +108,16 @@ def test_what_cannot_be_cached_is_right_warns_once_and_is_seldom_compiled(
 ):
     model, compiled, passes = kind(), [], descent.loss_graph
     monkeypatch.setattr(descent, "loss_graph", lambda *args: compiled.append(1) or passes(*args))
-    weights, outputs = in_numpy(model, slopes, batch_size)
+    weights = in_numpy(model, slopes, batch_size)[0]
     with pytest.warns(nn.EagerWarning, match=words) as caught:
         train(model, use_fit, batch_size, slopes)
     assert len(caught) == 1 and len(compiled) < 8
     assert_allclose(model.state_dict()["hidden.weight"], weights, atol=1e-10)
-    if kind is ManyPaths:
-        with pytest.warns(nn.EagerWarning, match=words):
-            assert_allclose(nn.predict(model, X), outputs, atol=1e-10)
+
+
+def test_predict_with_too_many_paths_is_right_and_warns_once():
+    model, rows = ManyPaths(), np.random.default_rng(1).normal(size=(300, 3))
+    with pytest.warns(nn.EagerWarning, match="more than 64 paths") as caught:
+        outputs = [nn.predict(model, rows) for _ in range(2)]
+    assert len(caught) == 1
+    assert_allclose(outputs, [nn.predict(Branching(), rows)] * 2, atol=1e-10)
