@@ -1,6 +1,5 @@
 """Scalar reverse-mode autodiff that you can read, draw, step through and compile."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from autograd import (
@@ -11,6 +10,7 @@ from autograd.arrays import functions as _  # noqa: F401  (what NumPy's function
 from autograd.engine import Value
 from autograd.errors import EagerWarning, TraceError
 from autograd.functions import dot, interp, logsumexp, primitive, take, where
+from autograd.lazy import load as _load
 from autograd.listening import no_grad
 from autograd.ops import (
     abs,
@@ -93,7 +93,7 @@ __all__ = [  # noqa: RUF022
 def __getattr__(name: str) -> Any:
     if name not in _LAZY:
         raise AttributeError(f"module 'autograd' has no attribute {name!r}")
-    return globals().setdefault(name, getattr(import_module(f"autograd.{_LAZY[name]}"), name))
+    return globals().setdefault(name, getattr(_load(f"autograd.{_LAZY[name]}"), name))
 
 
 def __dir__() -> list[str]:

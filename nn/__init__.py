@@ -1,9 +1,9 @@
 """Neural networks, written one scalar at a time on top of `autograd`."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from autograd import EagerWarning, Parameter
+from autograd.lazy import load as _load
 from nn.activations import softmax
 from nn.clipping import clip_grad_norm
 from nn.dropout import Dropout
@@ -48,7 +48,7 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name not in _LAZY:
         raise AttributeError(f"module 'nn' has no attribute {name!r}")
-    return globals().setdefault(name, getattr(import_module(_LAZY[name]), name))
+    return globals().setdefault(name, getattr(_load(_LAZY[name]), name))
 
 
 def __dir__() -> list[str]:

@@ -96,6 +96,30 @@ print(os.waitstatus_to_exitcode(os.wait()[1]))""")
     assert run.stdout.split() == [b"1.0", b"9"], run.stderr
 
 
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.parametrize("module", ["autograd.compiler.cache", "llvmlite.binding.ffi"])
+def test_a_child_compiles_though_it_was_forked_during_the_first_import(module):
+    run = python(f"""import os, signal, sys, threading, autograd as ag
+
+class Slow:
+    def find_spec(self, name, *_):
+        if name == "{module}":
+            inside.set(), forking.wait()
+
+inside, forking = threading.Event(), threading.Event()
+sys.meta_path.insert(0, Slow())
+thread = threading.Thread(target=lambda: print(ag.compile(ag.exp, 0.0)(0.0), flush=True))
+thread.start()
+inside.wait()
+os.register_at_fork(before=forking.set)
+if os.fork() == 0:
+    signal.alarm(60)
+    os._exit(int(ag.compile(lambda x: x * x, 0.0)(3.0)))
+thread.join()
+print(os.waitstatus_to_exitcode(os.wait()[1]))""")
+    assert run.stdout.split() == [b"1.0", b"9"], run.stderr
+
+
 @pytest.mark.skipif(not importlib.util.find_spec("numba"), reason=".ci/run installs numba for this")
 @pytest.mark.parametrize("order", ["ours(); numbas()", "numbas(); ours()"])
 def test_numba_compiles_beside_us(order):

@@ -11,24 +11,21 @@ from functools import cache
 from typing import Any, TypeVar
 
 from autograd.compiler.runtime.ir import Function, module
+from autograd.lazy import fork_locks
 
 Key = TypeVar("Key", bound=Hashable)
 
 
 @cache
 def _llvm() -> Any:
-    try:
-        from llvmlite import binding
-    except (ImportError, OSError) as error:
-        remedy = "Pyodide has none" if sys.platform == "emscripten" else "pip install llvmlite"
-        raise ImportError(f"compiling needs llvmlite ({remedy}): {error}") from error
-    if hasattr(os, "register_at_fork"):
-        # A fork waits until no thread is inside LLVM, or the child would inherit a held lock.
-        # For the same reason this module has no lock of its own.
-        lock = binding.ffi.lib._lock
-        os.register_at_fork(
-            before=lock.__enter__, after_in_parent=lock.__exit__, after_in_child=lock.__exit__
-        )
+    with fork_locks[0]:
+        try:
+            from llvmlite import binding
+        except (ImportError, OSError) as error:
+            remedy = "Pyodide has none" if sys.platform == "emscripten" else "pip install llvmlite"
+            raise ImportError(f"compiling needs llvmlite ({remedy}): {error}") from error
+        # A fork waits until no thread is inside LLVM. This module has no lock of its own.
+        fork_locks.append(binding.ffi.lib._lock)
     return binding
 
 
