@@ -176,13 +176,18 @@ class Subgraph(Generic[Node]):
         self, direction: Sequence[Number], local_grads: LocalGrads = _RECORDED
     ) -> list[Number]:
         """Forward mode: how fast each output moves when the inputs move at these rates."""
-        slopes = dict(zip(self._inputs, direction))
+        # With each slope, the condition under which any open edge leads to it.
+        slopes = {key: (True, rate) for key, rate in zip(self._inputs, direction)}
         for node in self._needed(self.order):
             for parent, local in zip(node.parents, local_grads(node)):
                 if local is not None and id(parent) in slopes:
-                    sent = _send(slopes[id(parent)], local, True)[1]
-                    slopes[id(node)] = slopes[id(node)] + sent if id(node) in slopes else sent
-        return [slopes.get(id(output), 0.0) for output in self._outputs]
+                    reached, slope = slopes[id(parent)]
+                    is_open, sent = _send(slope, local, reached)
+                    if id(node) in slopes:
+                        was_open, total = slopes[id(node)]
+                        is_open, sent = was_open is True or is_open | was_open, total + sent
+                    slopes[id(node)] = is_open, sent
+        return [slopes.get(id(output), (True, 0.0))[1] for output in self._outputs]
 
     def _needed(self, order: list[Node]) -> list[Node]:
         wanted = self._wanted

@@ -6,8 +6,6 @@ as it would on the numbers, so these Values have to compare and copy as numbers 
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from threading import get_ident
 from typing import Any
 
@@ -16,7 +14,7 @@ from autograd.operation import Differentiable
 
 
 class Level:
-    """One running call of a transform. Calls nest, and share what they know of variables.
+    """The block in which a transform calls its function. Nested ones share their variables.
 
     Attributes:
         leaves_made: The ids of the leaves made during the call. Any other is from outside.
@@ -24,12 +22,23 @@ class Level:
         hashed_a_number: Whether a Value that stands for a number was used as a key.
     """
 
-    def __init__(self, outer: Level | None) -> None:
-        self.outer = outer
+    def __init__(self) -> None:
+        self.outer = outer = level()
         self.leaves_made: set[int] = set()
         self.arguments: dict[int, tuple[Differentiable, Any]] = outer.arguments if outer else {}
         self.hashed_a_number = False
         self._is_number: dict[int, tuple[Differentiable, bool]] = outer._is_number if outer else {}
+
+    def __enter__(self) -> Level:
+        levels[get_ident()] = self
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if self.outer is None:
+            levels.pop(get_ident(), None)
+        else:
+            levels[get_ident()] = self.outer
+            self.outer.leaves_made |= self.leaves_made
 
     def is_outside(self, leaf: Differentiable) -> bool:
         """Whether a gradient could be wanted for this leaf after the call."""
@@ -59,19 +68,3 @@ levels: dict[int, Level] = {}
 def level() -> Level | None:
     """The innermost transform that is running in this thread."""
     return levels.get(get_ident()) if levels else None
-
-
-@contextmanager
-def new_level() -> Iterator[Level]:
-    """The block in which a transform calls its function."""
-    thread = get_ident()
-    current = Level(levels.get(thread))
-    try:
-        levels[thread] = current
-        yield current
-    finally:
-        if current.outer is None:
-            levels.pop(thread, None)
-        else:
-            levels[thread] = current.outer
-            current.outer.leaves_made |= current.leaves_made

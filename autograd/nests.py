@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import dataclasses
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
+from types import BuiltinFunctionType, FunctionType, SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,10 +17,13 @@ from autograd.arguments import flatten
 from autograd.arrays.scalar_array import scalar_array
 from autograd.engine import Value
 from autograd.ieee import Number, Symbolic
+from autograd.operation import Op
 from autograd.parameter import Parameter
 
 _SCALARS = (Value, Symbolic, float, int, np.floating, np.integer, np.bool_)
 _COMMON_SCALARS = frozenset({float, int, bool, np.float64, np.int64, Value, Parameter})
+# Under a key or a field's name, these are passed on as they are, and so is None.
+_SETTINGS = (str, FunctionType, BuiltinFunctionType, np.ufunc, Op)
 
 
 class Layout(NamedTuple):
@@ -62,15 +67,50 @@ class Layout(NamedTuple):
         if self.kind is object:
             return self.keys[0]
         items = [part.build(block) for part in self.parts]
-        if self.kind is dict:
-            return dict(zip(self.keys, items))
-        if not dataclasses.is_dataclass(self.kind):
+        if not self.is_named or issubclass(self.kind, tuple):
             return getattr(self.kind, "_make", self.kind)(items)
-        # Its __init__ may check or convert the fields, which would not suit a gradient.
-        instance = object.__new__(self.kind)  # type: ignore[arg-type]
-        for name, item in zip(self.keys, items):
-            object.__setattr__(instance, name, item)
+        # Its __init__ may check or convert the items, which would not suit a gradient.
+        instance = self.kind.__new__(self.kind)
+        for key, item in zip(self.keys, items):
+            if isinstance(instance, dict):
+                instance[key] = item
+            else:
+                object.__setattr__(instance, key, item)
         return instance
+
+    @property
+    def is_named(self) -> bool:
+        """Whether it is a container whose items have keys or field names."""
+        return self.dims is None and self.kind not in (list, tuple, object)
+
+    def outline(self) -> Any:
+        """Its shapes, whatever holds them: for errors, and to tell whether two nests match."""
+        if self.dims is not None or self.kind is object:
+            return self.dims
+        parts = [part.outline() for part in self.parts]
+        if self.keys and not issubclass(self.kind, tuple):
+            return dict(zip(self.keys, parts))
+        is_table = all(type(part) is tuple and part == parts[0] for part in parts)
+        return (len(parts), *(parts[0] if parts else ())) if is_table else parts
+
+    def paired(self, nest: Any, what: str) -> list[tuple[Layout, Any, str]] | None:
+        """Each part, with the item in its place in a nest of the same form, and that item's name.
+
+        Keys may come in any order. It is None for a block, or where `nest` is a table that stands
+        for a tuple or list of equal blocks.
+        """
+        if self.dims is not None:
+            return None
+        keys, items = self.keys or range(len(self.parts)), named_items(nest)
+        if self.keys and hasattr(type(nest), "columns"):  # a pandas table
+            items = dict(nest)
+        elif items is None and type(nest) is not self.kind and type(self.outline()) is tuple:
+            return None
+        elif not self.keys and isinstance(nest, (list, tuple)):
+            items = dict(enumerate(nest))
+        if items is None or set(items) != set(keys):
+            raise ValueError(f"{what} must have the form {self.outline()}")
+        return [(part, items[key], f"{what}[{key!r}]") for key, part in zip(keys, self.parts)]
 
     def filled(self, blocks: Sequence[Any]) -> Any:
         """The nest, with these blocks in the places of its own."""
@@ -127,20 +167,23 @@ def take_apart(
         if kind in stack:
             with suppress(ValueError, TypeError):
                 return block(item, what)
+        if kind is not np.ndarray and (named := named_items(item)) is not None:
+            is_keyed = isinstance(item, Mapping)
+            parts = tuple(
+                Layout(object, keys=(part,))
+                if part is None or isinstance(part, _SETTINGS)
+                else visit(part, f"{what}[{key!r}]" if is_keyed else f"{what}.{key}")
+                for key, part in named.items()
+            )
+            is_kept = not is_keyed or (issubclass(kind, dict) and kind is not defaultdict)
+            return Layout(kind if is_kept else dict, None, parts, tuple(named))
         if isinstance(item, (list, tuple)):
             parts = tuple(visit(part, f"{what}[{i}]") for i, part in enumerate(item))
             if isinstance(item, tuple):
-                return Layout(kind if hasattr(kind, "_make") else tuple, None, parts)
+                return Layout(tuple, None, parts)
             if all(p.kind in (float, list) and p.dims == parts[0].dims is not None for p in parts):
                 return Layout(list, (len(parts), *(parts[0].dims or () if parts else ())))
             return Layout(list, None, parts)
-        if isinstance(item, Mapping):
-            parts = tuple(visit(part, f"{what}[{key!r}]") for key, part in item.items())
-            return Layout(dict, None, parts, tuple(item))
-        if dataclasses.is_dataclass(kind):
-            names = tuple(field.name for field in dataclasses.fields(item))
-            parts = tuple(visit(getattr(item, name), f"{what}.{name}") for name in names)
-            return Layout(kind, None, parts, names)
         return block(item, what)
 
     def block(item: Any, what: str) -> Layout:
@@ -153,6 +196,17 @@ def take_apart(
         return Layout(np.ndarray, dims) if dims else SCALAR
 
     return visit(nest, what), scalars
+
+
+def named_items(item: Any) -> Mapping[Any, Any] | None:
+    """The items of a mapping, namedtuple, dataclass or namespace. None for anything else."""
+    if isinstance(item, Mapping):
+        return item
+    if isinstance(item, tuple):
+        return item._asdict() if hasattr(item, "_asdict") else None
+    if dataclasses.is_dataclass(type(item)):
+        return {field.name: getattr(item, field.name) for field in dataclasses.fields(item)}
+    return vars(item) if isinstance(item, SimpleNamespace) else None
 
 
 def widened(array: Any) -> Any:
@@ -168,8 +222,6 @@ def holds_values(arg: Any) -> bool:
         return arg.dtype == object and any(map(holds_values, arg.flat))
     if isinstance(arg, (list, tuple)):
         return not {float, int}.issuperset(map(type, arg)) and any(map(holds_values, arg))
-    if isinstance(arg, dict):
-        return any(map(holds_values, arg.values()))
-    if dataclasses.is_dataclass(type(arg)):
-        return any(holds_values(getattr(arg, field.name)) for field in dataclasses.fields(arg))
-    return isinstance(arg, Value)
+    if isinstance(arg, (float, int, Value)):
+        return isinstance(arg, Value)
+    return any(map(holds_values, (named_items(arg) or {}).values()))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from autograd.arguments import float_array
-from autograd.engine import Value
+from autograd.ieee import Scalar
 from autograd.nests import widened
 
 
@@ -79,8 +79,10 @@ def _copied(item: Any) -> Any:
     """New containers of the same kinds. `deepcopy` would also copy any Value, and its graph."""
     if isinstance(item, np.ndarray):
         return widened(item)
+    if isinstance(item, Scalar):
+        return item
     if isinstance(item, np.generic):
         return item.item()
     if type(item) in (list, tuple):
         return type(item)(map(_copied, item))
-    return item if isinstance(item, (int, float, Value)) else copy.deepcopy(item)
+    return item if isinstance(item, (int, float)) else copy.deepcopy(item)

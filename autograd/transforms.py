@@ -10,12 +10,14 @@ from typing import Any, NoReturn
 import numpy as np
 
 from autograd import ops
+from autograd.arguments import flatten
 from autograd.arrays.hints import raise_with_remedy
-from autograd.arrays.scalar_array import scalar_array
-from autograd.engine import Value
+from autograd.arrays.scalar_array import ScalarArray, scalar_array
+from autograd.edges import Edges, grads_kept
+from autograd.engine import Value, sweep
 from autograd.graph import LocalGrads, Subgraph
 from autograd.ieee import Number
-from autograd.levels import Level, new_level
+from autograd.levels import Level
 from autograd.listening import keeping_graph, listener
 from autograd.nests import SCALAR, Layout, holds_values, take_apart
 from autograd.operation import Op, as_parent, data_of
@@ -53,6 +55,47 @@ def _differ(now: Number, then: Number) -> bool:
     return abs(number - then) > 1e-9 * (abs(number) + abs(then))
 
 
+def _own_gradients(outputs: list[Any], inputs: list[Value], level: Level) -> list[Number] | None:
+    """The engine's own sweep, which is quicker than a Subgraph. It writes to `.grad`, so it serves
+    only if the call made every node. None if it did not.
+    """
+    found: list[Number] = []
+    for output in outputs:
+        seen = set(map(id, inputs))
+        nodes: list[Value] = []
+        leaves: list[Value] = []
+        stack = [output]
+        while stack:  # as in `topological_sort`, which would mark and clear nodes from outside
+            node = stack.pop()
+            if node is None:
+                nodes.append(stack.pop())
+                continue
+            while type(node) is not float and (key := id(node)) not in seen:
+                seen.add(key)
+                if node.operation is None:
+                    if level.is_outside(node):
+                        return None
+                    leaves.append(node)
+                    break
+                stack.append(node)
+                stack.append(None)
+                if node._b is not None:
+                    stack.append(node._b)
+                elif isinstance(node._a, Edges):
+                    stack += node._a.receivers()
+                    break
+                node = node._a
+        for node in nodes:
+            node.grad = 0
+        for node in inputs:
+            node.grad = 0.0
+        if type(output) is not float:
+            with grads_kept(leaves):
+                sweep((), nodes, output, 1.0)
+        found += [x.grad for x in inputs]
+    return found
+
+
 class _Run:
     """One call of a function, with fresh variables in the place of some arguments.
 
@@ -69,22 +112,25 @@ class _Run:
         keeps_graph = listener().keeps_graph
         self.inputs: list[Value] = []
         layouts = []
-        with keeping_graph(True), new_level() as level:
+        numbers: list[Number] = []
+        with keeping_graph(True):
             for position in transform.positions(len(args)):
                 layout, scalars = take_apart(args[position], f"argument {position}")
                 fresh = [_argument(x) if isinstance(x, Value) else Value(x) for x in scalars]
-                level.arguments.update(zip(map(id, fresh), zip(fresh, scalars)))
                 given[position] = layout.rebuild(fresh)
                 self.inputs += fresh
+                numbers += scalars
                 layouts.append(layout)
-            try:
-                result = function(*given, **options)
-            except (TypeError, ValueError, AttributeError) as error:
-                raise_with_remedy(error)
-                raise
+            with Level() as level:
+                level.arguments.update(zip(map(id, self.inputs), zip(self.inputs, numbers)))
+                try:
+                    result = function(*given, **options)
+                except (TypeError, ValueError, AttributeError) as error:
+                    raise_with_remedy(error)
+                    raise
         self.by = Layout(tuple, None, tuple(layouts)) if transform.by_several else layouts[0]
         result, self._aux = transform.split(result)
-        self.of, scalars = take_apart(result, "the function's result", stack=(list, tuple))
+        self.of, scalars = take_apart(result, "the function's result", stack=transform.stacks)
         self.outputs = list(map(as_parent, scalars))
         if one_number:
             if len(scalars) != 1:
@@ -95,11 +141,16 @@ class _Run:
             self.of = SCALAR
         if level.hashed_a_number:
             self._require_same_on_numbers(lambda: transform.split(function(*args, **options))[0])
-        self.graph = Subgraph(self.outputs, self.inputs)
-        if level.outer is None:
-            self._require_no_other_name(level)
-        self._outside = list(filter(level.is_outside, self.graph.other_leaves))
         self._was_given_values = level.outer is not None or holds_values([args, options])
+        self._outside: list[Value] = []
+        self._own_gradients = None
+        if transform.is_first_order and not (self._was_given_values or listener().is_recording):
+            self._own_gradients = _own_gradients(self.outputs, self.inputs, level)
+        if self._own_gradients is None:
+            self.graph = Subgraph(self.outputs, self.inputs)
+            if level.outer is None:
+                self._require_no_other_name(level)
+            self._outside = list(filter(level.is_outside, self.graph.other_leaves))
         self.gives_values = self._was_given_values or (keeps_graph and bool(self._outside))
 
     def _require_no_other_name(self, level: Level) -> None:
@@ -122,6 +173,12 @@ class _Run:
             ours, plain = ([data_of(x) for x in each] for each in (self.outputs, expected))
             if len(ours) != len(plain) or not np.allclose(ours, plain, 1e-9, 0, equal_nan=True):
                 raise TypeError(f"cannot differentiate a function that uses {what}: {remedy}")
+
+    def first_derivatives(self) -> list[Number]:
+        """The derivative of each of the function's results by each input."""
+        if self._own_gradients is not None:
+            return self._own_gradients
+        return self.gradients(self.graph, self.outputs)
 
     def gradients(self, graph: Subgraph[Value], outputs: Sequence[Number]) -> list[Number]:
         """The derivative of each output by each input, row after row."""
@@ -148,11 +205,13 @@ class _Run:
 
     def handed_back(self, layouts: Sequence[Layout], scalars: Sequence[Number]) -> Any:
         """A table with an axis for each layout, as a nest of nests with an array at each end."""
-        items = [
-            (x if isinstance(x, Value) else Value(x)) if self.gives_values else data_of(x)
-            for x in scalars
-        ]
-        table = scalar_array(items, tuple(layout.size for layout in layouts))
+        if self.gives_values:
+            scalars = [x if isinstance(x, Value) else Value(x) for x in scalars]
+        elif not {float}.issuperset(map(type, scalars)):
+            scalars = list(map(data_of, scalars))
+        if len(layouts) == 1 and layouts[0] is SCALAR:
+            return scalars[0]
+        table = scalar_array(scalars, tuple(layout.size for layout in layouts))
 
         def nested(rest: Sequence[Layout], place: tuple[slice, ...], dims: tuple[int, ...]) -> Any:
             if not rest:
@@ -166,8 +225,12 @@ class _Run:
         """The function's second result, with Values only if the derivatives are Values."""
         if self.gives_values:
             return self._aux
-        layout, scalars = take_apart(self._aux, "aux", is_other=lambda x: not holds_values(x))
+        layout, scalars = take_apart(self._aux, "aux", is_other=_is_plain)
         return layout.rebuild([x.data if isinstance(x, Value) else x for x in scalars])
+
+
+def _is_plain(item: Any) -> bool:
+    return not (isinstance(item, ScalarArray) or holds_values(item))
 
 
 def _spans(layout: Layout) -> Iterator[slice]:
@@ -179,7 +242,8 @@ def _spans(layout: Layout) -> Iterator[slice]:
 class Transform:
     """The function that `grad`, `value_and_grad`, `jacobian` or `hessian` returns."""
 
-    name = "jvp"
+    name, is_first_order = "jvp", False
+    stacks: tuple[type, ...] = (list,)  # the containers in a result that become one array
     _reads = ("function",)
 
     def __init__(self, function: Callable[..., Any], argnums: ArgNums, has_aux: bool) -> None:
@@ -190,7 +254,7 @@ class Transform:
     def __repr__(self) -> str:
         return f"{self.name}({getattr(self.function, '__name__', self.function)})"
 
-    def __call__(self, *args: Any, **options: Any) -> Any:
+    def __call__(self, /, *args: Any, **options: Any) -> Any:
         raise NotImplementedError
 
     @property
@@ -221,11 +285,11 @@ class Transform:
 
 
 class _Jacobian(Transform):
-    name = "jacobian"
+    name, is_first_order, stacks = "jacobian", True, (list, tuple)
 
-    def __call__(self, *args: Any, **options: Any) -> Any:
+    def __call__(self, /, *args: Any, **options: Any) -> Any:
         run = _Run(self, args, options, one_number=isinstance(self, _Grad))
-        found = run.handed_back([run.of, run.by], run.gradients(run.graph, run.outputs))
+        found = run.handed_back([run.of, run.by], run.first_derivatives())
         return self._with_extras(run, found)
 
     def _with_extras(self, run: _Run, found: Any) -> Any:
@@ -245,9 +309,9 @@ class _ValueAndGrad(_Grad):
 
 
 class _Hessian(_Jacobian):
-    name = "hessian"
+    name, is_first_order = "hessian", False
 
-    def __call__(self, *args: Any, **options: Any) -> Any:
+    def __call__(self, /, *args: Any, **options: Any) -> Any:
         run = _Run(self, args, options, one_number=False)
         with keeping_graph(True):
             rows = run.graph.gradients(local_grads_as_values())
@@ -290,17 +354,30 @@ def hessian(function: Callable[..., Any], argnums: ArgNums = 0, has_aux: bool = 
     return _Hessian(function, argnums, has_aux)
 
 
-def jvp(function: Callable[[Any], Any], x: Any, direction: Any) -> tuple[Any, Any]:
+def _rates(layout: Layout, direction: Any, what: str) -> Iterator[Number]:
+    """The scalars of a direction, in the order of those of the point."""
+    if layout.kind is object:
+        return
+    parts = layout.paired(direction, what)
+    if parts is not None:
+        yield from (rate for part in parts for rate in _rates(*part))
+        return
+    shape, rates = flatten(direction, what)
+    if shape.dims != layout.outline():
+        raise ValueError(f"jvp needs {what} in shape {layout.outline()}, got {shape.dims}")
+    yield from rates
+
+
+def jvp(
+    function: Callable[[Any], Any], x: Any, direction: Any, has_aux: bool = False
+) -> tuple[Any, ...]:
     """Forward mode: `function(x)`, and how fast it changes as `x` moves along `direction`.
 
-    `direction` has the form of `x`. One pass gives the slope of every result.
+    `direction` has the form of `x`. One pass gives the slope of every result. With `has_aux`, the
+    function returns `(result, aux)`, and this `(result, slope, aux)`.
     """
-    run = _Run(Transform(function, 0, False), [x], {}, one_number=False)
-    if run.by.kind is dict and isinstance(direction, dict) and direction.keys() == x.keys():
-        direction = {key: direction[key] for key in x}
-    layout, rates = take_apart(direction, "the direction")
-    if list(layout.blocks()) != list(run.by.blocks()) or layout.keys != run.by.keys:
-        raise ValueError("jvp needs a direction of the same form and shapes as x")
+    run = _Run(Transform(function, 0, has_aux), [x], {}, one_number=False)
+    rates = list(_rates(run.by, direction, "the direction"))
     run.gives_values |= holds_values(direction)
     with keeping_graph(True):
         rates = list(map(as_parent, rates))
@@ -308,4 +385,5 @@ def jvp(function: Callable[[Any], Any], x: Any, direction: Any) -> tuple[Any, An
             slopes = run.graph.slopes(rates, local_grads_as_values())
         else:
             slopes = run.graph.slopes(rates)
-    return run.handed_back([run.of], run.outputs), run.handed_back([run.of], slopes)
+    found = run.handed_back([run.of], run.outputs), run.handed_back([run.of], slopes)
+    return (*found, run.aux()) if has_aux else found

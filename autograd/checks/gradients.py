@@ -15,7 +15,7 @@ from autograd.checks.differences import Comparison, compare
 from autograd.engine import Value
 from autograd.graph import Subgraph, chain_rule, topological_order
 from autograd.ieee import Number
-from autograd.levels import new_level
+from autograd.levels import Level
 from autograd.listening import keeping_graph
 from autograd.nests import Layout, take_apart
 from autograd.operation import as_parent, data_of
@@ -186,7 +186,7 @@ class _Probe:
         self.noise = [_rounding_error(output) for output in self.outputs]
 
     def _run(self, inputs: list[Value]) -> tuple[Layout, list[Number]]:
-        with keeping_graph(True), new_level() as level, np.errstate(all="ignore"):
+        with keeping_graph(True), Level() as level, np.errstate(all="ignore"):
             level.arguments.update({id(x): (x, x.data) for x in inputs})
             return _results(self.call(inputs))
 

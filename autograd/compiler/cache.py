@@ -140,6 +140,7 @@ class Cache:
         keeps_graph: False to run the function under `no_grad`.
         calls_to_pay: How many native calls pay for one recording.
         has_one_layout: Whether all paths must give results of the same layout.
+        stacks: The containers in a result that become one array.
 
     Attributes:
         reason: Why the function last ran in Python, other than to record a path.
@@ -152,8 +153,13 @@ class Cache:
         keeps_graph: bool = True,
         calls_to_pay: int = 200,
         has_one_layout: bool = True,
+        stacks: tuple[type, ...] = (list,),
     ) -> None:
-        self._calls_to_pay, self._has_one_layout = calls_to_pay, has_one_layout
+        self._calls_to_pay, self._has_one_layout, self._stacks = (
+            calls_to_pay,
+            has_one_layout,
+            stacks,
+        )
         self._wraps, self._keeps_graph, self._needs_values = wraps, keeps_graph, False
         self._entries: dict[Hashable, list[Entry]] = {}
         self.reason: Refusal | Exception | None = None
@@ -235,7 +241,7 @@ class Cache:
             def plainly() -> Result:
                 with keeping_graph(self._keeps_graph):
                     args, options = self._given(arguments, None, as_values)
-                    return _take_apart(function(*args, **options))
+                    return self._take_apart(function(*args, **options))
 
             if entry is None or entry.refusal or entry.is_spoiled:
                 self.reason = (entry and entry.refusal) or self.reason
@@ -243,7 +249,7 @@ class Cache:
 
             def recorded(recorder: Recorder) -> Result:
                 args, options = self._given(arguments, recorder, as_values)
-                return _take_apart(recorder.callee(function)(*args, **options))
+                return self._take_apart(recorder.callee(function)(*args, **options))
 
             return self.record(entry, roots, recorded, plainly, types, is_trial)
 
@@ -351,6 +357,9 @@ class Cache:
                 self._entries[form] = [version for version in versions if version is entry]
         return None
 
+    def _take_apart(self, result: Any) -> Result:
+        return take_apart(result, "the function's result", self._stacks)
+
     def _given(
         self, arguments: Arguments, recorder: Recorder | None, as_values: bool
     ) -> tuple[Sequence[Any], dict[str, Any]]:
@@ -368,10 +377,6 @@ class Cache:
                 for i, (x, number) in enumerate(zip(scalars, given))
             ]
         )
-
-
-def _take_apart(result: Any) -> Result:
-    return take_apart(result, "the function's result", stack=(list,))
 
 
 def is_option(item: Any) -> bool:

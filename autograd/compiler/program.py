@@ -3,27 +3,34 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from autograd.arguments import FLOAT64, float_array
+from autograd.arguments import FLOAT64, flatten, float_array
+from autograd.arrays.scalar_array import scalar_array
 from autograd.compiler.cache import Cache, Entry, is_option
 from autograd.compiler.errors import Refusal
 from autograd.compiler.front.lowering import Lowered
 from autograd.compiler.front.recording import Recording, merge
 from autograd.compiler.rows import Rows
-from autograd.compiler.runners import OneCall, row_graph, split
+from autograd.compiler.runners import Dims, ManyRows, OneCall, row_graph, split
 from autograd.compiler.runtime.llvm import current_target
 from autograd.levels import level, levels
 from autograd.listening import listener, listeners
-from autograd.nests import Layout, holds_values, take_apart
+from autograd.nests import Layout, holds_values, named_items, take_apart
 from autograd.operation import data_of
 from autograd.tables import Table
 from autograd.transforms import Transform
 
-_PLAIN = frozenset({float, int})
+_PLAIN = frozenset({float, int, bool, np.float64, np.int64})
+_DTYPE_KINDS = {
+    frozenset({np.float64}): "f",
+    frozenset({np.int64}): "iu",
+    frozenset({np.bool_}): "b",
+}
 # A large function is interpreted at first, so that a few calls need not wait for LLVM.
 _SMALL, _CALLS_TO_INTERPRET = 2000, 100
 
@@ -40,9 +47,11 @@ class Program:
         self, function: Callable[..., Any], examples: Sequence[Any], options: dict[str, Any]
     ) -> None:
         self._function = function
-        # Only numbers come back, so a transform need not prepare to be differentiated again.
-        self._cache = Cache(sys.maxsize, keeps_graph=not isinstance(function, Transform))
+        # A transform's result has its final form, and will not be differentiated again.
+        is_final = isinstance(function, Transform)
+        self._cache = Cache(sys.maxsize, not is_final, stacks=() if is_final else (list,))
         self._latest: _Compiled | None = None
+        self._latest_map: _Mapped | None = None
         self._examples = Layout(tuple)
         call = _Call(self, examples, options)
         self._examples, self._example_call = call.layout.parts[0], call
@@ -55,7 +64,7 @@ class Program:
         if isinstance(reason, Refusal) and reason.is_certain:
             raise reason.error()
 
-    def __call__(self, *args: Any, **options: Any) -> Any:
+    def __call__(self, /, *args: Any, **options: Any) -> Any:
         """Run it once. Numbers come back as floats, and lists and arrays as new float64 arrays."""
         if (listeners and listener().is_recording) or (levels and level()):
             return listener().callee(self._function)(*args, **options)
@@ -91,54 +100,32 @@ class Program:
         self._cache.hits += compiled is not None
         return compiled and compiled.run_blocks(_blocks(call.layout, call.scalars))
 
-    def map(self, *batches: Any, **options: Any) -> Any:
+    def map(self, /, *batches: Any, **options: Any) -> Any:
         """Run it once for each row, in SIMD lanes and on several cores.
 
         Each argument has the rows along a new first axis, and each result gains the same axis. An
         argument in the shape of its example is shared by all rows, and so is any keyword argument.
         """
+        is_listened_to = (listeners and listener().is_recording) or (levels and level())
+        latest = self._latest_map
+        if latest is not None and not (options or is_listened_to):
+            result = latest.run(batches)
+            if result is not None:
+                self._cache.hits += len(batches[0])
+                return result
         self._require_count("map", batches, options)
-        if (listeners and listener().is_recording) or level() or holds_values([batches, options]):
-            return self._map_in_python(batches, options)
-        tables: list[Table] = []
-        forms = [
-            _tables(example, batch, f"argument {i}", tables)
-            for i, (example, batch) in enumerate(zip(self._examples.parts, batches))
-        ]
-        if options:
-            keywords = take_apart(options, "keyword argument", is_other=is_option)[0]
-            forms.append(_tables(keywords, options, "keyword argument", tables))
-        by_row = [table for table in tables if not table.is_shared]
-        if not by_row:
-            shape = str(("rows", *tables[0].array.shape[1:])).replace("'", "") if tables else ""
-            raise ValueError(f"map needs rows in some argument, as in shape {shape or '(rows,)'}")
-        for table in by_row:
-            if len(table.array) != len(by_row[0].array):
-                raise ValueError(
-                    f"{by_row[0].name} has {len(by_row[0].array)} rows, "
-                    f"{table.name} has {len(table.array)}"
-                )
-
-        def assemble(rows: list[Any]) -> tuple[Sequence[Any], dict[str, Any]]:
-            args = Layout(list, None, tuple(forms)).filled(rows)
-            return (args[:-1], args[-1]) if options else (args, {})
-
-        roots = [self._function, *(x for form in forms for x in form.others())]
-        rows = Rows(self._cache, self._function, roots, tables, assemble, tuple(forms))
-        return rows.map(len(by_row[0].array))
-
-    def _map_in_python(self, batches: Sequence[Any], options: dict[str, Any]) -> Any:
-        """Inside a transform or a recording, the rows must go through the Python function."""
-        function = listener().callee(self._function)
-        shapes = [take_apart(batch, "an argument", is_other=is_option)[0] for batch in batches]
-        by_row = [_outline(a) != _outline(b) for a, b in zip(shapes, self._examples.parts)]
-        results = []
-        for row in zip(*(batch for batch, varies in zip(batches, by_row) if varies), strict=True):
-            rest = iter(row)
-            results.append(
-                function(*(next(rest) if v else b for b, v in zip(batches, by_row)), **options)
-            )
-        return _stacked(results)
+        given = _Batches(self._examples, batches, options)
+        if is_listened_to or holds_values([batches, options]):
+            function, tables = listener().callee(self._function), given.tables(object)
+            calls = (given.assemble([t.row(i) for t in tables]) for i in range(_count(tables)))
+            return _stacked([function(*args, **keywords) for args, keywords in calls])
+        tables, roots = given.tables(float), [self._function, *given.form.others()]
+        rows = Rows(self._cache, self._function, roots, tables, given.assemble, given.form)
+        result = rows.map(_count(tables))
+        is_plain = len(tables) == len(batches) and not options
+        if rows.latest and is_plain and all(t.array is b for t, b in zip(tables, batches)):
+            self._latest_map = _Mapped(*rows.latest)
+        return result
 
     def _require_count(self, who: str, args: Sequence[Any], options: dict[str, Any]) -> None:
         count = len(self._examples.parts)
@@ -204,60 +191,168 @@ class _Compiled:
     def __init__(self, entry: Entry, form: Layout, recording: Recording, result: Layout) -> None:
         patience = 0 if len(recording.args) < _SMALL else _CALLS_TO_INTERPRET
         self._runner = OneCall(recording, list(form.blocks()), list(result.blocks()), patience)
-        self._args, self._options = form.parts[0].parts, form.parts[1]
         self._holds, self._build = entry.watches.hold, _built(result)
-        # Which types of scalar will do, if there is a quick way to tell.
-        types = set(entry.types) if isinstance(entry.types, tuple) else None
-        self._scalars = _PLAIN if types is None else frozenset(types & {float})
-        self._is_quick = types is None or types <= {float, np.float64}
+        types = entry.types if isinstance(entry.types, tuple) else None
+        self._gather = _gatherer(form, None if types is None else iter(types))
+        # For the usual call, of floats and float64 arrays, a shorter way: each one's shape.
+        args, keywords = form.parts[0].parts, form.parts[1].parts
+        floats = tuple(
+            float if a.kind is float else np.float64 for a in args for _ in range(a.size)
+        )
+        is_usual = not keywords and types in (None, floats)
+        self._shapes = [a.dims if is_usual and a.kind is not list else None for a in args]
+        self._count = len(args) if is_usual else -1
 
     def run(self, args: Sequence[Any], options: dict[str, Any]) -> Any:
         """The result, if these arguments are in the same form and nothing has changed."""
-        if len(args) != len(self._args) or not self._is_quick:
-            return None
-        blocks: list[Any] = []
-        for arg, layout in zip(args, self._args):
-            if type(arg) is np.ndarray and layout.kind is np.ndarray:
-                if arg.dtype is not FLOAT64 or arg.shape != layout.dims:
-                    return None
-                blocks.append(arg)
-            elif not self._gather(layout, arg, blocks):
+        is_usual = len(args) == self._count and not options
+        for arg, dims in zip(args, self._shapes):
+            if type(arg) is float and dims == ():
+                continue
+            if type(arg) is not np.ndarray or arg.dtype is not FLOAT64 or arg.shape != dims:
+                is_usual = False
+        if not is_usual:
+            given, args = (args, options), []
+            if not self._gather(given, args):
                 return None
-        if (options or self._options.parts) and not self._gather(self._options, options, blocks):
-            return None
-        return self.run_blocks(blocks) if self._holds() else None
-
-    def _gather(self, layout: Layout, item: Any, blocks: list[Any]) -> bool:
-        kind, dims, parts, keys = layout
-        if dims is not None:
-            blocks.append(item)
-            if kind is float:
-                return type(item) in self._scalars or (
-                    type(item) is np.float64 and self._scalars is _PLAIN
-                )
-            if kind is np.ndarray:
-                return type(item) is kind and item.dtype is FLOAT64 and item.shape == dims
-            return (
-                type(item) is kind
-                and dims == (len(item),)
-                and self._scalars.issuperset(map(type, item))
-            )
-        if kind is object:
-            return item is keys[0]
-        if type(item) is not kind:
-            return False
-        if kind is dict:
-            items = item.values() if tuple(item) == keys else ()
-        else:
-            items = [getattr(item, name) for name in keys] if keys else item
-        return len(items) == len(parts) and all(
-            self._gather(p, x, blocks) for p, x in zip(parts, items)
-        )
+        results = self._runner.run(args) if self._holds() else None
+        return None if results is None else self._build(results)
 
     def run_blocks(self, blocks: Sequence[Any]) -> Any:
         """The result, if one of the recorded paths is true."""
         results = self._runner.run(blocks)
         return None if results is None else self._build(results)
+
+
+def _gatherer(layout: Layout, types: Iterator[type] | None) -> Callable[[Any, list[Any]], bool]:
+    """A test of whether a nest has this layout, which also appends its blocks to a list.
+
+    `types` gives the type that each scalar in turn must have, if the function can tell.
+    """
+    kind, dims, parts, keys = layout
+    if kind is object:
+        return lambda item, blocks: item is keys[0] or (type(item) is str and item == keys[0])
+    if dims is not None:
+        fits = _block_test(kind, dims, None if types is None else tuple(islice(types, layout.size)))
+        return lambda item, blocks: blocks.append(item) is None and fits(item)  # type: ignore[func-returns-value]
+    gatherers = [_gatherer(part, types) for part in parts]
+
+    def gather(nest: Any, blocks: list[Any]) -> bool:
+        if type(nest) is not kind:
+            return False
+        if kind is not tuple and kind is not list:
+            named = nest if kind is dict else named_items(nest) or {}
+            if tuple(named) != keys:
+                return False
+            nest = named.values()
+        for gatherer, item in zip(gatherers, nest):
+            if not gatherer(item, blocks):
+                return False
+        return len(nest) == len(parts)
+
+    return gather
+
+
+def _block_test(kind: type, dims: Dims, types: tuple[type, ...] | None) -> Callable[[Any], bool]:
+    if kind is float:
+        allowed = types or _PLAIN
+        return lambda x: type(x) in allowed
+    if kind is np.ndarray:
+        kinds = "fiub" if not types else _DTYPE_KINDS.get(frozenset(types), "")
+        return lambda x: type(x) is kind and x.shape == dims and x.dtype.kind in kinds
+
+    def fits(item: Any) -> bool:
+        level = [item]
+        for length in dims:
+            for row in level:
+                if type(row) is not list or len(row) != length:
+                    return False
+            level = level[0] if len(level) == 1 else [x for row in level for x in row]
+        found = map(type, level)
+        return _PLAIN.issuperset(found) if types is None else tuple(found) == types
+
+    return fits
+
+
+class _Mapped:
+    """The code that `map` last ran on float64 arrays, for the next call like it."""
+
+    def __init__(self, entry: Entry, runner: ManyRows, result: Layout) -> None:
+        self._holds, self._runner, self._build = entry.watches.hold, runner, _built(result)
+
+    def run(self, batches: Sequence[Any]) -> Any:
+        """The result; or None, if anything is different or a row takes a new path."""
+        runner, first = self._runner, batches[0] if batches else None
+        if len(batches) != len(runner.given) or type(first) is not np.ndarray or not first.ndim:
+            return None
+        for batch, dims in zip(batches, runner.given):
+            if type(batch) is not np.ndarray or batch.dtype is not FLOAT64:
+                return None
+            if batch.shape != (len(first), *dims) or not batch.flags.carray:
+                return None
+        if not self._holds():
+            return None
+        results = runner.run(batches)
+        return None if runner.has_paths and not results.pop().all() else self._build(results)
+
+
+class _Batches:
+    """The arguments of one call of `map`, matched with the examples."""
+
+    def __init__(self, examples: Layout, batches: Sequence[Any], options: dict[str, Any]) -> None:
+        keywords = (
+            take_apart(options, "keyword argument", is_other=is_option)[0] if options else None
+        )
+        self._blocks: list[tuple[Dims, Any, str]] = []
+        forms = [
+            self._form(example, batch, f"argument {i}")
+            for i, (example, batch) in enumerate(zip(examples.parts, batches))
+        ]
+        named = self._form(keywords, options, "keyword argument") if keywords else Layout(dict)
+        self.form = Layout(tuple, None, (Layout(tuple, None, tuple(forms)), named))
+        self.assemble = self.form.filled
+
+    def _form(self, example: Layout, batch: Any, what: str) -> Layout:
+        """The layout of one row. Its blocks are noted, with the shape of a row of each."""
+        if example.kind is object:
+            return Layout(object, keys=(batch,))
+        parts = example.paired(batch, what)
+        if parts is not None:
+            return example._replace(parts=tuple(self._form(*part) for part in parts))
+        self._blocks.append((example.outline(), batch, what))
+        return Layout(np.ndarray, example.outline())
+
+    def tables(self, dtype: type) -> list[Table]:
+        """A table for each block. With `object`, they may hold Values, and are only for Python."""
+        tables = []
+        for dims, batch, what in self._blocks:
+            array = (
+                float_array(batch, what)
+                if dtype is float
+                else np.empty(flatten(batch, what)[0].dims)
+            )
+            is_shared = array.shape == dims
+            if not is_shared and (not array.ndim or array.shape[1:] != dims):
+                raise ValueError(f"map needs {what} in shape {_with_rows(dims)}, got {array.shape}")
+            tables.append(Table(batch, what, array, is_shared))
+        return tables
+
+
+def _with_rows(dims: Dims) -> str:
+    return str(("rows", *dims)).replace("'", "")
+
+
+def _count(tables: Sequence[Table]) -> int:
+    """The number of rows, which must be the same in all tables that are not shared."""
+    by_row = [table for table in tables if not table.is_shared]
+    if not by_row:
+        shape = _with_rows(tables[0].array.shape[1:] if tables else ())
+        raise ValueError(f"map needs rows in some argument, as in shape {shape}")
+    first, count = by_row[0].name, len(by_row[0].array)
+    for table in by_row:
+        if len(table.array) != count:
+            raise ValueError(f"{first} has {count} rows, {table.name} has {len(table.array)}")
+    return count
 
 
 def _blocks(layout: Layout, scalars: Sequence[Any]) -> list[Any]:
@@ -275,19 +370,8 @@ def _built(layout: Layout) -> Callable[[list[Any]], Any]:
     return layout.filled
 
 
-def _outline(layout: Layout) -> Any:
-    """A layout's shapes, whatever holds them."""
-    if layout.dims is not None or layout.kind is object:
-        return layout.dims
-    parts = [_outline(part) for part in layout.parts]
-    if layout.keys:
-        return dict(zip(layout.keys, parts))
-    is_table = all(type(part) is tuple and part == parts[0] for part in parts)
-    return (len(parts), *(parts[0] if parts else ())) if is_table else parts
-
-
 def _require_shape(position: int, example: Layout, given: Layout) -> None:
-    wanted, found = _outline(example), _outline(given)
+    wanted, found = example.outline(), given.outline()
     if wanted != found:
         is_rows = type(found) is tuple and found and found[1:] == wanted
         raise ValueError(
@@ -296,41 +380,21 @@ def _require_shape(position: int, example: Layout, given: Layout) -> None:
         )
 
 
-def _tables(example: Layout, batch: Any, what: str, tables: list[Table]) -> Layout:
-    """Append a table for each block of a batched argument. Returns the layout that they fill."""
-    if example.kind is object:
-        return Layout(object, keys=(batch,))
-    dims = _outline(example)
-    if example.dims is not None or (type(dims) is tuple and not isinstance(batch, tuple)):
-        array = float_array(batch, what)
-        is_shared = array.shape == dims
-        if not is_shared and (not array.ndim or array.shape[1:] != dims):
-            shape = str(("rows", *dims)).replace("'", "")
-            raise ValueError(f"map needs {what} in shape {shape}, got {array.shape}")
-        tables.append(Table(batch, what, array, is_shared))
-        return Layout(np.ndarray, dims)
-    keys = example.keys or range(len(example.parts))
-    try:
-        items = [
-            batch[k] if example.kind is dict or not example.keys else getattr(batch, str(k))
-            for k in keys
-        ]
-    except (LookupError, AttributeError, TypeError):
-        items = []
-    if len(items) != len(example.parts) or (hasattr(batch, "__len__") and len(batch) != len(items)):
-        raise ValueError(
-            f"map needs {what} in the form {_outline(example)}, with rows in each part"
-        )
-    parts = (_tables(p, x, f"{what}[{k!r}]", tables) for p, x, k in zip(example.parts, items, keys))
-    return example._replace(parts=tuple(parts))
-
-
 def _stacked(results: Sequence[Any]) -> Any:
-    if results and isinstance(results[0], tuple):
-        return tuple(map(_stacked, zip(*results)))
-    if results and isinstance(results[0], dict):
-        return {key: _stacked([result[key] for result in results]) for key in results[0]}
-    return np.array(results)
+    """Results of one form as one result, with an axis for them in front of each block."""
+    if not results:
+        return np.empty(0)
+    layouts, scalars = zip(*(take_apart(x, "the function's result", (list,)) for x in results))
+    if any(layout.outline() != layouts[0].outline() for layout in layouts):
+        raise ValueError("the rows give results of different shapes")
+    shapes = list(layouts[0].blocks())
+    blocks = zip(zip(*(split(row, shapes) for row in scalars)), shapes)
+    return layouts[0].filled(
+        [
+            scalar_array([x for row in rows for x in row], (len(rows), *dims))
+            for rows, dims in blocks
+        ]
+    )
 
 
 def compile(function: Callable[..., Any], /, *examples: Any, **options: Any) -> Program:

@@ -38,6 +38,7 @@ class Rows:
         form: Whatever else tells one layout of the arguments from another.
 
     Attributes:
+        latest: The entry, the runner and the result's layout that `map` last used.
         results: Those of rows that were run to be recorded, and must not be run again.
     """
 
@@ -53,6 +54,7 @@ class Rows:
         self.cache, self.function, self.roots, self.tables = cache, function, roots, tables
         self._assemble, self._forms = assemble, (form, *[table.form for table in tables])
         self.results: dict[int, Result] = {}
+        self.latest: tuple[Entry, ManyRows, Layout] | None = None
 
     def entry(self, rows: int) -> Entry | None:
         """The cache's entry, for this many rows to come."""
@@ -121,8 +123,9 @@ class Rows:
         while len(left):
             entry = self.entry(len(left))
             code = entry and entry.native(self._sharing(), self._compile)
-            if code and code is not tried:
+            if entry and code and code is not tried:
                 tried, (runner, found_layout) = code, code
+                self.latest = entry, runner, found_layout
                 is_all = len(left) == count
                 found = runner.run(
                     [t.array if is_all or t.is_shared else t.array[left] for t in self.tables]
