@@ -6,6 +6,7 @@ as it would on the numbers, so these Values have to compare and copy as numbers 
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Sequence
 from threading import get_ident
 from typing import Any
 
@@ -16,16 +17,22 @@ from autograd.operation import Differentiable
 class Level:
     """The block in which a transform calls its function. Nested ones share their variables.
 
+    Args:
+        variables, given: The fresh Values that the function gets, and what each stands for.
+
     Attributes:
         leaves_made: The ids of the leaves made during the call. Any other is from outside.
-        arguments: By the id of each variable, the variable and what was given in its place.
         hashed_a_number: Whether a Value that stands for a number was used as a key.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, variables: Sequence[Differentiable], given: Sequence[Any]) -> None:
         self.outer = outer = level()
         self.leaves_made: set[int] = set()
-        self.arguments: dict[int, tuple[Differentiable, Any]] = outer.arguments if outer else {}
+        self._arguments: dict[int, tuple[Differentiable, Any]] = outer._arguments if outer else {}
+        self._unlisted: list[Iterable[tuple[Differentiable, Any]]] = (
+            outer._unlisted if outer else []
+        )
+        self._unlisted.append(zip(variables, given))
         self.hashed_a_number = False
         self._is_number: dict[int, tuple[Differentiable, bool]] = outer._is_number if outer else {}
 
@@ -39,6 +46,13 @@ class Level:
         else:
             levels[get_ident()] = self.outer
             self.outer.leaves_made |= self.leaves_made
+
+    @property
+    def arguments(self) -> dict[int, tuple[Differentiable, Any]]:
+        """By the id of each variable, the variable and what it stands for. Few calls need it."""
+        while self._unlisted:
+            self._arguments.update((id(pair[0]), pair) for pair in self._unlisted.pop())
+        return self._arguments
 
     def is_outside(self, leaf: Differentiable) -> bool:
         """Whether a gradient could be wanted for this leaf after the call."""

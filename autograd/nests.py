@@ -119,19 +119,19 @@ class Layout(NamedTuple):
 
     def rebuild(self, scalars: Sequence[Any]) -> Any:
         """The nest, with these scalars in the places of its own."""
+        if self.dims is not None:
+            return self._block(list(scalars))
         rest = iter(scalars)
+        return self.build(lambda block: block._block(list(islice(rest, block.size))))
 
-        def block(layout: Any) -> Any:
-            if not layout.dims:
-                return next(rest)
-            items = list(islice(rest, layout.size))
-            if layout.kind is np.ndarray:
-                return scalar_array(items, layout.dims)
-            if len(layout.dims) == 1:
-                return items
-            return np.fromiter(items, object, len(items)).reshape(layout.dims).tolist()
-
-        return self.build(block)
+    def _block(self, items: list[Any]) -> Any:
+        if not self.dims:
+            return items[0]
+        if self.kind is np.ndarray:
+            return scalar_array(items, self.dims)
+        if len(self.dims) == 1:
+            return items
+        return np.fromiter(items, object, len(items)).reshape(self.dims).tolist()
 
 
 SCALAR = Layout(float, ())
@@ -151,51 +151,58 @@ def take_apart(
         stack: The containers that are read as one array wherever their items allow it.
         is_other: Tells the items to keep in the layout as they are. It is not asked of scalars.
     """
-    scalars: list[Number] = []
+    reader = _Reader(stack, is_other)
+    return reader.visit(nest, what), reader.scalars
 
-    def visit(item: Any, what: str) -> Layout:
+
+class _Reader:
+    """A closure would refer to itself, and so keep a graph alive until the next collection."""
+
+    def __init__(self, stack: tuple[type, ...], is_other: Callable[[Any], bool]) -> None:
+        self.stack, self.is_other = stack, is_other
+        self.scalars: list[Number] = []
+
+    def visit(self, item: Any, what: str) -> Layout:
         kind = type(item)
         if kind in _COMMON_SCALARS or isinstance(item, _SCALARS):
             is_narrow = kind not in _COMMON_SCALARS and issubclass(kind, np.generic)
-            scalars.append(item.item() if is_narrow else item)
+            self.scalars.append(item.item() if is_narrow else item)
             return SCALAR
         if kind is list and _COMMON_SCALARS.issuperset(map(type, item)):
-            scalars.extend(item)
+            self.scalars.extend(item)
             return Layout(list, (len(item),))
-        if is_other(item):
+        if self.is_other(item):
             return Layout(object, keys=(item,))
-        if kind in stack:
+        if kind in self.stack:
             with suppress(ValueError, TypeError):
-                return block(item, what)
+                return self.block(item, what)
         if kind is not np.ndarray and (named := named_items(item)) is not None:
             is_keyed = isinstance(item, Mapping)
             parts = tuple(
                 Layout(object, keys=(part,))
                 if part is None or isinstance(part, _SETTINGS)
-                else visit(part, f"{what}[{key!r}]" if is_keyed else f"{what}.{key}")
+                else self.visit(part, f"{what}[{key!r}]" if is_keyed else f"{what}.{key}")
                 for key, part in named.items()
             )
             is_kept = not is_keyed or (issubclass(kind, dict) and kind is not defaultdict)
             return Layout(kind if is_kept else dict, None, parts, tuple(named))
         if isinstance(item, (list, tuple)):
-            parts = tuple(visit(part, f"{what}[{i}]") for i, part in enumerate(item))
+            parts = tuple(self.visit(part, f"{what}[{i}]") for i, part in enumerate(item))
             if isinstance(item, tuple):
                 return Layout(tuple, None, parts)
             if all(p.kind in (float, list) and p.dims == parts[0].dims is not None for p in parts):
                 return Layout(list, (len(parts), *(parts[0].dims or () if parts else ())))
             return Layout(list, None, parts)
-        return block(item, what)
+        return self.block(item, what)
 
-    def block(item: Any, what: str) -> Layout:
+    def block(self, item: Any, what: str) -> Layout:
         if type(item) is np.ndarray and item.dtype.kind in "fiub":
             dims, numbers = item.shape, list(widened(item).flat)
         else:
             shape, numbers = flatten(item, what)
             dims = shape.dims
-        scalars.extend(numbers)
+        self.scalars.extend(numbers)
         return Layout(np.ndarray, dims) if dims else SCALAR
-
-    return visit(nest, what), scalars
 
 
 def named_items(item: Any) -> Mapping[Any, Any] | None:

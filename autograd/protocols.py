@@ -164,7 +164,7 @@ class PythonProtocols(Differentiable):
         function = UFUNCS.get(name) or _COMPARISONS.get(name)
         if function is None:
             raise TypeError(hints.no_derivative(name))
-        return function(*args)
+        return self.apply(function, args) if type(function) is Op else function(*args)
 
     def __array_function__(
         self, function: Callable[..., Any], types: Any, args: Any, options: Any

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Any, NoReturn
 
 import numpy as np
@@ -23,6 +23,7 @@ from autograd.nests import SCALAR, Layout, holds_values, take_apart
 from autograd.operation import Op, as_parent, data_of
 
 ArgNums = int | Sequence[int]
+_AS_IT_IS = nullcontext()
 
 # Each call differentiates by fresh nodes of its own, so nested calls cannot confuse their levels.
 _argument = Op("argument", lambda x: x, lambda x, out: (1.0,), rule="identity", formulas=("1",))
@@ -90,7 +91,7 @@ def _own_gradients(outputs: list[Any], inputs: list[Value], level: Level) -> lis
         for node in inputs:
             node.grad = 0.0
         if type(output) is not float:
-            with grads_kept(leaves):
+            with grads_kept(leaves) if leaves else _AS_IT_IS:
                 sweep((), nodes, output, 1.0)
         found += [x.grad for x in inputs]
     return found
@@ -108,21 +109,24 @@ class _Run:
     def __init__(
         self, transform: Transform, args: Sequence[Any], options: dict[str, Any], one_number: bool
     ) -> None:
-        function, given = listener().callee(transform.function), list(args)
-        keeps_graph = listener().keeps_graph
+        current, given = listener(), list(args)
+        function, keeps_graph = current.callee(transform.function), current.keeps_graph
         self.inputs: list[Value] = []
-        layouts = []
         numbers: list[Number] = []
-        with keeping_graph(True):
+        layouts, others, has_values = [], dict(enumerate(args)), False
+        with _AS_IT_IS if keeps_graph else keeping_graph(True):
             for position in transform.positions(len(args)):
-                layout, scalars = take_apart(args[position], f"argument {position}")
-                fresh = [_argument(x) if isinstance(x, Value) else Value(x) for x in scalars]
+                layout, scalars = take_apart(others.pop(position), f"argument {position}")
+                if any(issubclass(kind, Value) for kind in set(map(type, scalars))):
+                    fresh = [_argument(x) if isinstance(x, Value) else Value(x) for x in scalars]
+                    has_values = True
+                else:
+                    fresh = list(map(Value, scalars))
                 given[position] = layout.rebuild(fresh)
                 self.inputs += fresh
                 numbers += scalars
                 layouts.append(layout)
-            with Level() as level:
-                level.arguments.update(zip(map(id, self.inputs), zip(self.inputs, numbers)))
+            with Level(self.inputs, numbers) as level:
                 try:
                     result = function(*given, **options)
                 except (TypeError, ValueError, AttributeError) as error:
@@ -141,21 +145,26 @@ class _Run:
             self.of = SCALAR
         if level.hashed_a_number:
             self._require_same_on_numbers(lambda: transform.split(function(*args, **options))[0])
-        self._was_given_values = level.outer is not None or holds_values([args, options])
+        self._was_given_values = (
+            has_values
+            or level.outer is not None
+            or any(map(holds_values, (*others.values(), *options.values())))
+        )
         self._outside: list[Value] = []
         self._own_gradients = None
-        if transform.is_first_order and not (self._was_given_values or listener().is_recording):
+        if transform.is_first_order and not (self._was_given_values or current.is_recording):
             self._own_gradients = _own_gradients(self.outputs, self.inputs, level)
         if self._own_gradients is None:
             self.graph = Subgraph(self.outputs, self.inputs)
-            if level.outer is None:
-                self._require_no_other_name(level)
+            if level.outer is None and has_values:
+                self._require_no_other_name(numbers)
             self._outside = list(filter(level.is_outside, self.graph.other_leaves))
         self.gives_values = self._was_given_values or (keeps_graph and bool(self._outside))
 
-    def _require_no_other_name(self, level: Level) -> None:
-        given = {id(x) for _, x in map(level.arguments.__getitem__, map(id, self.inputs))}
-        if self.graph.other_leaves and not given.isdisjoint(map(id, self.graph.order)):
+    def _require_no_other_name(self, given: list[Number]) -> None:
+        if self.graph.other_leaves and not set(map(id, given)).isdisjoint(
+            map(id, self.graph.order)
+        ):
             raise ValueError(
                 "the function reaches a Value of its argument by another name, so that use would "
                 "be left out of the gradient: compute from the argument alone, call backward() on "
@@ -209,17 +218,12 @@ class _Run:
             scalars = [x if isinstance(x, Value) else Value(x) for x in scalars]
         elif not {float}.issuperset(map(type, scalars)):
             scalars = list(map(data_of, scalars))
-        if len(layouts) == 1 and layouts[0] is SCALAR:
-            return scalars[0]
-        table = scalar_array(scalars, tuple(layout.size for layout in layouts))
-
-        def nested(rest: Sequence[Layout], place: tuple[slice, ...], dims: tuple[int, ...]) -> Any:
-            if not rest:
-                return table[place].reshape(dims) if dims else table[place].item()
-            spans = _spans(rest[0])
-            return rest[0].build(lambda b: nested(rest[1:], (*place, next(spans)), dims + b.dims))
-
-        return nested(layouts, (), ())
+        dims: tuple[int, ...] = ()
+        for layout in layouts:
+            if layout.dims is None:
+                return _nested(scalar_array(scalars, tuple(x.size for x in layouts)), layouts)
+            dims += layout.dims
+        return scalar_array(scalars, dims) if dims else scalars[0]
 
     def aux(self) -> Any:
         """The function's second result, with Values only if the derivatives are Values."""
@@ -231,6 +235,17 @@ class _Run:
 
 def _is_plain(item: Any) -> bool:
     return not (isinstance(item, ScalarArray) or holds_values(item))
+
+
+def _nested(
+    table: Any, layouts: Sequence[Layout], place: tuple[slice, ...] = (), dims: tuple[int, ...] = ()
+) -> Any:
+    if not layouts:
+        return table[place].reshape(dims) if dims else table[place].item()
+    spans = _spans(layouts[0])
+    return layouts[0].build(
+        lambda block: _nested(table, layouts[1:], (*place, next(spans)), dims + block.dims)
+    )
 
 
 def _spans(layout: Layout) -> Iterator[slice]:
@@ -250,17 +265,13 @@ class Transform:
         if not callable(function):
             raise TypeError(f"{self.name} takes a function, got {type(function).__name__}")
         self.function, self.argnums, self.has_aux = function, argnums, has_aux
+        self.by_several = not isinstance(argnums, (int, np.integer))  # then each result is a tuple
 
     def __repr__(self) -> str:
         return f"{self.name}({getattr(self.function, '__name__', self.function)})"
 
     def __call__(self, /, *args: Any, **options: Any) -> Any:
         raise NotImplementedError
-
-    @property
-    def by_several(self) -> bool:
-        """Whether `argnums` is a tuple, and so each result is too."""
-        return not isinstance(self.argnums, (int, np.integer))
 
     def positions(self, count: int) -> list[int]:
         """The arguments to differentiate by, in a call that has this many."""
@@ -271,7 +282,8 @@ class Transform:
                     f"{self!r} differentiates by argument {position}, "
                     f"but was given {count} positional argument(s)"
                 )
-        if len({position % count for position in positions}) < len(positions):
+        positions = [position % count for position in positions]
+        if len(set(positions)) < len(positions):
             raise ValueError(f"argnums names an argument twice: {self.argnums}")
         return positions
 

@@ -19,6 +19,13 @@ from autograd.ieee import Scalar, Symbolic
 FUNCTIONS: dict[Callable[..., Any], Callable[..., Any]] = {}
 # NumPy's own loops over objects are right for these, and quicker.
 _NEVER_RAISE = {np.add, np.subtract, np.multiply, np.negative, np.matmul}
+# And for these, where each item is a Value: they only call its operator or its method.
+_ASK_A_VALUE = {
+    *(np.divide, np.power, np.square, np.absolute, np.sqrt, np.exp, np.expm1, np.log, np.log1p),
+    *(np.sin, np.cos, np.tan, np.arctan, np.tanh),
+    *(np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal),
+}
+_CONDITIONS = frozenset({bool, np.bool_})
 _PLAIN = np.empty(0)
 
 
@@ -39,6 +46,8 @@ def elementwise(function: Callable[..., Any], *args: Any) -> Any:
     with np.errstate(all="ignore"):
         result = np.frompyfunc(function, len(args), 1)(*(np.asarray(a, dtype=object) for a in args))
     if isinstance(result, np.ndarray):
+        if result.size and isinstance(result.flat[0], Scalar):
+            return result.view(ScalarArray)
         return scalar_array(result.ravel().tolist(), result.shape)
     return result
 
@@ -74,17 +83,29 @@ def call_ufunc(ufunc: np.ufunc, method: str, args: Sequence[Any], options: dict[
         options.pop("casting", None)
     loop = ufunc
     if ufunc is np.add and method != "__call__":
-        arrays[0] = np.frompyfunc(_counted, 1, 1)(arrays[0], out=np.empty_like(arrays[0], object))
+        if not _are_values(arrays[0]):
+            arrays[0] = np.frompyfunc(_counted, 1, 1)(
+                arrays[0], out=np.empty_like(arrays[0], object)
+            )
+    elif method == "__call__" and ufunc in _ASK_A_VALUE and any(map(_are_values, arrays)):
+        options = {**options, "dtype": object}
     elif ufunc not in _NEVER_RAISE and ufunc.signature is None:
         loop = _item_by_item(ufunc)
     with np.errstate(all="ignore"):
         result = getattr(loop, method)(*arrays, **options)
     if out:
         return out[0] if len(out) == 1 else out
-    if type(result) is np.ndarray and all(type(x) in (bool, np.bool_) for x in result.flat):
+    if type(result) is np.ndarray and all(map(_CONDITIONS.__contains__, map(type, result.flat))):
         is_test = result.size or not {"d->?", "dd->?"}.isdisjoint(ufunc.types)
         return result.astype(bool if is_test else float)
     return _wrapped(result)
+
+
+def _are_values(array: Any) -> bool:
+    if type(array) is not np.ndarray or array.dtype != object:
+        return False
+    kinds = set(map(type, array.ravel().tolist()))
+    return all(issubclass(kind, Scalar) and not issubclass(kind, Symbolic) for kind in kinds)
 
 
 def _item_by_item(ufunc: np.ufunc) -> np.ufunc:

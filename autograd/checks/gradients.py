@@ -186,8 +186,11 @@ class _Probe:
         self.noise = [_rounding_error(output) for output in self.outputs]
 
     def _run(self, inputs: list[Value]) -> tuple[Layout, list[Number]]:
-        with keeping_graph(True), Level() as level, np.errstate(all="ignore"):
-            level.arguments.update({id(x): (x, x.data) for x in inputs})
+        with (
+            keeping_graph(True),
+            Level(inputs, [x.data for x in inputs]),
+            np.errstate(all="ignore"),
+        ):
             return _results(self.call(inputs))
 
     def compare_by(self, i: int) -> Iterator[Comparison]:

@@ -1,4 +1,6 @@
+import gc
 import math
+import weakref
 from itertools import pairwise
 
 import numpy as np
@@ -170,3 +172,29 @@ def test_scipy_least_squares():
         return p[0] * np.exp(p[1] * times) - 2 * np.exp(-3 * times)
 
     assert_allclose(optimize.least_squares(residuals, [1, 0], ag.jacobian(residuals)).x, [2, -3])
+
+
+def test_the_graph_is_freed_at_once_and_leaves_made_inside_keep_their_grads():
+    made = []
+
+    def function(p):
+        made.append(Value(2.0))
+        y = p["x"] * made[0]
+        made.append(weakref.ref(y))
+        return y
+
+    gc.disable()
+    try:
+        assert ag.grad(function)({"x": 1.0}) == {"x": 2}
+        assert (made[0].grad, made[1]()) == (0, None)
+    finally:
+        gc.enable()
+
+
+def test_a_backward_pass_inside_does_not_leak_into_the_gradient():
+    def function(x):
+        y = x * x
+        (y * 5).backward()
+        return [y, y * x]
+
+    assert ag.jacobian(function)(2.0).tolist() == [4, 12]

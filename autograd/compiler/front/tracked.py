@@ -97,6 +97,9 @@ def _logical(name: str, python: Callable[..., Any]) -> tuple[Any, Any]:
     def record(recorder: Any, a: Any, b: Any) -> Any:
         x, y = untracked(a), untracked(b)
         if type(x) in _CONDITIONS and type(y) in _CONDITIONS:
+            # An argument might be an int next time, whose bits would be combined one by one.
+            inputs = recorder.recording.inputs
+            recorder.reads_types |= any(type(z) is Tracked and z.slot < inputs for z in (a, b))
             return recorder.track(instruction(name), (a, b), python(x, y))
         return None
 
