@@ -19,11 +19,14 @@ _WORD, _FRACTION = 2**64 - 1, 2**52 - 1
 
 
 def splitmix(position: Number) -> Number:
-    """The top 52 bits of SplitMix64's n-th output, where n is the low 52 bits of `position`."""
+    """52 bits of SplitMix64's n-th output, where n is the low 52 bits of `position`.
+
+    Its last shift is left out, since that changes none of the top 31 bits.
+    """
     bits = ((position & _FRACTION) * 0x9E3779B97F4A7C15) & _WORD
     bits = ((bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9) & _WORD
     bits = ((bits ^ (bits >> 27)) * 0x94D049BB133111EB) & _WORD
-    return (bits ^ (bits >> 31)) >> 12
+    return bits >> 12
 
 
 def _uniform(position: Number) -> Number:

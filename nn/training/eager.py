@@ -51,7 +51,7 @@ def mean_gradient(
     with grads_kept(leaves), vector.holding_grads(np.zeros(len(vector.values))):
         total.backward(1 / len(losses))
         gradient = vector.read("grad")
-    if not np.isfinite(gradient).all():
+    if not _is_finite(gradient):
         raise _non_finite("a gradient is not finite", optimizer, total)
     return total.data, leaves, gradient
 
@@ -62,12 +62,16 @@ def update(optimizer: Optimizer, gradient: Array) -> None:
     with vector.holding_grads(gradient):
         try:
             optimizer.step()
-            if not all(np.isfinite(x).all() for x in (vector.read(), *optimizer.state.values())):
+            if not all(map(_is_finite, (vector.read(), *optimizer.state.values()))):
                 optimizer.steps = before.steps
                 raise _non_finite("the update is not finite", optimizer, None)
         except BaseException:
             before.restore()
             raise
+
+
+def _is_finite(numbers: Array) -> bool:
+    return bool(np.count_nonzero(np.isfinite(numbers)) == numbers.size)  # quicker than all()
 
 
 def _non_finite(what: str, optimizer: Optimizer, culprit: Any) -> FloatingPointError:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from operator import is_
 from types import MethodType
 
 from autograd import Parameter, Value
@@ -17,6 +18,8 @@ def require_no_replacement(
     before: Sequence[Value], now: Sequence[Value], optimizer: Optimizer
 ) -> None:
     """Raise if, among the Values that a loss can read, a trained one has given way to another."""
+    if len(before) == len(now) and all(map(is_, before, now)):
+        return
     old, new, trained = (set(map(id, each)) for each in (before, now, optimizer.parameters))
     if (old - new) & trained and new - old - trained:
         raise RuntimeError(

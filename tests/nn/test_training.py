@@ -82,7 +82,7 @@ def test_fit_equals_a_python_loop(make, cpu):
 
 
 @pytest.mark.parametrize(
-    ("width", "batch_size"), [(37, 64), (137, 65), (137, 700), (1, 9), (19, 300)]
+    ("width", "batch_size"), [(37, 64), (137, 65), (137, 700), (1, 9), (19, 300), (11, 3)]
 )
 def test_wide_rows_and_large_batches_equal_numpy(width, batch_size, cpu):
     model = nn.Layer(150, width, nonlin=False, init="xavier", seed=0)
@@ -106,6 +106,8 @@ def test_a_bad_number_in_a_wide_row_is_found_even_behind_a_frozen_closed_relu(nu
     step = nn.train_step(model, nn.mse, nn.SGD(model.layers[1].parameters()))
     with pytest.raises(ValueError, match=r"X\[10, 69\]"):
         step(spoiled(np.ones((11, 70)), (10, 69), number), np.ones(11))
+    with pytest.raises(ValueError, match=r"X\[0, 69\]"):
+        step(spoiled(np.ones((1, 70)), (0, 69), number), np.ones(1))
 
 
 def test_shuffling_meets_each_row_once_and_depends_on_the_seed_alone():

@@ -10,6 +10,8 @@ from autograd.compiler.runtime.frames import (
     NEXT_ROW_NUMBERS,
     PART,
     ROWS,
+    START,
+    STOP,
     TABLES,
     VECTORS,
 )
@@ -151,6 +153,36 @@ def make_panels(fn: StepFunction, outputs: Reg, inputs: Reg, rows: Ints, panels:
             k = square.index.intrinsic("smin", inputs - width)  # the last square overlaps
             for i, column in enumerate(transposed([(row + k).load(fn.vector) for row in sources])):
                 (destination + (k + i) * panel).store(column)
+
+
+def by_batch_size(fn: StepFunction, few_rows: Reg, for_few: Ints, for_more: Ints) -> None:
+    """Run one list of steps or the other."""
+    is_few = fn.call_block[STOP] - fn.call_block[START] <= few_rows
+    fn.run(is_few.select(for_few, for_more))
+
+
+def dots_of_rows(
+    fn: StepFunction, outputs: Reg, first_output: Reg, inputs: Reg, rows: Ints
+) -> None:
+    """`product_of_rows` with its check, for a batch too small to repay making panels.
+
+    The batch must fit in one vector. Each row is multiplied by the weights as they lie.
+    """
+    row_at, whole = row_finder(fn, fn.reg(0, INT), inputs), inputs & -fn.width
+    with fn.loop(0, fn.frame[ROWS]) as r, fn.loop(0, outputs, 8) as j:
+        row, weights = row_at(r.index), [fn.uniform + rows[j.index + i] for i in range(8)]
+
+        def add_products(k: Reg, totals: list[Reg], mask: Reg | None) -> list[Reg]:
+            x = (row + k).load(fn.vector, mask)
+            return [(w + k).load(fn.vector, mask) * x + total for w, total in zip(weights, totals)]
+
+        with fn.loop(0, whole, fn.width, [fn.reg(0.0, fn.vector)] * 8) as k:
+            k.values = add_products(k.index, k.values, None)
+        for i, total in enumerate(add_products(whole, k.values, fn.first_lanes(inputs - whole))):
+            result = total.reduce("fadd").splat(fn.width)
+            place = fn.lanes + first_output + (j.index + i) * fn.width
+            place.store(fn.first_lanes(r.index).select(place.load(fn.vector), result))
+        fail_unless_zero(fn, result * 0.0)
 
 
 def outer_product(

@@ -73,10 +73,18 @@ class ProductSteps:
         sizes = len(rows), first, inputs, len(self.columns), chunk.bit_length() - 1
         if product is self.direct:
             panels = memory.reserve_vectors(len(rows) * inputs)
-            self.gathers.append(steps.kernel(kernels.make_panels, len(rows), inputs, rows, panels))
-            return steps.kernel(
+            prepare = steps.kernel(kernels.make_panels, len(rows), inputs, rows, panels)
+            multiply = steps.kernel(
                 kernels.product_of_rows, *sizes, panels, prefetch=prefetch, check=check
             )
+            if check:  # only in training: elsewhere a row's bits must not depend on its company
+                dots, few = steps.kernel(kernels.dots_of_rows, *sizes[:3], rows), memory.width // 2
+                prepare, multiply = (
+                    steps.kernel(kernels.by_batch_size, few, steps.pack(small), steps.pack([large]))
+                    for small, large in (([], prepare), ([dots], multiply))
+                )
+            self.gathers.append(prepare)
+            return multiply
         return steps.kernel(
             kernels.product,
             *sizes,
