@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
+import warnings
 from collections.abc import Callable, Iterable
 from functools import reduce
 from typing import Any
@@ -55,6 +56,15 @@ def _made_by(op: Op, outputs: Iterable[Number]) -> bool:
     return all(isinstance(x, Value) and x.operation is op for x in outputs)
 
 
+def _warn_of_relu(loss: str, outputs: Iterable[Number]) -> None:
+    if _made_by(ops.relu, outputs):
+        warnings.warn(
+            f"{loss} was given the output of a ReLU, which cannot be negative and learns nothing "
+            'at 0: a Layer or Neuron is ReLU by default, so give the last activation="linear"',
+            stacklevel=3,
+        )
+
+
 def sse(output: Any, target: Any) -> Number:
     """Half the sum of squared errors, so that an output's gradient is just `output - target`."""
     return 0.5 * _total(ops.sub(o, t) ** 2 for o, t in _pairs("sse", output, target))
@@ -68,6 +78,7 @@ def mse(output: Any, target: Any) -> Number:
 def hinge(output: Any, target: Any) -> Number:
     """The mean of `relu(1 - target * output)`, for targets of -1 and 1."""
     pairs = _pairs("hinge", output, target)
+    _warn_of_relu("hinge", (score for score, _ in pairs))
     for _, t in pairs:
         label = data_of(t)
         _require(abs(label) == 1.0, label, "hinge needs labels -1 and 1 (try 2 * y - 1)")
@@ -138,6 +149,7 @@ def binary_cross_entropy_with_logits(output: Any, target: Any) -> Number:
             "binary_cross_entropy_with_logits applies the sigmoid itself, but was given the output "
             "of one: leave the last layer linear, or use binary_cross_entropy"
         )
+    _warn_of_relu("binary_cross_entropy_with_logits", (z for z, _ in pairs))
     for _, t in pairs:
         _require_probability(t, "binary_cross_entropy_with_logits needs targets from 0 to 1")
     return _mean([_logistic_loss(z, t) for z, t in pairs])
@@ -184,6 +196,7 @@ def cross_entropy(logits: Any, target: Any) -> Number:
             f"cross_entropy needs a logit for each class, got {len(zs)}: for a single output, use "
             "binary_cross_entropy_with_logits"
         )
+    _warn_of_relu("cross_entropy", zs)
     if len(targets) == 1:
         label = data_of(targets[0])
         needs = f"cross_entropy needs a label from 0 to {len(zs) - 1} for {len(zs)} classes"

@@ -158,6 +158,16 @@ def test_weights_that_are_frozen_on_purpose_are_no_mistake(either_way):
     assert weights(teacher) == weights(mlp()) and its_optimizer.steps == 0
 
 
+@pytest.mark.parametrize(
+    ("loss", "width"),
+    [(nn.cross_entropy, 2), (nn.binary_cross_entropy_with_logits, 1), (nn.hinge, 1)],
+)
+def test_scores_from_a_layer_that_was_left_as_relu_are_pointed_out(loss, width, either_way):
+    fit(nn.Layer(2, width, activation="linear"), y=np.ones(24), loss=loss)
+    with pytest.warns(UserWarning, match='ReLU.*activation="linear"'):
+        fit(nn.Layer(2, width), y=np.ones(24), loss=loss)
+
+
 # Divergence
 
 

@@ -39,15 +39,12 @@ def aligned_zeros(count: int, dtype: Any = np.float64) -> Any:
     return spare[-address_of(spare) // 8 % 8 :][:count]
 
 
-def address_of(array: Any) -> int:
-    """Where a contiguous array's data starts."""
-    try:
-        return _address(_first_byte(array))  # a third of the cost of array.ctypes
-    except (TypeError, ValueError):  # read-only, or empty
-        return array.ctypes.data
+def address_of(array: np.ndarray[Any, Any]) -> int:
+    """Where an array's data starts: its first field. `array.ctypes` takes six times as long."""
+    return _word_at(id(array) + _OBJECT_HEAD).value
 
 
-_address, _first_byte = ctypes.addressof, ctypes.c_char.from_buffer
+_word_at, _OBJECT_HEAD = ctypes.c_size_t.from_address, object.__basicsize__
 
 
 class Workspace:
