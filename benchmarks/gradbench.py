@@ -7,6 +7,7 @@ use `xp`, which is `jax.numpy`, and `scan`.
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -114,7 +115,7 @@ def lstm(layers: int = 2, steps: int = 256, width: int = 14) -> Eval:
     def in_loops(m: Any, x: Any) -> Any:
         cells, (first, last, bias) = _rows(x[3 * width :], 8), _rows(x[: 3 * width], width)
         states, total = [(0.0, 0.0)] * len(cells), 0.0
-        for row, following in zip(rows, rows[1:]):
+        for row, following in pairwise(rows):
             signal = [w * bit for w, bit in zip(first, row)]
             for i, weights in enumerate(cells):
                 states[i] = cell(m, weights, signal[i % width], *states[i])
