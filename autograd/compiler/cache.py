@@ -214,6 +214,13 @@ class Cache:
         self._entries = others | {form: [entry, *versions][:_VERSIONS]}
         return entry
 
+    def make_room(self, entry: Entry) -> None:
+        """If a full entry's native calls have paid for it, drop the path that is first in line."""
+        is_full = len(entry.paths) >= MAX_PATHS or entry.size > recorders.MAX_OPS
+        if is_full and self.hits >= self._calls_to_pay:
+            self.hits -= self._calls_to_pay
+            entry.paths = dict(list(entry.paths.items())[1:])
+
     def forget(self, form: Hashable) -> None:
         """Drop the entries for this layout of the arguments."""
         self._entries.pop(form, None)

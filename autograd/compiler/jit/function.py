@@ -89,6 +89,7 @@ class Jitted(Generic[Params, Returned]):
                 self._native += 1
                 return result
         self._forget_with(entry, key, given.others)
+        cache.make_room(entry)
         with collector_paused():  # until the recorded run's graph has been dropped
             run = _RecordedCall(self._function, args, options, form, given, entry, aliases)
             cache.record(entry, roots, run.recorded, run.plainly, tuple)

@@ -118,7 +118,8 @@ class _Result(Edges):
     def local_grads(self) -> Sequence[float | None]:  # type: ignore[override]
         call = self._hub._a
         found = call.gradients({self._position: 1.0})[: len(call.groups)]
-        return [grad or None for grads in found for grad in grads.tolist()]
+        edges = zip(self.parents, np.concatenate(found).tolist())
+        return [None if parent.operation and not grad else grad for parent, grad in edges]
 
     def receivers(self) -> Sequence[Any]:
         return (self._hub,)

@@ -89,7 +89,9 @@ def test_a_training_loop_takes_the_same_steps():
 
         @decorate
         def loss(batch_size=None):
-            rows = np.random.permutation(12)[:batch_size] if batch_size else slice(None)
+            rows = slice(None)
+            if batch_size:
+                rows = np.random.permutation(12)[:batch_size]
             scores = list(map(model, [list(map(Value, row)) for row in X[rows]]))
             hinge = sum((1 + -yi * s).relu() for yi, s in zip(y[rows], scores)) / len(scores)
             right = [(yi > 0) == (s.data > 0) for yi, s in zip(y[rows], scores)]
@@ -266,6 +268,23 @@ def test_each_path_has_its_own_result(tier):
     assert gradients(jitted(1.1)[-1], [a, b]) == approx([9.9, 13.2])
 
 
+def test_paths_may_drift_but_not_change_on_every_call():
+    w = Value(1.0)
+
+    def power(n):
+        total = w
+        for _ in range(n):
+            total = total + w
+        return total
+
+    drifting = ag.jit(power)
+    assert all(drifting(n // 10).data == n // 10 + 1 for n in range(1000))
+    assert drifting.stats()[:2] == (900, 100)
+    restless, counts = ag.jit(power), iter(range(100))
+    results = one_warning("64 paths", lambda: restless(next(counts)).data, 100)
+    assert results == list(range(1, 101))
+
+
 def test_a_value_given_twice_or_also_reached_by_name():
     w, v = Value(2.0), Value(5.0)
 
@@ -425,7 +444,7 @@ def test_a_result_is_one_card():
         y = neuron(0.0)
         assert (y.op, y.parents, y.local_grads) == ("neuron", (w, b), approx((0, 0.19661193)))
         svg = ag.draw(y).svg
-        assert svg.count(">neuron<") == 1 and "sigmoid" not in svg
+        assert svg.count("neuron(w, b)<") == 1 and "sigmoid" not in svg
     assert "neuron" in str(ag.explain(y))
     twin_y, twin_b = copy.deepcopy((y, b))
     assert gradients(twin_y, [twin_b, b]) == approx([0.19661193, 0])
