@@ -42,23 +42,24 @@ class Value(PythonProtocols, MicrogradNames):
     __slots__ = ("_a", "_b", "_da", "_data", "_db", "_mark", "grad", "operation")
     label: str = ""
 
+    # Not `self`: for each `self.name = ...` in a class, Python 3.14 adds 8 bytes to every node.
     def __init__(
-        self,
+        leaf,
         data: Number,
         parents: Iterable[Number] = (),
         local_grads: Sequence[Number] | str = (),
         label: str = "",
         **other_names: Any,
     ) -> None:
-        self._data = data if type(data) is float else as_float(data)
-        self.grad = 0.0
-        self.operation = self._mark = None
+        leaf._data = data if type(data) is float else as_float(data)
+        leaf.grad = 0.0
+        leaf.operation = leaf._mark = None
         if label:
-            self.label = label
+            leaf.label = label
         if listeners or levels:
-            announce_leaf(self, data)
+            announce_leaf(leaf, data)
         if type(parents) is not tuple or parents or local_grads or other_names:
-            self._link_by_hand(parents, local_grads, **other_names)
+            leaf._link_by_hand(parents, local_grads, **other_names)
 
     @property
     def data(self) -> float:
@@ -66,29 +67,31 @@ class Value(PythonProtocols, MicrogradNames):
         return listener().read(self) if listeners else self._data
 
     @data.setter
-    def data(self, data: Number) -> None:
+    def data(value, data: Number) -> None:
         if listeners:
-            listener().write(self, data)
-        self._data = data if type(data) is float else as_float(data)
+            listener().write(value, data)
+        value._data = data if type(data) is float else as_float(data)
 
     # Forward: compute the result, and note how it depends on each parent.
 
     def __add__(self, other: Number) -> Value:
         """The gradient distributor: both parents get the upstream gradient as it is."""
-        if isinstance(other, Value):
-            return new_node(self._data + other._data, ops.add, self, 1.0, other, 1.0)
+        b = other._data if isinstance(other, Value) else other
+        if type(b) is float:
+            return new_node(self._data + b, ops.add, self, 1.0, other, 1.0)
         return _binary(ops.add, self, other)
 
     def __sub__(self, other: Number) -> Value:
         """The distributor again, with the sign flipped for the second parent."""
-        if isinstance(other, Value):
-            return new_node(self._data - other._data, ops.sub, self, 1.0, other, -1.0)
+        b = other._data if isinstance(other, Value) else other
+        if type(b) is float:
+            return new_node(self._data - b, ops.sub, self, 1.0, other, -1.0)
         return _binary(ops.sub, self, other)
 
     def __mul__(self, other: Number) -> Value:
         """The swap multiplier: each parent's local derivative is the other parent's data."""
-        if isinstance(other, Value):
-            a, b = self._data, other._data
+        a, b = self._data, other._data if isinstance(other, Value) else other
+        if type(b) is float:
             return new_node(a * b, ops.mul, self, b, other, a)
         return _binary(ops.mul, self, other)
 
@@ -132,9 +135,15 @@ class Value(PythonProtocols, MicrogradNames):
         return _binary(ops.add, other, self)
 
     def __rsub__(self, other: Number) -> Value:
+        if type(other) is float or type(other) is int:
+            a = as_parent(other)
+            return new_node(a - self._data, ops.sub, a, 1.0, self, -1.0)
         return _binary(ops.sub, other, self)
 
     def __rmul__(self, other: Number) -> Value:
+        if type(other) is float or type(other) is int:
+            a, b = as_parent(other), self._data
+            return new_node(a * b, ops.mul, a, b, self, a)
         return _binary(ops.mul, other, self)
 
     def __rtruediv__(self, other: Number) -> Value:
@@ -146,15 +155,16 @@ class Value(PythonProtocols, MicrogradNames):
     @staticmethod
     def apply(op: Op, args: Sequence[Number]) -> Value:
         """Any op of Values and numbers: the op has the formulas, and the rest is as above."""
-        parents = list(map(as_parent, args))
+        if len(args) == 1:
+            x = args[0]._data
+            out = op.forward(x)
+            return new_node(out, op, args[0], op.partials(x, out)[0], None, None)
+        parents = [x if type(x) is Value else as_parent(x) for x in args]
+        if len(parents) == 2:
+            return _binary(op, parents[0], parents[1])
         data = [x if type(x) is float else x._data for x in parents]
         out = op.forward(*data)
-        local_grads = op.partials(*data, out)
-        if len(parents) == 1:
-            return new_node(out, op, parents[0], local_grads[0], None, None)
-        if len(parents) == 2:
-            return new_node(out, op, parents[0], local_grads[0], parents[1], local_grads[1])
-        return new_node(out, op, Edges(parents, local_grads), None, None, None)
+        return new_node(out, op, Edges(parents, op.partials(*data, out)), None, None, None)
 
     def detach(self) -> Value:
         """A new leaf with the same data: gradients stop here."""
@@ -193,7 +203,7 @@ _allocate = object.__new__
 
 
 def _binary(op: Op, a: Any, b: Any) -> Value:
-    """`Value.apply` for an operator, which is common enough to deserve a short cut."""
+    """Any op of two arguments, either of which may be a number of any type."""
     try:
         if type(a) is not Value and type(a) is not float:
             a = as_parent(a)

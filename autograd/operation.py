@@ -123,6 +123,8 @@ class Op:
         self.by_user = by_user
 
     def __call__(self, *args: Any) -> Any:
+        if self.arity == 1 == len(args) and type(args[0]) is float:  # as in a derivative rule
+            return self.forward(args[0])
         if len(args) != self.arity and self.arity is not None:
             raise TypeError(f"{self.name} takes {self.arity} argument(s), got {len(args)}")
         for arg in args:

@@ -32,7 +32,7 @@ def main() -> int:
     parser.add_argument(
         "filters",
         nargs="*",
-        help=f"groups ({', '.join(GROUPS)}) or parts of rows' names; by default, all but wide",
+        help=f"groups ({', '.join(GROUPS)}) or parts of rows' names; default: all but wide, runs",
     )
     parser.add_argument("--seconds", type=float, default=2.0, help="of timing for each row")
     parser.add_argument("--list", action="store_true", help="name the rows, and time nothing")

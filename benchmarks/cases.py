@@ -23,6 +23,7 @@ class Case(NamedTuple):
         cold: Whether first calls are timed, in new processes.
         comparable: Whether the peers compute the same numbers.
         most_bytes: The target for memory per node, or None.
+        most_megabytes: The target for the peak memory of a cold run's process, or None.
         flops: The arithmetic in the work, if its share of the machine's peak is wanted.
     """
 
@@ -34,6 +35,7 @@ class Case(NamedTuple):
     cold: bool = False
     comparable: bool = True
     most_bytes: int | None = None
+    most_megabytes: int | None = None
     flops: int = 0
 
 
@@ -71,6 +73,38 @@ def eager() -> Iterator[Case]:
     for rows in (8, 100):  # micrograd's time a node grows with the graph
         yield case(f"neurons written by hand, {rows} rows", 8, "neurons_by_hand", rows)
     yield case("two-moons training step", 30, "two_moons", "nn")
+    yield case("`3.2 * x * (1 - x)`, 5,000 times", 10, "constants", 5000)
+    for kind, target in ("Value", 1 / 1.2), ("Parameter", 1 / 2):
+        ours = Entry("ours, eager", "eager.update", ("autograd", kind))
+        peer = Entry("micrograd", "eager.update", ("micrograd.engine", "Value"))
+        yield Case(f"Eager: `p.data -= lr * p.grad`, 4,000 {kind}s", ours, [peer], target)
+    peer = Entry("ours, eager", "eager.gradient", ("autograd", ROSENBROCK), "`backward()`")
+    ours = Entry("ours, eager", "eager.transform", (ROSENBROCK,))
+    yield Case("Eager: `grad` of Rosenbrock", ours, [peer], 1 / 1.3)
+
+
+def _loops(workload: str, *args: Any, has_own_adam: bool = False) -> tuple[Entry, list[Entry]]:
+    """The same loop under `jit`, and on a plain Value."""
+    workload = f"training_loops.{workload}"
+    peer = Entry("micrograd", workload, ("benchmarks.plain_value", *args, True), "plain `Value`")
+    return Entry("ours", workload, ("autograd", *args, has_own_adam)), [peer]
+
+
+def jit() -> Iterator[Case]:
+    yield Case("A step of a small GPT, `nn.Adam`", *_loops("hot_step", "gpt"), 1000)
+    for model in "recurrent", "convolution", "policy_gradient", "adaptive_solver", "regression":
+        yield Case(f"A step of {model.replace('_', ' ')}", *_loops("hot_step", model), None)
+
+
+def runs() -> Iterator[Case]:
+    """Whole programs, which take the peer minutes."""
+    name = "A small GPT, 1,000 steps"
+    own = _loops("whole_run", "gpt", 1000, has_own_adam=True)
+    yield Case(f"{name}, hand-written Adam", *own, 30, cold=True, most_megabytes=300)
+    yield Case(f"{name}, `nn.Adam`", *_loops("whole_run", "gpt", 1000), 100, cold=True)
+    ours = Entry("ours", "eager.two_moons_run", ("autograd", "nn"))
+    peer = Entry("micrograd", "eager.two_moons_run", ("micrograd.engine", "micrograd.nn"))
+    yield Case("micrograd's two-moons demo, 100 steps", ours, [peer], 300, cold=True)
 
 
 def step() -> Iterator[Case]:
@@ -173,13 +207,13 @@ def wide() -> Iterator[Case]:
 
 GROUPS = {
     group.__name__: group
-    for group in (eager, step, fit, hand, scalar, first, gradbench, imports, wide)
+    for group in (eager, jit, runs, step, fit, hand, scalar, first, gradbench, imports, wide)
 }
 
 
 def choose(filters: list[str]) -> list[Case]:
     """The cases that any filter matches: a group's name, or else a part of a case's name."""
-    groups = [word for word in filters if word in GROUPS] if filters else GROUPS.keys() - {"wide"}
+    groups = [word for word in filters or GROUPS.keys() - {"wide", "runs"} if word in GROUPS]
     parts = [word.lower() for word in filters if word not in GROUPS]
     return [
         case

@@ -1,4 +1,4 @@
-"""Models as people write them for micrograd: scalar loops over lists, with no thought of a compiler.
+"""Models as people write them for micrograd: scalar loops over lists, not meant for a compiler.
 
 Each is given what makes a matrix of new weights. It returns its loss function, and what gives that
 function's arguments at each step.
@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 import random
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
 
 Matrix = list[list[Any]]
@@ -81,7 +82,7 @@ def recurrent(matrix: NewMatrix, width: int = 24, tokens: int = 27) -> Model:
 
     def loss(word: list[int]) -> Any:
         state, total = [0.0] * width, 0.0
-        for token, following in zip(word[:-1], word[1:], strict=True):
+        for token, following in pairwise(word):
             state = [h.tanh() for h in added(symbols[token], linear(carry, state))]
             total -= softmax(linear(last, state))[following].log()
         return total

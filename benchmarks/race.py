@@ -16,6 +16,7 @@ from benchmarks.problems import Array
 from benchmarks.worker import Entry
 
 _MOST_ROUNDS = 31
+_LONG_SECONDS = 30  # a run this long is timed only once
 
 
 @dataclass
@@ -24,6 +25,7 @@ class Measurement:
 
     results: list[Array] = field(default_factory=list)
     bytes_per_node: float | None = None
+    megabytes: float = 0.0
     samples: list[tuple[float, float]] = field(default_factory=list)
 
     @property
@@ -68,13 +70,22 @@ def race(
 
 def race_cold(entries: Sequence[Entry], seconds: float) -> dict[Entry, Measurement]:
     """Time first calls, each in a new process, where no cache can help."""
-    found = {entry: Measurement() for entry in entries}
-    for entry in _turns(entries, seconds, least_rounds=2):
+    found = {entry: _long_runs.get(entry) or Measurement() for entry in entries}
+    for entry in _turns(entries, seconds, least_rounds=3):
+        if entry in _long_runs:
+            continue
         with Processes() as fresh:
-            taken, result = fresh.call(entry.library, worker.first_call, entry)
+            taken, result, found[entry].megabytes = fresh.call(
+                entry.library, worker.first_call, entry
+            )
         found[entry].samples.append((taken, 0.0))
         found[entry].results.append(result)
+        if taken > _LONG_SECONDS:
+            _long_runs[entry] = found[entry]
     return found
+
+
+_long_runs: dict[Entry, Measurement] = {}
 
 
 def _turns(entries: Sequence[Entry], seconds: float, least_rounds: int) -> Iterator[Entry]:

@@ -59,6 +59,10 @@ def rows(case: Case, found: dict[Entry, Measurement]) -> Iterator[str]:
         theirs = ", ".join(f"{_name(p)} {found[p].bytes_per_node:.0f} B" for p in case.peers)
         target, holds = f"at most {case.most_bytes} B", _verdict(size <= case.most_bytes)
         yield row(f"{case.name}: memory a node", f"{size:.0f} B", theirs, "", target, holds, "")
+    if case.most_megabytes:
+        peak, target = found[case.ours].megabytes, f"at most {case.most_megabytes} MB"
+        holds = _verdict(peak <= case.most_megabytes)
+        yield row(f"{case.name}: peak memory", f"{peak:.0f} MB", "", "", target, holds, "")
     if case.flops:
         rate, peak = case.flops / ours, machine.fma_peak(machine.CORES)
         against = f"FMA peak of all cores {peak / 1e9:.0f} GFLOP/s"

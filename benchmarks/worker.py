@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import resource
 import sys
 import threading
 import time
@@ -85,12 +86,13 @@ def sample(entry: Entry) -> tuple[float, float]:
     return _seconds(job.run, calls) / job.units, overhead / job.units
 
 
-def first_call(entry: Entry) -> tuple[float, Array]:
-    """The time and the numbers of an entry's very first call."""
+def first_call(entry: Entry) -> tuple[float, Array, float]:
+    """The time and the numbers of an entry's very first call, and the process's peak megabytes."""
     (job,) = _jobs(entry)
     began = time.perf_counter()
     result = job.run()
-    return time.perf_counter() - began, _flat(result)
+    taken = time.perf_counter() - began
+    return taken, _flat(result), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
 def forget() -> None:

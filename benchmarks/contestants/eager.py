@@ -6,6 +6,7 @@ import gc
 import random
 import tracemalloc
 from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 from itertools import count, pairwise
 from operator import methodcaller
@@ -73,7 +74,40 @@ def neurons_by_hand(engine: str, row_count: int) -> Job:
     return Job(run)
 
 
-def two_moons(engine: str, nn: str) -> Job:
+def constants(engine: str, steps: int) -> Job:
+    """The logistic map, in which two ops of three have a plain number for an argument."""
+    Value = import_module(engine).Value
+
+    def run() -> float:
+        x = Value(0.3)
+        for _ in range(steps):
+            x = 3.2 * x * (1 - x)
+        x.backward()
+        return x.data
+
+    return Job(run)
+
+
+def update(engine: str, kind: str) -> Job:
+    make = getattr(import_module(engine), kind)
+    weights = [make(0.1) for _ in range(4000)]
+    for w in weights:
+        w.grad = 0.5
+
+    def run() -> float:
+        for w in weights:
+            w.data -= 0.01 * w.grad
+        return weights[0].data
+
+    return training(run)
+
+
+def transform(problem: Problem) -> Job:
+    gradient = import_module("autograd").value_and_grad(problem.on_scalars(methodcaller("relu")))
+    return Job(partial(gradient, problem.start().tolist()))
+
+
+def _moons_step(engine: str, nn: str, decorate: Callable[[Any], Any]) -> Callable[[], float]:
     """A step of the demo that comes with micrograd: 2-16-16-1, hinge loss and L2, 100 points."""
     Value, angles = import_module(engine).Value, np.linspace(0, np.pi, 50)
     moon = np.stack([np.cos(angles), np.sin(angles)], axis=1)
@@ -82,11 +116,20 @@ def two_moons(engine: str, nn: str) -> Job:
     random.seed(1337)
     model, steps = import_module(nn).MLP(2, [16, 16, 1]), count()
 
-    def step() -> float:
-        scores = list(map(model, [list(map(Value, row)) for row in X]))
-        losses = [(1 + -yi * score).relu() for yi, score in zip(y, scores)]
+    @decorate
+    def loss_and_accuracy(batch_size: int | None = None) -> tuple[Any, float]:
+        rows, labels = X, y
+        if batch_size:
+            batch = np.random.permutation(len(X))[:batch_size]
+            rows, labels = X[batch], y[batch]
+        scores = list(map(model, [list(map(Value, row)) for row in rows]))
+        losses = [(1 + -label * score).relu() for label, score in zip(labels, scores)]
         data_loss: Any = sum(losses) * (1.0 / len(losses))
-        loss = data_loss + 1e-4 * sum(p * p for p in model.parameters())
+        right = [(label > 0) == (score.data > 0) for label, score in zip(labels, scores)]
+        return data_loss + 1e-4 * sum(p * p for p in model.parameters()), sum(right) / len(right)
+
+    def step() -> float:
+        loss, _ = loss_and_accuracy()
         model.zero_grad()
         loss.backward()
         learning_rate = 1.0 - 0.9 * min(next(steps), 100) / 100
@@ -94,4 +137,19 @@ def two_moons(engine: str, nn: str) -> Job:
             p.data -= learning_rate * p.grad
         return loss.data
 
-    return training(step)
+    return step
+
+
+def two_moons(engine: str, nn: str) -> Job:
+    return training(_moons_step(engine, nn, lambda function: function))
+
+
+def two_moons_run(engine: str, nn: str) -> Job:
+    """All 100 steps, with the loss under `jit` if there is one."""
+    module, _ = import_module(engine), import_module(nn)
+
+    def run() -> float:
+        step = _moons_step(engine, nn, getattr(module, "jit", lambda function: function))
+        return [step() for _ in range(100)][-1]
+
+    return Job(run)

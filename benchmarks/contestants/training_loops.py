@@ -9,7 +9,7 @@ from itertools import count
 from typing import Any
 
 from benchmarks import loops
-from benchmarks.job import Job, training
+from benchmarks.job import Job
 
 
 def _step(engine: str, model: str, has_own_adam: bool) -> Callable[[], float]:
@@ -74,12 +74,12 @@ def whole_run(engine: str, model: str, steps: int, has_own_adam: bool) -> Job:
 
 def hot_step(engine: str, model: str, has_own_adam: bool) -> Job:
     step = _step(engine, model, has_own_adam)
-    job = training(lambda: sum(step() for _ in range(10)))
+    steps = 1 if model in ("regression", "adaptive_solver") else 10  # or their lengths vary
 
-    def check() -> Any:
-        losses = job.check() if job.check else None
+    def check() -> list[float]:
+        losses = [step() for _ in range(3)]
         for _ in range(1000 if engine == "autograd" else 0):
             step()
         return losses
 
-    return Job(job.run, check, units=10)
+    return Job(lambda: [step() for _ in range(steps)], check, units=steps)

@@ -1,7 +1,6 @@
 import copy
 import gc
 import sys
-import tracemalloc
 from functools import partial
 
 import numpy as np
@@ -99,17 +98,6 @@ def test_shared_nodes_are_visited_once():
         y = y + y
     y.backward()
     assert x.grad == 2.0**500
-
-
-def test_a_node_takes_at_most_200_bytes():
-    x = y = Value(1.0001)
-    tracemalloc.start()
-    for _ in range(10_000):
-        y = y * x + 0.5
-    y.backward()
-    held = tracemalloc.get_traced_memory()[0]
-    tracemalloc.stop()
-    assert held / 20_000 <= 200
 
 
 def test_a_graph_has_no_cycles_to_collect():
