@@ -159,7 +159,7 @@ class Value(PythonProtocols, MicrogradNames):
             x = args[0]._data
             out = op.forward(x)
             return new_node(out, op, args[0], op.partials(x, out)[0], None, None)
-        parents = [x if type(x) is Value else as_parent(x) for x in args]
+        parents = [x if isinstance(x, Value) else as_parent(x) for x in args]
         if len(parents) == 2:
             return _binary(op, parents[0], parents[1])
         data = [x if type(x) is float else x._data for x in parents]

@@ -214,10 +214,10 @@ def operand(x: Any) -> Any:
 
 def holder(x: Any, name: str) -> Any:
     """`x`, whose attribute an arm is about to read. A property might have an effect."""
-    if type(x) not in _SCALARS:
+    if type(x) not in _SCALARS and getattr(listener(), "assumed", None) is not None:
         found = inspect.getattr_static(x, name, UNMERGED)
         if found is UNMERGED or (type(found) not in _FIELDS and hasattr(type(found), "__get__")):
-            _leave_arm()
+            raise UndecidedError
     return x
 
 
