@@ -54,9 +54,11 @@ class Layout(NamedTuple):
             yield from part.blocks()
 
     def others(self) -> Iterator[Any]:
-        """Each item that is no number."""
+        """Each item that is no number, and the class of each dataclass or named tuple."""
         if self.kind is object:
             yield self.keys[0]
+        elif self.dims is None and self.kind not in (list, tuple, dict):
+            yield self.kind
         for part in self.parts:
             yield from part.others()
 
