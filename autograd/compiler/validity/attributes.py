@@ -104,7 +104,7 @@ class AttributeWalk(FunctionWalk):
             if name in _CONSTRUCTORS:
                 is_read = makes_objects
             elif name.startswith("__"):  # Python calls special methods without naming them
-                is_read = name in self._names or any(map(callable, holders.items(name)))
+                is_read = name in self._names or any(map(_is_method, holders.items(name)))
             else:
                 is_read = reads_all or name in self._names
             if is_read:
@@ -151,6 +151,10 @@ def slots_of(cls: type) -> list[str]:
         for name, member in vars(base).items()
         if type(member) is MemberDescriptorType and not name.startswith("__")
     ]
+
+
+def _is_method(item: object) -> bool:
+    return callable(item) or isinstance(item, (property, classmethod))
 
 
 def _may_hold_values(item: object) -> bool:

@@ -12,7 +12,7 @@ from autograd.compiler.front.twins import VOUCHED_FOR
 from autograd.compiler.validity import trust
 from autograd.compiler.validity.compare import MISSING
 from autograd.compiler.validity.lines import Lines
-from autograd.compiler.validity.names import Kind, Use, uses
+from autograd.compiler.validity.names import Kind, Use, all_names, uses
 from autograd.compiler.validity.trust import Origin
 from autograd.compiler.validity.watches import Fields, Name, Watch
 
@@ -36,7 +36,7 @@ class FunctionWalk:
         self._lines, self._is_narrow = lines, is_narrow
         self._pending: list[tuple[Sequence[Any], Location | None]] = []
         # Attribute names, each with a line that has it: in any code, and in the user's own.
-        self._names: dict[str, Location | None] = {}
+        self._names: dict[str, Location | None] = {"keys": None}  # which `**` calls
         self._users_names: dict[str, Location] = {}
         self._assigns_attributes = False
         self._watched: set[tuple[int, str]] = set()
@@ -64,7 +64,7 @@ class FunctionWalk:
         if isinstance(known, Refusal):
             self._doubt(known, where)
         elif known is not Origin.USER:  # it counts only for what it may read of the user's
-            self._names = dict.fromkeys(code.co_names, where) | self._names
+            self._names = dict.fromkeys(all_names(code), where) | self._names
             held = Fields(list(cells.values()), ["cell_contents"]).was
             self._follow([x for x in held if not isinstance(x, type)], where)
         else:

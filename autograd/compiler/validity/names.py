@@ -45,6 +45,12 @@ _KINDS = {
 }
 
 
+def all_names(code: CodeType) -> list[str]:
+    """The names of all kinds in this code, and in the functions that it defines."""
+    inner = [x for each in code.co_consts if isinstance(each, CodeType) for x in all_names(each)]
+    return [*code.co_names, *inner]
+
+
 def uses(code: CodeType) -> list[Use]:
     """Every use in this code, and in the functions that it defines."""
     inner = [use for each in code.co_consts if isinstance(each, CodeType) for use in uses(each)]
@@ -71,4 +77,6 @@ def _own_uses(code: CodeType, lines: tuple[tuple[int, int, int | None], ...]) ->
             found.append(Use(kind, str(step.argval), [], is_store, line))
             if kind in (Kind.GLOBAL, Kind.FREE) and not is_store:
                 chain = found[-1].attributes
+        elif step.argrepr == "'grad'" and "getattr" in code.co_names:  # no watch would see that
+            found.append(Use(Kind.ATTRIBUTE, "grad", [], False, line))
     return found

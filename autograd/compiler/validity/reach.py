@@ -93,8 +93,8 @@ class Reach(AttributeWalk):
         self.reads_graph = self._tells_values_apart() or not _READS_GRAPH.isdisjoint(named)
         if "grad" in named and self.values:
             self._doubt(trust.GRAD, named["grad"])
-        if "rvs" in named or ("sample" in named and Frame in map(type, self.watches)):
-            self._doubt(trust.RANDOM, named.get("rvs") or named["sample"])
+        if "sample" in named and Frame in map(type, self.watches):
+            self._doubt(trust.RANDOM, named["sample"])
         self.doubts.sort(key=lambda doubt: not doubt.is_certain)
         del self._seen, self._holders, self._classes  # or they would keep a model alive
 
@@ -124,7 +124,7 @@ class Reach(AttributeWalk):
     def _visit_group(self, kind: type, group: list[Any], where: Location | None) -> None:
         if kind is types.FunctionType:
             for function in group:
-                if self._visit_function(function, where) and vars(function):
+                if self._visit_function(function, where):
                     self._hold([function], where)
         elif kind in _NATIVE_FUNCTIONS or "cython_function" in kind.__name__:
             for function in group:

@@ -43,9 +43,9 @@ def unknown(what: str) -> Refusal:
 _NAMES: dict[Origin | Refusal | None, str] = {
     Origin.PURE: """builtins math cmath operator _operator itertools functools _functools
         collections _collections _collections_abc copy dataclasses typing enum fractions statistics
-        numbers abc heapq _heapq bisect _bisect contextlib types array argparse string re numpy
-        scipy.special scipy.linalg scipy.constants scipy.interpolate scipy.integrate scipy.fft
-        scipy.signal scipy.spatial""",
+        numbers abc heapq _heapq bisect _bisect contextlib types array argparse string re reprlib
+        sys.float_info sys.maxsize numpy scipy.special scipy.linalg scipy.constants
+        scipy.interpolate scipy.integrate scipy.fft scipy.signal scipy.spatial""",
     Origin.OURS: """autograd nn autograd.compiler.program autograd.compiler.jit
         autograd.compiler.front""",
     RANDOM: "random _random secrets uuid numpy.random numpy.matlib statistics.kde_random",
@@ -55,9 +55,9 @@ _NAMES: dict[Origin | Refusal | None, str] = {
     _PRINTS: ".print logging warnings _warnings pprint",
     ASSIGNS: ".setattr .delattr",
     None: """autograd.view autograd.checks autograd.compiler nn.training nn.storage .eval .exec
-        .globals .id .type .__import__ .breakpoint .memoryview .cell .frame .weakref
-        .weakproxy .weakcallableproxy numpy.isreal numpy.void numpy.record statistics.NormalDist
-        scipy scipy.spatial.transform pandas matplotlib sklearn torch jax numba""",
+        .globals .id .type .__import__ .breakpoint .memoryview .cell .frame .weakref .weakproxy
+        .weakcallableproxy numpy.isreal numpy.void numpy.record statistics.NormalDist scipy
+        scipy.spatial.transform pandas matplotlib sklearn torch jax numba""",
 }
 _KNOWN = {
     "builtins" * name.startswith(".") + name: known

@@ -515,6 +515,30 @@ k = 2.0
 slope = ag.grad(lambda x: k * x * x)
 f = lambda x: slope(x)
 -> k = 3.0
+# an attribute that a function gains
+def f(x): return getattr(f, "k", 2.0) * x
+-> f.k = 3.0
+# an object that is unpacked
+class C:
+    names = ["k"]
+    def keys(self): return self.names
+    def __getitem__(self, name): return 5.0
+c, g = C(), lambda k=1.0, m=2.0: k / m
+f = lambda x: g(**c) * x
+-> C.names[0] = "m"
+# a constant of the system
+import sys
+k = 2.0
+f = lambda x: k * x + sys.float_info.epsilon
+-> k = 3.0
+# a network
+net = nn.Network(["a"], ["c"], [("a", "b"), ("b", "c")], seed=0)
+f = lambda x: x * net.w["a", "b"] + net["c"].bias
+-> net["c"].bias = 3.0
+# an optimiser's setting
+optimizer = nn.SGD([ag.Parameter(1.0)], lr=0.5)
+f = lambda x: x * optimizer.lr
+-> optimizer.lr = 0.1
 # a mock
 from unittest import mock
 k = 2.0
@@ -596,6 +620,10 @@ f = lambda x: proxy.k * x
 w = Value(2.0)
 f = lambda x: x * w.grad
 -> w.grad = 3.0
+# the gradient of a weight, by its name
+w = Value(2.0)
+f = lambda x: x * getattr(w, "grad", 0)
+-> w.grad = 3.0
 # a flag that turns a draw on
 import random
 noisy = False
@@ -665,3 +693,39 @@ def test_what_cannot_be_watched_is_never_stale(source, change, way_in, script, m
         assert "cannot compile" in str(error) and module.__name__ in str(error)
     else:
         check(module, function, change)
+
+
+@pytest.mark.filterwarnings("ignore::autograd.EagerWarning")
+@pytest.mark.parametrize(("way_in", "kind"), [(compiled, "ag.Parameter"), (ag.jit, "Value")])
+@pytest.mark.parametrize(
+    "reading",
+    [
+        "int(w)", "round(w.data)", "len(repr(w))", "len(str(w))", "len(f'{w:.1f}')",
+        "np.array([w.data])[0]", "np.float32(w.data)",
+        "w.detach()", "w > 5", "bool(w - 2)", "w == 2", "w in [2.0]", "{2.0: 1}.get(w.data, 5)",
+        "statistics.mean([w.data, 1])", "math.fsum([w.data])", "h.parents[0]",
+        "np.argmax([w, 5])", "Fraction(w.data).numerator", "complex(w.data).real",
+    ],
+)  # fmt: skip
+def test_a_weight_is_never_stale_however_it_is_read(reading, kind, way_in, script):
+    module = script(
+        f"import statistics\nfrom fractions import Fraction\n"
+        f"w = {kind}(2.0)\nh = w * 3\nf = lambda x: x * ({reading})"
+    )
+    check(module, way_in(module.f), "w.data = 30.25")
+
+
+@pytest.mark.parametrize("way_in", [ag.compile, lambda f, _: ag.jit(f)], ids=["compile", "jit"])
+@pytest.mark.parametrize(
+    "start", ["@dataclasses.dataclass\nclass P:", "class P(typing.NamedTuple):"]
+)
+def test_the_methods_of_an_argument_are_watched(start, way_in, script):
+    module = script(f"k = 2.0\n{start}\n a: float\n def scaled(self): return k * self.a")
+    function = way_in(lambda p: p.scaled(), module.P(1.0))
+    assert [function(module.P(1.5)) for _ in range(7)] == [3] * 7
+    module.k = 4.0
+    assert function(module.P(1.5)) == 6
+    if isinstance(function, ag.Program):
+        assert function.map(module.P([1.0, 2.0])).tolist() == [4, 8]
+        module.k = 5.0
+        assert function.map(module.P([1.0, 2.0])).tolist() == [5, 10]
