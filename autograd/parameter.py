@@ -22,18 +22,21 @@ _READERS = {"data": attrgetter("_data"), "grad": attrgetter("grad")}
 
 
 class _Pages:
-    """Hands out places in pages of floats. A page is freed with the last Parameter in it."""
+    """Hands out places in pages of floats. A page is freed with the last Parameter in it.
+
+    The float after a page's last place is the serial number of its first.
+    """
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self.used = _PAGE_SIZE
-        self.data = self.grads = array("d")
+        self.data = self.grads = array("d", [0.0])
 
     def place(self, parameter: Any) -> None:
         with self.lock:
             if self.used == _PAGE_SIZE:
-                self.data, self.grads = (array("d", bytes(8 * _PAGE_SIZE)) for _ in range(2))
-                self.used = 0
+                self.grads = array("d", bytes(8 * _PAGE_SIZE))
+                self.data, self.used = self.grads + array("d", [next_serial()]), 0
             parameter._page, parameter._grad_page = self.data, self.grads
             parameter._index = self.used
             self.used += 1
@@ -105,6 +108,16 @@ class Parameter(Value):
     def _attributes(self) -> dict[str, Any]:
         place = ("_page", "_grad_page", "_index")
         return {name: item for name, item in vars(self).items() if name not in place}
+
+
+def serial(parameter: Parameter) -> float:
+    """A number that is larger for a Parameter that was made later."""
+    return parameter._page[-1] + parameter._index
+
+
+def next_serial() -> float:
+    """That of the next Parameter to be made."""
+    return _pages.data[-1] + _pages.used
 
 
 def adopt(leaves: Iterable[Any]) -> None:

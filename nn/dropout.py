@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -33,7 +34,7 @@ class Dropout(Module):
         p = _chance(self.p)
         if not (self.training and p):
             return x
-        shape, inputs = flatten(x, "the input of Dropout")
+        shape, inputs = flatten(list(x) if isinstance(x, Iterator) else x, "the input of Dropout")
         scale = 1.0 / (1.0 - p) if p < 1.0 else 0.0
         draws = self.stream.draw(len(inputs))
         outputs = [h * select(draw < p, 0.0, scale) for h, draw in zip(inputs, draws)]

@@ -63,7 +63,7 @@ class Module(Composite):
         for module in find_modules(self):
             vars(module).pop("training", None)
             is_ours = getattr(type(module), "training", None) is vars(Module)["training"]
-            setattr(module, "_own_mode" if is_ours else "training", bool(mode))
+            vars(module)["_own_mode" if is_ours else "training"] = bool(mode)
         return self
 
     def eval(self: Self) -> Self:

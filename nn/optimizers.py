@@ -8,18 +8,19 @@ from collections.abc import Iterable
 from contextlib import suppress
 from operator import is_
 from typing import Any
-from weakref import WeakSet
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from autograd import Value
 from autograd.edits import AnnouncingList, latest_edit
 from autograd.ieee import Number, real
-from autograd.parameter import ValueVector, adopt
+from autograd.parameter import ValueVector, adopt, next_serial
 from nn.clipping import checked_limit, clipped, length
 from nn.compiled_rules import compilable, stepped_natively
 
-vectors_in_training: WeakSet[ValueVector] = WeakSet()  # each living optimiser's parameters
+# Each living optimiser's parameters, and the serial of the first Parameter made after it took them.
+vectors_in_training: WeakKeyDictionary[ValueVector, float] = WeakKeyDictionary()
 
 
 class Optimizer:
@@ -85,7 +86,7 @@ class Optimizer:
         if self._followed is not self.parameters or len(self.parameters) != len(new):
             self.parameters = self._followed = AnnouncingList(new)
         self._edit = latest_edit[0]
-        vectors_in_training.add(self._vector)
+        vectors_in_training.setdefault(self._vector, next_serial())
 
     def settings(self) -> dict[str, float]:
         """The checked numbers for `rule`. One that is switched off is left out, to save time."""

@@ -22,7 +22,7 @@ from nn.training.cache import cache_for
 from nn.training.eager import Snapshot
 from nn.training.history import History
 from nn.training.progress import progress_bar
-from nn.training.samples import Loss, Model, row_loss, samples
+from nn.training.samples import Loss, Model, explaining_targets, row_loss, samples
 from nn.training.trainer import Trainer
 
 
@@ -201,7 +201,8 @@ def _all_or_nothing(before: Snapshot, data: Sequence[Table]) -> Iterator[None]:
     """The first epoch meets every row, so that is where bad data shows. Undo it if so."""
     try:
         try:
-            yield
+            with explaining_targets(data):
+                yield
         except FloatingPointError:
             for table in data:
                 table.require_finite()

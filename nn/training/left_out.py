@@ -8,6 +8,7 @@ from types import MethodType
 
 from autograd import Parameter, Value
 from autograd.compiler import warn_at_call
+from autograd.parameter import serial
 from nn.module import Module
 from nn.optimizers import Optimizer, vectors_in_training
 from nn.search import find_paths
@@ -30,20 +31,19 @@ def require_no_replacement(
 
 def warn_of_forgotten(model: object, leaves: Sequence[Value], optimizer: Optimizer) -> bool:
     """Warn, and return True, if it seems a mistake that no optimiser has some of these leaves."""
-    trained, reached = set(optimizer.parameters), set(leaves)
-    untrained = [p for p in leaves if isinstance(p, Parameter) and p not in trained]
-    if not untrained or trained.isdisjoint(reached):  # the second is an error of its own
+    trained, too_late = set(optimizer.parameters), vectors_in_training[optimizer.vector]
+    if trained.isdisjoint(leaves):  # an error of its own
         return False
-    elsewhere = {p for vector in list(vectors_in_training) for p in vector.values}
-    untrained = [p for p in untrained if p not in elsewhere]
-    owner = model.__self__ if isinstance(model, MethodType) else model
-    if not isinstance(owner, Module):  # a function, which may well join a frozen Module to another
-        forgotten = [p for p in untrained if not p.name]
-    else:
-        # One that the model holds is frozen, unless it has taken the place of a trained one.
-        held = find_paths(owner).keys() | owner.parameters()
-        is_out_of_date = not trained <= held | reached
-        forgotten = [p for p in untrained if is_out_of_date or p not in held]
+    trained.update(*(vector.values for vector in list(vectors_in_training)))
+    forgotten = [p for p in leaves if isinstance(p, Parameter) and p not in trained]
+    if forgotten:
+        # One that the model held when the optimiser was made is frozen. A plain function holds
+        # nothing, but may well join a frozen Module to another.
+        owner = model.__self__ if isinstance(model, MethodType) else model
+        held: set[Value] = {p for p in forgotten if p.name}
+        if isinstance(owner, Module):
+            held = {*find_paths(owner), *owner.parameters()}
+        forgotten = [p for p in forgotten if p not in held or serial(p) >= too_late]
     if forgotten:
         names = some(list(map(described, forgotten)))
         warn_at_call(

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from autograd.arguments import flatten
@@ -36,6 +36,17 @@ def samples(X: Any, y: Any, loss: Loss, prefix: str = "") -> list[Table]:
     if not count:
         raise ValueError(f"{inputs.name} is empty: a batch needs at least one row")
     return data
+
+
+@contextmanager
+def explaining_targets(data: Sequence[Table]) -> Iterator[None]:
+    """If the rows are their own targets, a ValueError says so: `y` may have been forgotten."""
+    try:
+        yield
+    except ValueError as error:
+        if len(data) == 2 and data[0] is data[1]:
+            error.args = (f"{error} (no y was given, so each row is its own target)",)
+        raise
 
 
 def _needs_target(loss: Loss) -> bool:

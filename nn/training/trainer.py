@@ -18,7 +18,7 @@ from nn.labels import check_labels, remember_labels
 from nn.optimizers import Optimizer
 from nn.training import eager, left_out
 from nn.training.cache import cache_for
-from nn.training.samples import Loss, Model, require_callable, row_loss, samples
+from nn.training.samples import Loss, Model, explaining_targets, require_callable, row_loss, samples
 
 
 class Trainer:
@@ -55,7 +55,8 @@ class Trainer:
                         return loss
             columns, data = check_labels(self.model, X, y), samples(X, y, self.loss)
             self._form, self._tables, count = None, len(data), len(data[0].array)
-            loss = self.train(data, None, count) / count
+            with explaining_targets(data):
+                loss = self.train(data, None, count) / count
             self._form = form
             remember_labels(self.model, columns)
             return loss

@@ -157,6 +157,7 @@ def test_it_returns_what_it_was_given():
     drop, x = nn.Dropout(1), ag.Value(2.0)
     assert drop(3.0) == 0 and drop([[1, 2], [3, 4]]) == [[0, 0], [0, 0]] and drop((1,)) == (0,)
     assert drop(x).data == 0 and drop(np.array([[x, x]])).shape == (1, 2)
+    assert drop(iter([1, 2])) == [0, 0]
     assert nn.Dropout(0)(x) is x and drop.eval()(x) is x
     for p in (-0.1, 1.5, math.nan):
         with pytest.raises(ValueError, match="from 0 to 1"):

@@ -39,6 +39,9 @@ def test_a_loss_that_needs_a_target_is_given_the_row():
 
     expected = trained(X, validation=(X[:9], X[:9]))
     assert trained(validation=X[:9]) == trained(validation=(X[:9],)) == expected
+    model = nn.MLP(2, [1])
+    with pytest.raises(ValueError, match=r"1 output.*no y was given"):
+        nn.fit(model, X, loss=nn.mse, optimizer=nn.SGD(model.parameters()), progress=False)
     with pytest.raises(TypeError, match="needs a y"):
         trained(X, validation=(X, None))
 

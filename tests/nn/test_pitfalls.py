@@ -128,12 +128,16 @@ def test_a_parameter_that_no_optimiser_has_is_named_once(either_way, tmp_path):
     replaced = mlp()
     out_of_date = nn.SGD(replaced.parameters())
     replaced.layers[1] = nn.Layer(3, 1)
+    grown = mlp()
+    too_early = nn.SGD(grown.parameters())
+    grown.layers.append(nn.Layer(1, 1))
     for words, model, options in [
         ("1 Parameter.*gain", ReadsAGlobal(), {}),
         (r"6 Parameter.*neurons\[0\]", ReadsAClosure(), {}),
         (r"Parameter\(1\)", mlp(), {"loss": lambda out, t: (out - t) ** 2 / sigma}),
         ("gain", lambda x: net(x) * GAIN, {"optimizer": nn.SGD(net.parameters())}),
         ("4 Parameter", replaced, {"optimizer": out_of_date}),
+        ("2 Parameter", grown, {"optimizer": too_early}),
     ]:
         with pytest.warns(UserWarning, match=words) as caught:
             fit(model, epochs=2, **options)
