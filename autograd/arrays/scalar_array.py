@@ -81,7 +81,7 @@ def call_ufunc(ufunc: np.ufunc, method: str, args: Sequence[Any], options: dict[
         options["dtype"] = object
     if method != "__call__":
         options.pop("casting", None)
-    loop = ufunc
+    loop, is_vectorized = ufunc, ufunc.__name__.endswith("(vectorized)")  # it is Python already
     if ufunc is np.add and method != "__call__":
         if not _are_values(arrays[0]):
             arrays[0] = np.frompyfunc(_counted, 1, 1)(
@@ -89,7 +89,7 @@ def call_ufunc(ufunc: np.ufunc, method: str, args: Sequence[Any], options: dict[
             )
     elif method == "__call__" and ufunc in _ASK_A_VALUE and any(map(_are_values, arrays)):
         options = {**options, "dtype": object}
-    elif ufunc not in _NEVER_RAISE and ufunc.signature is None:
+    elif ufunc not in _NEVER_RAISE and ufunc.signature is None and not is_vectorized:
         loop = _item_by_item(ufunc)
     with np.errstate(all="ignore"):
         result = getattr(loop, method)(*arrays, **options)
