@@ -150,6 +150,7 @@ def slots_of(cls: type) -> list[str]:
         if trust.of(base) is not Origin.OURS
         for name, member in vars(base).items()
         if type(member) is MemberDescriptorType and not name.startswith("__")
+        if getattr(cls, name) is member  # a subclass may hide it behind a property
     ]
 
 

@@ -242,6 +242,12 @@ c = C()
 c.k = 2.0
 f = lambda x: c.k * x
 -> c.k = 3.0
+# a slot that a property hides
+class A: __slots__ = ("pair",)
+class B(A): pair = property(lambda self: [k, 1.0])
+c, k = B(), 2.0
+f = lambda x: c.pair[0] * x
+-> k = 3.0
 # a dataclass
 @dataclasses.dataclass(slots=True)
 class C: k: float = 2.0
