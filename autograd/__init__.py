@@ -9,7 +9,7 @@ from autograd import (
 from autograd.arrays import functions as _  # noqa: F401  (what NumPy's functions do on Values)
 from autograd.engine import Value
 from autograd.errors import EagerWarning, TraceError
-from autograd.functions import dot, interp, logsumexp, primitive, take, where
+from autograd.functions import clip, dot, interp, logsumexp, primitive, take, where
 from autograd.lazy import load as _load
 from autograd.listening import no_grad
 from autograd.ops import (
@@ -22,7 +22,6 @@ from autograd.ops import (
     atan,
     atan2,
     atanh,
-    clip,
     cos,
     cosh,
     digamma,

@@ -60,6 +60,11 @@ def where(condition: Any, if_true: Any, if_false: Any) -> Any:
     return ops.choose(data_of(condition), if_true, if_false)
 
 
+def clip(x: Any, low: Any = None, high: Any = None) -> Any:
+    """`x`, held between two limits. None is no limit. On a limit, the gradient goes to `x`."""
+    return ops.clip(x, -np.inf if low is None else low, np.inf if high is None else high)
+
+
 def interp(x: Any, knots: Iterable[Number], heights: Iterable[Number]) -> Any:
     """The height at `x` of straight lines through the points `(knots[i], heights[i])`.
 
@@ -159,7 +164,7 @@ def primitive(
                 raise
             raise TypeError(
                 f"a higher derivative of {name} calls its partials on Values: write them with "
-                f"autograd's functions ({error})"
+                "autograd's functions, or with primitives of their own"
             ) from error
         if len(grads) != len(args) - 1:
             raise ValueError(

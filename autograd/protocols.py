@@ -162,6 +162,8 @@ class PythonProtocols(Differentiable):
         if name in TESTS:
             return ufunc(*map(data_of, args))
         function = UFUNCS.get(name) or _COMPARISONS.get(name)
+        if function is None and name.endswith("(vectorized)"):  # the user's own Python
+            return call_ufunc(ufunc, method, args, options)
         if function is None:
             raise TypeError(hints.no_derivative(name))
         return self.apply(function, args) if type(function) is Op else function(*args)

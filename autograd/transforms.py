@@ -130,7 +130,8 @@ class _Run:
                 try:
                     result = function(*given, **options)
                 except (TypeError, ValueError, AttributeError) as error:
-                    raise_with_remedy(error)
+                    if not current.is_recording:  # or the fault may lie with the recorder's numbers
+                        raise_with_remedy(error)
                     raise
         self.by = Layout(tuple, None, tuple(layouts)) if transform.by_several else layouts[0]
         result, self._aux = transform.split(result)

@@ -6,6 +6,7 @@ All the others, such as `np.sum` and `np.concatenate`, run as NumPy wrote them.
 from __future__ import annotations
 
 import math
+import operator
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial, reduce
@@ -22,7 +23,7 @@ from autograd.arrays.scalar_array import (
     reduce_along,
     scalar_array,
 )
-from autograd.functions import interp, where
+from autograd.functions import clip, dot, interp, where
 from autograd.ieee import Number, Symbolic
 from autograd.operation import Differentiable, data_of
 
@@ -30,6 +31,10 @@ from autograd.operation import Differentiable, data_of
 def _array(x: Any) -> Any:
     objects = np.asarray(x, dtype=object)
     return scalar_array(objects.ravel().tolist(), objects.shape)
+
+
+def _stored(result: Any, out: Any) -> Any:
+    return result if out is None else np.positive(result, out=out)
 
 
 def _where(condition: Any, *choices: Any) -> Any:
@@ -56,8 +61,7 @@ def _clip(x: Any, a_min: Any = None, a_max: Any = None, **limits: Any) -> Any:
     low, high, out = limits.pop("min", a_min), limits.pop("max", a_max), limits.pop("out", None)
     if limits:
         raise TypeError(f"np.clip of Values does not take {', '.join(limits)}")
-    result = ops.clip(x, -math.inf if low is None else low, math.inf if high is None else high)
-    return result if out is None else np.positive(result, out=out)
+    return _stored(clip(x, low, high), out)
 
 
 def _interp(
@@ -80,13 +84,13 @@ def _nan_to_num(
     high = sys.float_info.max if posinf is None else posinf
     low = -sys.float_info.max if neginf is None else neginf
     result = where(np.isnan(x), nan, where(x == math.inf, high, where(x == -math.inf, low, x)))
-    return result if copy or not np.ndim(x) else np.positive(result, out=x)
+    return _stored(result, None if copy or not np.ndim(x) else x)
 
 
 def _round(x: Any, decimals: int = 0, out: Any = None) -> Any:
     scale = 10.0 ** abs(decimals)
     result = np.rint(x * scale) / scale if decimals >= 0 else np.rint(x / scale) * scale
-    return result if out is None else np.positive(result, out=out)
+    return _stored(result, out)
 
 
 def _isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Any:
@@ -141,7 +145,8 @@ def _sorted_by(keys: list[Number], *columns: list[Number]) -> list[list[Number]]
         are_level = (a == b) | ((a != a) & (b != b))
         swaps = (b < a) | ((a != a) & (b == b)) | (are_level & (places[j] < places[i]))
         for each in (keys, places, *results):
-            each[i], each[j] = _choose(swaps, each[j], each[i]), _choose(swaps, each[i], each[j])
+            choose = ops.either if each is keys or each is places else _choose
+            each[i], each[j] = choose(swaps, each[j], each[i]), choose(swaps, each[i], each[j])
     return results
 
 
@@ -153,10 +158,22 @@ def _argsort(x: Any, axis: int | None = -1, kind: object = None, *, stable: obje
     return map_along(lambda row: _sorted_by(row, list(range(len(row))))[0], x, axis)
 
 
-def _median(items: list[Number]) -> Number:
-    [ordered], half = _sorted_by(items, items), len(items) // 2
-    middle = ordered[half] if len(items) % 2 else (ordered[half - 1] + ordered[half]) / 2
-    return ops.either(np.isnan(ordered[-1]), math.nan, middle)
+def _quantile(x: Any, q: Any, axis: int | None = None, *, keepdims: bool = False) -> Any:
+    ordered = _sort(x, axis)
+
+    def at(fraction: Number) -> Any:
+        if not 0 <= fraction <= 1:
+            raise ValueError("a quantile must be from 0 to 1, and a percentile from 0 to 100")
+        below, share = divmod(fraction * (ordered.shape[axis or 0] - 1), 1)
+        found = np.take(ordered, [int(below)], axis)
+        if share:
+            found = (1 - share) * found + share * np.take(ordered, [int(below) + 1], axis)
+        found = where(np.isnan(np.take(ordered, [-1], axis)), math.nan, found)
+        if keepdims:
+            return found.reshape((1,) * np.ndim(x)) if axis is None else found
+        return found.squeeze(axis)[()]
+
+    return np.stack(list(map(at, q))) if np.ndim(q) else at(q)
 
 
 def _searchsorted(knots: Any, x: Any, side: str = "left") -> Any:
@@ -167,7 +184,14 @@ def _searchsorted(knots: Any, x: Any, side: str = "left") -> Any:
     return elementwise(lambda point: len(places) - np.sum(beyond(places, point)), points)
 
 
-# NumPy's own averages end by converting the result to a float.
+def _digitize(x: Any, bins: Any, right: bool = False) -> Any:
+    side, bins = "left" if right else "right", _array(bins)
+    if len(bins) and bins[0] > bins[-1]:
+        return len(bins) - _searchsorted(bins[::-1], x, side)
+    return _searchsorted(bins, x, side)
+
+
+# NumPy's own forms of these put their results in floats.
 
 
 def _mean(x: Any, axis: Any = None, dtype: object = None, *, keepdims: bool = False) -> Any:
@@ -180,6 +204,44 @@ def _var(
 ) -> Any:
     total = np.sum(np.square(_array(x) - _mean(x, axis, keepdims=True)), axis, keepdims=keepdims)
     return np.divide(total, max(np.size(x) // max(np.size(total), 1) - ddof, 0))
+
+
+def _cov(x: Any, y: Any = None, rowvar: bool = True, bias: bool = False, ddof: Any = None) -> Any:
+    tables = [_array(each) for each in (x, y) if each is not None]
+    rows = np.vstack([table if rowvar else table.T for table in tables])
+    rows = rows - np.mean(rows, axis=1, keepdims=True)
+    return (rows @ rows.T / (rows.shape[1] - (not bias if ddof is None else ddof))).squeeze()[()]
+
+
+def _corrcoef(x: Any, y: Any = None, rowvar: bool = True) -> Any:
+    covariance = np.atleast_2d(_cov(x, y, rowvar))
+    deviations = np.sqrt(np.diag(covariance))
+    return (covariance / np.outer(deviations, deviations)).squeeze()[()]
+
+
+def _gradient(x: Any, *spacings: Any, axis: Any = None, edge_order: Any = 1) -> Any:
+    """It is linear, so NumPy's own gives each item's weights."""
+    axes = range(np.ndim(x)) if axis is None else np.atleast_1d(axis).tolist()
+    spacings = spacings if len(spacings) > 1 else (spacings or (1.0,)) * len(axes)
+
+    def along(axis: int, spacing: Any) -> Any:
+        places, step = (spacing, 1.0) if np.ndim(spacing) else (1.0, spacing)
+        weights = np.gradient(np.eye(np.shape(x)[axis]), places, axis=0, edge_order=edge_order)
+        terms = [(row[row != 0].tolist(), np.flatnonzero(row)) for row in weights]
+        return map_along(lambda y: [dot(w, [y[i] for i in at]) / step for w, at in terms], x, axis)
+
+    found = tuple(along(*pair) for pair in zip(axes, spacings, strict=True))
+    return found[0] if len(found) == 1 else found
+
+
+def _bincount(places: Any, weights: Any = None, minlength: int = 0) -> Any:
+    places = np.array([operator.index(place) for place in places], int)
+    counts = np.bincount(places, minlength=minlength)
+    if weights is None:
+        return counts
+    totals = np.full(len(counts), 0.0, object)
+    np.add.at(totals, places, np.asarray(weights, object))
+    return _array(totals)
 
 
 def _ignoring_nan(function: Callable[..., Any], x: Any, *args: Any, **options: Any) -> Any:
@@ -206,7 +268,15 @@ FUNCTIONS.update(
         np.argmin: partial(reduce_along, partial(_place_of_largest, sign=-1.0)),
         np.sort: _sort,
         np.argsort: _argsort,
-        np.median: partial(reduce_along, _median),
+        np.quantile: _quantile,
+        np.percentile: lambda x, q, *args, **more: _quantile(x, np.divide(q, 100), *args, **more),
+        np.median: lambda x, *args, **options: _quantile(x, 0.5, *args, **options),
+        np.digitize: _digitize,
+        np.count_nonzero: lambda x, *args, **options: np.sum(x != 0, *args, **options),
+        np.cov: _cov,
+        np.corrcoef: _corrcoef,
+        np.gradient: _gradient,
+        np.bincount: _bincount,
         np.searchsorted: _searchsorted,
         np.mean: _mean,
         np.var: _var,

@@ -72,6 +72,8 @@ def reduce_along(
 
 def call_ufunc(ufunc: np.ufunc, method: str, args: Sequence[Any], options: dict[str, Any]) -> Any:
     """`__array_ufunc__`, for a ScalarArray or for a scalar that meets an array."""
+    if options.get("where", True) is not True:
+        return _masked(ufunc, method, args, **options)
     arrays, out = list(map(_unwrapped, args)), options.get("out")
     if out:
         if any(array.dtype.kind == "f" for array in out):
@@ -82,7 +84,7 @@ def call_ufunc(ufunc: np.ufunc, method: str, args: Sequence[Any], options: dict[
     if method != "__call__":
         options.pop("casting", None)
     loop, is_vectorized = ufunc, ufunc.__name__.endswith("(vectorized)")  # it is Python already
-    if ufunc is np.add and method != "__call__":
+    if ufunc is np.add and method in ("reduce", "accumulate", "reduceat"):
         if not _are_values(arrays[0]):
             arrays[0] = np.frompyfunc(_counted, 1, 1)(
                 arrays[0], out=np.empty_like(arrays[0], object)
@@ -99,6 +101,19 @@ def call_ufunc(ufunc: np.ufunc, method: str, args: Sequence[Any], options: dict[
         is_test = result.size or not {"d->?", "dd->?"}.isdisjoint(ufunc.types)
         return result.astype(bool if is_test else float)
     return _wrapped(result)
+
+
+def _masked(ufunc: np.ufunc, method: str, args: Sequence[Any], where: Any, **options: Any) -> Any:
+    """NumPy's `where=`, as a choice for each item, since a recorded mask can pick none out."""
+    choose = FUNCTIONS[np.where]
+    if method == "reduce":
+        neutral = options.get("initial") if ufunc.identity is None else ufunc.identity
+        if neutral is None:
+            raise ValueError(f"{ufunc.__name__} with where= needs initial= too")
+        return ufunc.reduce(choose(where, args[0], neutral), **options)
+    [out] = options.pop("out", [None])
+    result = choose(where, ufunc(*args, **options), np.nan if out is None else out)
+    return result if out is None else np.positive(result, out=out)
 
 
 def _are_values(array: Any) -> bool:
@@ -129,7 +144,7 @@ def call_function(function: Callable[..., Any], args: Any, options: dict[str, An
     try:
         return _wrapped(_PLAIN.__array_function__(function, (np.ndarray,), args, options))
     except (TypeError, AttributeError) as error:
-        raise_with_remedy(error)
+        raise_with_remedy(error, function)
         raise
 
 

@@ -414,13 +414,14 @@ def _unrecordable(error: BaseException) -> Refusal:
 
 def _too_many_paths(entry: Entry, run: recorders.Run) -> Refusal:
     """It names the line at which this run most often parts from the others."""
+    steps = list(zip(run.lines or (), run.choices))
     partings = [
-        next((line for line, a, b in zip(run.lines or (), run.choices, other) if a != b), None)
+        next((step for step, choice in zip(steps, other) if step[1] != choice), (None, None))
         for other in list(entry.paths)
     ]
-    return Refusal(
-        f"a function with more than {len(entry.paths)} paths",
-        "write the branch with autograd.where, maximum or take, and use autograd's functions",
-        max(partings, key=partings.count),
-        is_certain=False,
-    )
+    line, choice = max(partings, key=partings.count)
+    what = f"a function with more than {len(entry.paths)} paths"
+    remedy = "write the branch with autograd.where, maximum or take"
+    if isinstance(choice, tuple):  # a pin: the number, and its use
+        what, remedy = f"{choice[1].what} ({what}, one for each number)", choice[1].remedy
+    return Refusal(what, remedy, line, is_certain=False)

@@ -135,7 +135,7 @@ def test_gradients_that_can_be_differentiated_again(name):
 def test_function_of_values(name):
     op = getattr(ag, name)
     Reference(name).check_backward(op)
-    assert op(*[Value(0.5)] * op.arity).op == name
+    assert op(*[Value(0.5)] * BUILT_IN[name].arity).op == name
 
 
 @pytest.mark.parametrize("name", UNARY)
@@ -174,12 +174,27 @@ def test_scipy_function_of_values(name):
     Reference(name).check_backward(getattr(scipy.special, IN_SCIPY[name]))
 
 
-@pytest.mark.parametrize("name", [name for name in NAMES if hasattr(math, name)])
+OTHERS_IN_MATH = [
+    "copysign",
+    "fmod",
+    "gamma",
+    "radians",
+    "degrees",
+    "exp2",
+    "cbrt",
+    "ceil",
+    "round",
+]
+IN_MATH = vars(math) | {"round": round}
+
+
+@pytest.mark.parametrize("name", [name for name in NAMES + OTHERS_IN_MATH if name in IN_MATH])
 def test_maths_function_compiles_for_any_number(name):
     """With no op for it, each number would be a path of its own, and 64 of them a warning."""
-    function, rng = getattr(math, name), np.random.default_rng(0)
-    rows = rng.uniform(0.1, 0.9, (100, BUILT_IN[name].arity)) + (name == "acosh")
-    rows = rows * 300 if name == "floor" else rows
+    function, rng = IN_MATH[name], np.random.default_rng(0)
+    arity = 2 if name in ("atan2", "hypot", "pow", "copysign", "fmod") else 1
+    rows = rng.uniform(0.1, 0.9, (100, arity)) + (name == "acosh")
+    rows = rows * 300 - 100 if name in ("floor", "ceil", "round") else rows
     program = ag.compile(lambda x: function(*x), rows[0])
     assert_allclose(program.map(rows), [function(*row) for row in rows], rtol=1e-12)
 
@@ -260,7 +275,7 @@ EDGES = [0.0, -0.0, 0.1, 1.0, -1.0, 3.0, -2.5, 6e17, 5e-324, 1e308, np.inf, -np.
 
 @pytest.mark.parametrize("name", sorted(set(TWINS) & {*IN_NUMPY, *IN_SCIPY}))
 def test_edges_are_numpys(name, run):
-    op, theirs = getattr(ag, name), UFUNCS.get(name, name)
+    op, theirs = BUILT_IN[name], UFUNCS.get(name, name)
     theirs = getattr(np, theirs, None) or getattr(scipy.special, IN_SCIPY[name])
     rows = np.array(list(itertools.product(EDGES[:: op.arity // 3 + 1], repeat=op.arity)))
     if name == "lgamma":  # SciPy's is inf at 5e-324 and -inf at -inf, unlike C's

@@ -15,7 +15,16 @@ from autograd.compiler.errors import Location, Refusal, running_line
 from autograd.compiler.front import recording as steps
 from autograd.compiler.front import twins
 from autograd.compiler.front.recording import Recording, instruction
-from autograd.compiler.front.tracked import EXACT, WHOLE, Carrier, Retry, Tracked, pinned, untracked
+from autograd.compiler.front.tracked import (
+    EXACT,
+    WHOLE,
+    Carrier,
+    Retry,
+    Tracked,
+    Use,
+    pinned,
+    untracked,
+)
 from autograd.engine import Value
 from autograd.graph import chain_rule, topological_order
 from autograd.ieee import Number, as_float
@@ -214,7 +223,7 @@ class Recorder(Listener):
         self.recording.guards.append(broken.slot)
         return True
 
-    def pin(self, x: Tracked) -> None:
+    def pin(self, x: Tracked, use: Use) -> None:
         """Python is about to use this number in a way that has no op."""
         number = x.number
         self.reads_types = True
@@ -224,7 +233,7 @@ class Recorder(Listener):
         same = x == number if number == number else x != x
         if isinstance(number, float) and not number:  # 0.0 or -0.0
             same &= x.emit("div", 1.0, x) == math.copysign(math.inf, number)
-        self._guard(same, repr(number))
+        self._guard(same, (repr(number), use))
 
     @contextmanager
     def assuming(self, condition: Tracked) -> Iterator[None]:

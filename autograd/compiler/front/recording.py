@@ -15,6 +15,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 
 from autograd import ieee, ops
+from autograd.arrays.ufuncs import UFUNCS
 from autograd.engine import Value
 from autograd.ieee import Number
 from autograd.operation import BUILT_IN, Op, negation
@@ -61,7 +62,9 @@ def instruction(name: str) -> Op:
     """The op for a machine instruction, or for a function of `ieee`."""
     if name == "select":
         return ops.choose
-    return BUILT_IN.get(name) or _step(name, _CONDITIONS.get(name) or getattr(ieee, name))
+    return BUILT_IN.get(name) or _step(
+        name, _CONDITIONS.get(name) or UFUNCS.get(name) or getattr(ieee, name)
+    )
 
 
 class Recording:

@@ -11,7 +11,7 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -45,12 +45,27 @@ def untracked(x: Any) -> Any:
     return x.number if type(x) is Tracked else x
 
 
-def pinned(x: Any) -> Any:
+class Use(NamedTuple):
+    """A use of a number that has no op, and what to write instead if it makes too many paths."""
+
+    what: str
+    remedy: str
+
+
+_BARE = Use("a use of the bare number", "use operators and the functions of autograd or NumPy")
+_AS_KEY = Use("an input as the key of a dict or set", "use autograd.take(mapping, key)")
+_AS_FLOAT = Use(
+    "a call that takes only floats",
+    "use the functions of autograd or NumPy, and give an array that is filled dtype=object",
+)
+
+
+def pinned(x: Any, use: Use = _BARE) -> Any:
     """The number that a tracked one holds now, which the recording then depends on."""
     if type(x) is not Tracked:
         return x
     if x.recorder.is_live:
-        x.recorder.pin(x)
+        x.recorder.pin(x, use)
     return x.number
 
 
@@ -119,8 +134,8 @@ def _whole_division(op: Op, python: Callable[..., Any]) -> tuple[Any, Any]:
     return _operator(python, record), _operator(python, record, swap=True)
 
 
-def _pinning(python: Any) -> Callable[..., Any]:
-    return lambda *args: python(*map(pinned, args))
+def _pinning(python: Any, use: Use = _BARE) -> Callable[..., Any]:
+    return lambda *args: python(*(pinned(x, use) for x in args))
 
 
 def _reflected(python: Callable[..., Any]) -> Callable[..., Any]:
@@ -243,7 +258,8 @@ class Tracked(Symbolic):
         return index
 
     __trunc__ = __int__
-    __float__, __complex__, __round__, __hash__ = map(_pinning, (float, complex, round, hash))
+    __float__, __hash__ = _pinning(float, _AS_FLOAT), _pinning(hash, _AS_KEY)
+    __complex__, __round__ = map(_pinning, (complex, round))
     __str__, __repr__, __format__ = map(_pinning, (str, repr, format))
     __lshift__, __rshift__ = map(_pinning, (operator.lshift, operator.rshift))
     __rlshift__, __rrshift__ = map(_reflected, (operator.lshift, operator.rshift))
@@ -316,7 +332,8 @@ def _ufunc(recorder: Any, ufunc: np.ufunc, args: Sequence[Any]) -> Any:
         if isinstance(op, Op):
             return recorder.track(op, args, number)
         return Tracked(recorder, recorder.slot(op(*map(real, args))), number)
-    return ufunc(*map(pinned, args))
+    use = Use(f"{name}, which has no native code", "write it with autograd's functions")
+    return _pinning(ufunc, use)(*args)
 
 
 def _as_numpy(recorder: Any, x: Any) -> Tracked:

@@ -19,12 +19,13 @@ import numpy.random
 
 from autograd import ieee, ops
 from autograd.arrays.scalar_array import ScalarArray, scalar_array
+from autograd.arrays.ufuncs import UFUNCS
 from autograd.compiler.front.recording import instruction
 from autograd.compiler.front.rewrite import rewritten
 from autograd.compiler.front.tracked import EXACT, Retry, Tracked, pinned, untracked
 from autograd.engine import Value
 from autograd.listening import listener
-from autograd.operation import BUILT_IN, Op, data_of
+from autograd.operation import Op, data_of
 from autograd.parameter import Parameter
 
 _MOST_ITEMS_TO_PICK_FROM = 100_000
@@ -33,7 +34,7 @@ _SCALARS = frozenset({*EXACT, Tracked, Value, Parameter})
 _PASSIVE = frozenset({str, type(None), list, tuple, dict, set, range, np.ndarray, ScalarArray})
 # Attributes that are only fetched: functions, slots, and the fields of a named tuple.
 _FIELDS = FunctionType, type(np.sum), type(Value.grad), type(inspect.Attribute.name)
-_ROUNDINGS = int, math.floor, math.ceil, math.trunc
+_ROUNDINGS = int, math.floor, math.ceil, math.trunc, round
 # A list means more to these than the array of it would.
 _JOINERS = np.stack, np.block, np.select, np.linalg.multi_dot
 UNMERGED = object()
@@ -97,7 +98,7 @@ def _math(name: str) -> Callable[..., Any]:
             return python(*args)
         if name == "log" and len(args) == 2:
             return twin(args[0]) / twin(args[1])
-        if len(args) != (2 if name in ("pow", "atan2", "hypot", "fmod") else 1):
+        if len(args) != (2 if name in ("pow", "atan2", "hypot", "fmod", "copysign") else 1):
             return python(*args)
         return live.recorder.track_fallible(instruction(name), args, python)
 
@@ -420,11 +421,13 @@ def sum_of_products(python: Any, pairs: Iterable[tuple[Any, Any]], *start: Any) 
     return callee(python)((a * b for a, b in pairs), *start)
 
 
+_IN_MATH = (UFUNCS.keys() & vars(math).keys()) - {"remainder"}  # NumPy's is another function
 _ARITHMETIC: dict[int, Callable[..., Any]] = {
-    **{id(getattr(math, name)): _math(name) for name in {*BUILT_IN, "fmod"} & vars(math).keys()},
+    **{id(getattr(math, name)): _math(name) for name in _IN_MATH},
     id(math.floor): _conversion(math.floor, lambda x: x.rounded(math.floor)),
     id(math.ceil): _conversion(math.ceil, lambda x: x.rounded(math.ceil)),
     id(math.trunc): _conversion(math.trunc, Tracked.as_int),
+    id(round): _conversion(round, lambda x: np.rint(x.as_real()).as_int()),
     id(math.fabs): _conversion(math.fabs, lambda x: abs(x.as_real())),
     id(math.isnan): _conversion(math.isnan, lambda x: x.as_real() != x.as_real()),
     id(math.isinf): _conversion(math.isinf, lambda x: abs(x.as_real()) == math.inf),

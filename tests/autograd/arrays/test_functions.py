@@ -31,6 +31,12 @@ def filled(x):
     return np.exp(y) + 1 / y[2:].sum()
 
 
+def scattered(x):
+    y = np.zeros_like(x)
+    np.add.at(y, [0, 2, 2, 0, 5, 0], x)
+    return y
+
+
 # Each takes six numbers, which may be nan or inf.
 ANY_NUMBERS = {
     "mask": lambda x: (x > 0) * x + ((x < 1) & ~(x < -1)) + (x >= x[0]).astype(float),
@@ -67,12 +73,21 @@ ANY_NUMBERS = {
     "scipy": lambda x: sp.gammaln(x * x + 1) + sp.ndtr(x) + sp.log_expit(x) + sp.erfc(x),
     "scipy on a scalar and data": lambda x: sp.digamma(np.arange(1, 4) + x[0] ** 2),
     "xlogy": lambda x: sp.xlogy(np.arange(6) % 2, x) + sp.xlog1py(x, x * x),
+    "masked": lambda x: np.divide(1, x, out=np.zeros_like(x), where=x > 0) + np.sum(x, where=x < 1),
+    "bins": lambda x: np.digitize(x, KNOTS) * x + np.digitize(x, [1, 0]) + np.count_nonzero(x > 0),
     "in place": overwritten,
     "zeros_like": filled,
+    "add.at": scattered,
 }
 FINITE_NUMBERS = {
     "moments": lambda x: [x.mean(), np.var(x), x.std(ddof=1), np.average(x, weights=np.exp(x))],
     "table": lambda x: np.mean(x.reshape(2, 3), axis=0) + x.reshape(3, 2).T.std(axis=0),
+    "quantiles": lambda x: np.percentile(x, 90) + np.quantile(x.reshape(2, 3), [0.1, 1], axis=1),
+    "cov": lambda x: np.cov(x.reshape(3, 2), rowvar=False) * np.corrcoef(x[:4], KNOTS) + np.cov(x),
+    "gradient": lambda x: (
+        np.gradient(x[:4], KNOTS) + np.gradient(x.reshape(3, 2), x[0])[0][1:].ravel()
+    ),
+    "groups": lambda x: np.bincount([0, 2, 2, 0, 0, 3], x * x),
     "sums": lambda x: np.cumsum(x)[1:] * np.diff(x) + np.cumprod(x)[1:] + np.prod(x),
     "products": lambda x: np.outer(x, x)[:3, :3] @ MATRIX + np.dot(x, x) + np.kron(x[:3], x[3]),
     "einsum": lambda x: np.einsum("i,ij,j", x[:3], MATRIX, x[3:]) + np.cross(x[:3], x[3:]),
@@ -82,6 +97,7 @@ FINITE_NUMBERS = {
     "moves": lambda x: np.roll(x, 2) * np.flip(x) + np.pad(x[1:5], 1) + np.tile(x[:2], 3),
     "diag": lambda x: np.log1p(np.diag(x[:3] ** 2)) + np.triu(np.outer(x[:3], x[3:])),
     "polynomial": lambda x: np.polyval(x, 0.3) + np.polyval(HEIGHTS, x) + np.convolve(x, x)[:6],
+    "frompyfunc": lambda x: np.frompyfunc(lambda a, b: a * b, 2, 1)(x[0], 2) + x[1],
     "linspace": lambda x: np.sin(np.linspace(x[0], x[1], 4)),
     "heights": lambda x: np.interp([-2, -1, 0.1, 1.9, 3], KNOTS, x[:4]),
     "knots": lambda x: np.interp([x[0], 0.5, 2], np.cumsum(np.exp(x[1:4])), x[3:]),
@@ -197,7 +213,9 @@ def built(x):
         (lambda x: np.linalg.det(built(x)), "autograd.linalg", "math.exp"),
         (lambda x: scipy.linalg.solve(built(x), x), "autograd.linalg", "math.exp"),
         (lambda x: np.linalg.eigh(np.diag(x)), "linalg has solve", "math.exp"),
-        (sp.logsumexp, "autograd.logsumexp", "np.stack"),
+        (lambda x: np.mean(x - pd.Series([1, 2])), "to_numpy", "np.stack"),
+        (lambda x: [1, 2, 3][x[0]], "autograd.take", "np.stack"),
+        (sp.logsumexp, "with autograd.logsumexp", "np.stack"),
         (lambda x: np.exp(built(x)), "np.stack", "linalg"),
         (lambda x: sp.gammaln(built(x)), "np.stack", "linalg"),
         (lambda x: scipy.stats.norm.logpdf(x), "scipy", "math.exp"),
@@ -209,3 +227,27 @@ def test_what_cannot_work_names_its_own_remedy(function, remedy, unwanted):
         with pytest.raises(TypeError, match=remedy) as caught:
             attempt(np.array([1.0, 2.0]))
         assert unwanted not in str(caught.value)
+
+
+BESSEL = ag.primitive("bessel", sp.j0, lambda x, out: (-sp.j1(x),))
+
+
+def stored_number(x):
+    y = np.zeros(2)
+    y[0] = x
+    return y.sum()
+
+
+@pytest.mark.parametrize(
+    ("function", "remedy"),
+    [
+        (ag.grad(BESSEL), "j0, which has no native code"),
+        (stored_number, "dtype=object"),
+        (lambda x: {1.0: 2}.get(x, 3), "autograd.take\\(mapping"),
+    ],
+)
+def test_what_runs_in_python_names_its_own_remedy(function, remedy):
+    rows = np.linspace(1, 2, 100)
+    with pytest.warns(ag.EagerWarning, match=remedy) as caught:
+        assert_allclose(ag.compile(function, 1.0).map(rows), list(map(function, rows)))
+    assert "where" not in str(caught[0].message)
