@@ -15,7 +15,7 @@ import numpy as np
 
 from autograd import ops
 from autograd.arrays import hints
-from autograd.arrays.scalar_array import call_function, call_ufunc
+from autograd.arrays.scalar_array import call_function, call_ufunc, is_python
 from autograd.arrays.ufuncs import METHODS, TESTS, UFUNCS
 from autograd.graph import topological_order
 from autograd.ieee import Number
@@ -162,7 +162,7 @@ class PythonProtocols(Differentiable):
         if name in TESTS:
             return ufunc(*map(data_of, args))
         function = UFUNCS.get(name) or _COMPARISONS.get(name)
-        if function is None and name.endswith("(vectorized)"):  # the user's own Python
+        if function is None and is_python(ufunc):
             return call_ufunc(ufunc, method, args, options)
         if function is None:
             raise TypeError(hints.no_derivative(name))
@@ -201,7 +201,9 @@ class PythonProtocols(Differentiable):
         return {name: getattr(self, name) for name in _added_slots(cls) if hasattr(self, name)}
 
     def __copy__(self) -> Any:
-        if (transform := level()) and id(self) in transform.arguments:
+        if (transform := level()) and (
+            id(self) in transform.arguments or transform.is_number(self)
+        ):
             return self
         return self._copy_node(lambda item: item, self._blank())
 

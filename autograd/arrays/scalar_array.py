@@ -70,6 +70,11 @@ def reduce_along(
     return result.squeeze(axis)[()]
 
 
+def is_python(ufunc: np.ufunc) -> bool:
+    """Whether `np.vectorize` or `np.frompyfunc` made it, so that it takes objects as it is."""
+    return ufunc.__name__.endswith("(vectorized)")
+
+
 def call_ufunc(ufunc: np.ufunc, method: str, args: Sequence[Any], options: dict[str, Any]) -> Any:
     """`__array_ufunc__`, for a ScalarArray or for a scalar that meets an array."""
     if options.get("where", True) is not True:
@@ -83,7 +88,7 @@ def call_ufunc(ufunc: np.ufunc, method: str, args: Sequence[Any], options: dict[
         options["dtype"] = object
     if method != "__call__":
         options.pop("casting", None)
-    loop, is_vectorized = ufunc, ufunc.__name__.endswith("(vectorized)")  # it is Python already
+    loop = ufunc
     if ufunc is np.add and method in ("reduce", "accumulate", "reduceat"):
         if not _are_values(arrays[0]):
             arrays[0] = np.frompyfunc(_counted, 1, 1)(
@@ -91,7 +96,7 @@ def call_ufunc(ufunc: np.ufunc, method: str, args: Sequence[Any], options: dict[
             )
     elif method == "__call__" and ufunc in _ASK_A_VALUE and any(map(_are_values, arrays)):
         options = {**options, "dtype": object}
-    elif ufunc not in _NEVER_RAISE and ufunc.signature is None and not is_vectorized:
+    elif ufunc not in _NEVER_RAISE and ufunc.signature is None and not is_python(ufunc):
         loop = _item_by_item(ufunc)
     with np.errstate(all="ignore"):
         result = getattr(loop, method)(*arrays, **options)

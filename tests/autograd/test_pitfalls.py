@@ -1,6 +1,7 @@
 """Kinds of fault that users have reported against other autodiff engines and tracing compilers."""
 
 import copy
+import math
 import random
 from math import inf, nan
 from typing import NamedTuple
@@ -178,3 +179,152 @@ def test_a_class_within_reach_is_left_alone(run):
     settings, before = Settings(3.0), dict(vars(Settings))
     assert list(run(ag.grad(lambda x: settings.rate * x), [1.0])) == [3]
     assert vars(Settings) == before
+
+
+# A node made by hand, as microgpt makes them
+
+
+def by_position(x):
+    return Value(math.log(x.data), (x,), (1 / x.data,))
+
+
+def by_keyword(x):
+    return Value(math.log(x.data), children=[x], local_grads=[1 / x.data])
+
+
+def with_a_parent_twice(x):
+    return Value(math.log(x.data), (x, x, 7), (0.25 / x.data, 0.75 / x.data, 1))
+
+
+def by_assignment(x):
+    out = Value(math.log(x.data))
+    out._children, out._local_grads = (x,), (1 / x.data,)
+    return out
+
+
+@pytest.mark.parametrize("log", [by_position, by_keyword, with_a_parent_twice, by_assignment])
+def test_microgpts_constructor(log, run):
+    x = Value(2)
+    y = log(x)
+    y.backward()
+    assert (x.grad, y._children[0], sum(y._local_grads)) == (0.5, x, 0.5)
+    values, grads = run(ag.value_and_grad(lambda x: 3 * log(x * x)), [2, 4])
+    assert_allclose([values, grads], [[6 * math.log(2), 12 * math.log(2)], [3, 1.5]])
+    with pytest.raises(TypeError, match="primitive"):
+        ag.hessian(log)(2.0)
+
+
+# What a transform's function reads from outside
+
+SLOPES = {
+    "grad": lambda f: ag.grad(f)(1.0),
+    "value_and_grad": lambda f: ag.value_and_grad(f)(1.0)[1],
+    "jacobian": lambda f: ag.jacobian(lambda x: [f(x["a"])])({"a": 1.0})["a"][0],
+    "hessian": lambda f: ag.hessian(f)(1.0),
+    "jvp": lambda f: ag.jvp(f, 1.0, 1.0)[1],
+}
+
+
+@pytest.mark.parametrize("kind", [Value, ag.Parameter])
+@pytest.mark.parametrize("name", SLOPES)
+def test_a_transform_keeps_the_weights_that_it_reads(name, kind, run):
+    slope, w = SLOPES[name], kind(3)
+
+    def loss(w):
+        return (slope(lambda x: w * x * x) - 1) ** 2 + w
+
+    for function in loss, ag.jit(loss):
+        for _ in range(3):
+            w.grad = 0
+            function(w).backward()
+            assert w.grad == 21
+    assert list(run(ag.grad(loss), [3, 1])) == [21, 5]
+    with ag.no_grad():
+        assert type(slope(lambda x: w * x * x)) in (float, np.float64)
+
+
+def test_fit_trains_through_a_transform():
+    class Slope(nn.Module):
+        def __init__(self):
+            self.w = ag.Parameter(3)
+
+        def __call__(self, row):
+            return (ag.grad(lambda x: self.w * x * x)(1.0) - row[0]) ** 2 + self.w
+
+    model = Slope()
+    optimizer = nn.SGD(model.parameters(), lr=0.125)
+    nn.fit(model, [[1.0]], [0], loss=lambda out, _: out, optimizer=optimizer, progress=False)
+    assert model.w.data == 3 - 21 / 8
+
+
+@pytest.mark.parametrize("transform", [ag.grad, ag.value_and_grad, ag.jacobian, ag.hessian])
+def test_an_argument_that_is_reached_by_another_name(transform):
+    w = Value(3)
+    square = w * w
+    for function in lambda ps: w * w, lambda ps: ps[0] * w, lambda ps: square + ps[0]:
+        program = ag.compile(transform(function), [0.0])
+        for attempt in transform(function), program, ag.jit(transform(function)):
+            for _ in range(3):
+                with pytest.raises(ValueError, match="another name"):
+                    attempt([w])
+
+
+# Under a transform, a function is what it is on numbers
+
+# The function, and its value and gradient at (2, 2) and at (2, 3).
+ON_NUMBERS = {
+    "==": (lambda a, b: ag.where(a == b, a + b, 0 * a), [4, 1, 1], [0, 0, 0]),
+    "!=": (lambda a, b: a * b if a != b else -a, [-2, -1, 0], [6, 3, 2]),
+    "== of results": (lambda a, b: a if 2 * a == a + b else b, [2, 1, 0], [3, 0, 1]),
+    "== of arrays": (lambda a, b: np.sum(np.stack([a, b]) == a) * b, [4, 0, 2], [3, 0, 1]),
+    "== of lists": (lambda a, b: a * ([a, 1] == [b, 1]), [2, 1, 0], [0, 0, 0]),
+    "in": (lambda a, b: a * (a in [b, 7]), [2, 1, 0], [0, 0, 0]),
+    "index": (lambda a, b: b * [a, b].index(b), [0, 0, 0], [3, 0, 1]),
+    "deepcopy": (lambda a, b: copy.deepcopy({"k": a})["k"] * a, [4, 4, 0], [4, 4, 0]),
+    "deepcopy of a result": (lambda a, b: copy.deepcopy(a * b), [4, 2, 2], [6, 3, 2]),
+    "deepcopy of an array": (
+        lambda a, b: copy.deepcopy(a * np.ones(1))[0] * b,
+        [4, 2, 2],
+        [6, 3, 2],
+    ),
+    "copy": (lambda a, b: copy.copy(a) * copy.copy(b * 1), [4, 2, 2], [6, 3, 2]),
+}
+
+
+@pytest.mark.parametrize("name", ON_NUMBERS)
+def test_a_transform_sees_the_function_that_numbers_do(name, run):
+    function, *expected = ON_NUMBERS[name]
+    points = [[2, 2], [2, 3]]
+    values, grads = run(ag.value_and_grad(lambda x: function(*x)), points)
+    assert list(values) == [function(*point) for point in points]
+    assert np.c_[values, grads].tolist() == expected
+
+
+@pytest.mark.parametrize("function", [lambda a, b: a * len({a, b}), lambda a, b: {a: a}.get(b, 0)])
+def test_a_look_up_that_would_miss_is_an_error(function):
+    assert Value(2) != Value(2)
+    with pytest.raises(TypeError, match="take"):
+        ag.grad(function)(2.0, 2.0)
+    with pytest.raises(TypeError, match="take"):
+        ag.compile(ag.grad(function), 2.0, 2.0)(2.0, 2.0)
+
+
+def test_a_mapping_is_not_read_as_its_keys(run):
+    assert ag.take({0: 1.0, 1: 10.0}, 1) == 10
+    values, grads = run(
+        ag.value_and_grad(lambda x: ag.take({5: x[0], 0: 10.0}, x[1])), [[3, 5], [3, 0]]
+    )
+    assert (list(values), grads.tolist()) == ([3, 10], [[1, 0], [0, 0]])
+    with pytest.raises(KeyError):
+        run(lambda i: ag.take({5: 1.0, 0: 10.0}, i), [5, 1])
+    table = {0: 1.0, 1: 10.0}
+    for attempt in (
+        ag.logsumexp,
+        nn.softmax,
+        lambda d: ag.dot(d, [1, 1]),
+        lambda d: ag.interp(0.5, [0, 1], d),
+        lambda d: ag.linalg.solve(np.eye(2), d),
+        lambda d: ag.linalg.solve(np.eye(2), set(d)),
+    ):
+        with pytest.raises(TypeError, match="in order"):
+            attempt(table)

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from autograd import ops
-from autograd.arrays.scalar_array import call_function, call_ufunc, elementwise
+from autograd.arrays.scalar_array import call_function, call_ufunc, elementwise, is_python
 from autograd.arrays.ufuncs import METHODS, TESTS, UFUNCS
 from autograd.compiler.front.recording import instruction
 from autograd.engine import Value
@@ -298,9 +298,9 @@ class Tracked(Symbolic):
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **options: Any) -> Any:
         if any(isinstance(arg, Value) for arg in args):
             return NotImplemented
+        if is_python(ufunc) or any(array.dtype == object for array in options.get("out", ())):
+            return call_ufunc(ufunc, method, args, options)
         if method != "__call__" or options:
-            if any(array.dtype == object for array in options.get("out", ())):
-                return call_ufunc(ufunc, method, args, options)
             return getattr(ufunc, method)(*map(pinned, args), **options)
         if any(isinstance(arg, (np.ndarray, list, tuple)) and np.ndim(arg) for arg in args):
             return elementwise(ufunc, *args)
