@@ -117,7 +117,7 @@ def test_attributes_that_are_not_read_cost_nothing(python_runs):
             self.w, self.data, self.steps = ag.Parameter(2.0), np.zeros(50_000_000), 0
 
         def __call__(self, x):
-            return self.w * x
+            return self.w * x * getattr(self, "scale", 1) * hasattr(self, "w")
 
     model = Model()
     tracemalloc.start()

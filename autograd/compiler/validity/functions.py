@@ -38,7 +38,8 @@ class FunctionWalk:
         # Attribute names, each with a line that has it: in any code, and in the user's own.
         self._names: dict[str, Location | None] = {"keys": None}  # which `**` calls
         self._users_names: dict[str, Location] = {}
-        self._assigns_attributes = False
+        # A probe asks for an attribute that may not be there.
+        self._assigns_attributes = self._probes_anything = self._probes_values = False
         self._watched: set[tuple[int, str]] = set()
 
     def _follow(self, items: Sequence[Any], where: Location | None) -> None:
@@ -113,6 +114,10 @@ class FunctionWalk:
         for name in attributes:
             if use.is_store or name not in self._users_names:
                 self._names[name] = self._users_names[name] = where
+        if attributes and (item is getattr or item is hasattr):  # it reads only that one
+            self._probes_values |= not (use.is_on_self or attributes[0].startswith("__"))
+            self._probes_anything = True
+            return
         if item is type:
             self._names.setdefault("__class__", where)
         is_heard = self._is_narrow and where not in self._lines.ran_unheard

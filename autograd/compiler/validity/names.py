@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dis
+import re
 from enum import Enum, auto
 from functools import lru_cache
 from types import CodeType
@@ -21,13 +22,17 @@ class Kind(Enum):
 
 
 class Use(NamedTuple):
-    """One use of a name. For `np.random.normal`, `attributes` is `["random", "normal"]`."""
+    """One use of a name. For `np.random.normal`, `attributes` is `["random", "normal"]`.
+
+    For `getattr(x, "rate")`, the name is `getattr` and `attributes` is `["rate"]`.
+    """
 
     kind: Kind
     name: str
     attributes: list[str]
     is_store: bool
     line: int
+    is_on_self: bool = False
 
 
 # Instructions are known by the ends of their names, which vary less between Python's versions.
@@ -43,6 +48,8 @@ _KINDS = {
     opname: next((kind for kind, ends in _ENDINGS.items() if opname.endswith(ends)), None)
     for opname in dis.opmap.keys() - {"CALL_METHOD"}
 }
+_ONE_LOAD = r"LOAD_(?:FAST|FAST_BORROW|GLOBAL|DEREF|CONST|SMALL_INT|COMMON_CONSTANT) "
+_LITERAL_CALL = re.compile(rf"({_ONE_LOAD}(?:LOAD_ATTR )*)LOAD_CONST ({_ONE_LOAD})?(?:PRE)?CALL")
 
 
 def all_names(code: CodeType) -> list[str]:
@@ -62,7 +69,8 @@ def _own_uses(code: CodeType, lines: tuple[tuple[int, int, int | None], ...]) ->
     found: list[Use] = []
     line_at = {start: line for start, _, line in lines if line}
     line, chain = code.co_firstlineno, None
-    for step in dis.get_instructions(code):
+    steps = list(dis.get_instructions(code))
+    for i, step in enumerate(steps):
         line = line_at.get(step.offset, line)
         if step.opname == "EXTENDED_ARG":
             continue
@@ -77,6 +85,17 @@ def _own_uses(code: CodeType, lines: tuple[tuple[int, int, int | None], ...]) ->
             found.append(Use(kind, str(step.argval), [], is_store, line))
             if kind in (Kind.GLOBAL, Kind.FREE) and not is_store:
                 chain = found[-1].attributes
-        elif step.argrepr == "'grad'" and "getattr" in code.co_names:  # no watch would see that
-            found.append(Use(Kind.ATTRIBUTE, "grad", [], False, line))
+            if kind is Kind.GLOBAL and step.argval in ("getattr", "hasattr"):
+                found[-1] = _with_literal(found[-1], steps[i + 1 : i + 9])
     return found
+
+
+def _with_literal(use: Use, steps: list[dis.Instruction]) -> Use:
+    """With the name, if these steps make the call `(a.b, "name")` or `(a.b, "name", default)`."""
+    match = _LITERAL_CALL.match(" ".join(step.opname for step in steps))
+    if match:
+        name, call = steps[match[1].count(" ")].argval, steps[match[0].count(" ")]
+        if type(name) is str and call.arg == 2 + bool(match[2]):
+            is_on_self = steps[0].argval == "self" and steps[1].opname == "LOAD_CONST"
+            return use._replace(attributes=[name], is_on_self=is_on_self)
+    return use

@@ -89,7 +89,8 @@ class Reach(AttributeWalk):
         self.stores = [Entries(list(map(vars, self.values)))] if self._assigns_attributes else []
         self.seen, self.attributes = set(self._seen), named.keys() - set(dir(Value))
         tests_types = self._has_seen((isinstance, type)) and any(map(_is_numeric, self._classes))
-        self.reads_types = tests_types or "__class__" in named or self._has_seen(PROBES)
+        probes = self._probes_anything or self._has_seen(PROBES)
+        self.reads_types = tests_types or probes or "__class__" in named
         self.reads_graph = self._tells_values_apart() or not _READS_GRAPH.isdisjoint(named)
         if "grad" in named and self.values:
             self._doubt(trust.GRAD, named["grad"])
@@ -100,7 +101,7 @@ class Reach(AttributeWalk):
 
     def _tells_values_apart(self) -> bool:
         """Whether the code may read an attribute that the user has given to a Value."""
-        if self._has_seen(PROBES) or "label" in self._users_names:
+        if self._probes_values or self._has_seen(PROBES) or "label" in self._users_names:
             return True
         own = self._users_names.keys() - {"data", "grad"}
         kinds = set(map(type, self.values)) if own else ()

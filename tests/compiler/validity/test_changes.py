@@ -217,10 +217,19 @@ class C: pass
 c = C()
 f = lambda x: getattr(c, "k", 2.0) * x
 -> c.k = 3.0
+# an attribute of what a call gives
+class C: k = 2.0
+c, name, pick = C(), "k", lambda key, default=0: c
+f = lambda x: getattr(pick("a"), name) * getattr(pick("a", 1), name) * x
+-> C.k = 3.0
+# an attribute of a module, by name
+f = lambda x: getattr(math, "sin")(x) * getattr(np, name)(x)
+name = "cos"
+-> name = "tanh"
 # a computed attribute
 class C: k1 = 2.0
-c = C()
-f = lambda x: getattr(c, "k" + "1") * x
+c, end = C(), "1"
+f = lambda x: getattr(c, "k" + end) * x
 -> C.k1 = 3.0
 # __getattr__
 class C:

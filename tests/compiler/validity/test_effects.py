@@ -96,6 +96,8 @@ class Mine(random.Random): pass
 f = lambda x: x * Mine().random()
 # a function picked by name
 f = lambda x: x * getattr(np.random, "rand")()
+# a module picked by name
+f = lambda x: x * getattr(np, "random").rand()
 # a generator by another name
 make = functools.partial(np.random.default_rng)
 f = lambda x: x * make().random()
