@@ -187,6 +187,10 @@ class ScalarArray(np.ndarray[Any, Any]):
     ) -> Any:
         return call_function(function, args, options)
 
+    # From version 2.6, NumPy would ask each object for its parts.
+    real = property(lambda self: self)
+    imag = property(lambda self: np.zeros(self.shape))
+
     def __setitem__(self, index: Any, item: Any) -> None:
         is_mask = type(index) is ScalarArray and index.shape == self.shape
         if (

@@ -277,6 +277,8 @@ class Tracked(Symbolic):
         """Itself, as for any real number."""
         return self
 
+    real = property(conjugate)
+
     def item(self) -> Tracked:
         """A NumPy number as Python's."""
         return self.as_type(operator.methodcaller("item"))
