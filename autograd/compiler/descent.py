@@ -56,6 +56,7 @@ Order = NDArray[np.int64] | None
 _MOST_PARTS = 4
 _PART_WORK_PER_WEIGHT = 64
 _PART_WORK = 600_000
+_WORK_TO_FETCH_A_ROW = 300  # shuffled rows miss the cache
 
 
 def loss_graph(
@@ -174,7 +175,7 @@ class Descent:
         update = Update(rule, state, setting_names, size, memory, has_common=bool(graph.outputs))
         inputs = split(loss.nodes(range(recording.inputs)), shapes)
         plan = Plan(graph, memory, steps, inputs, (), totals, True, prefetch, counting)
-        self.work_per_row = plan.work + 1
+        self.work_per_row = plan.work + _WORK_TO_FETCH_A_ROW
         self._part_rows = max(16, max(_PART_WORK_PER_WEIGHT * size, _PART_WORK) // (plan.work + 1))
         batch = [*plan.steps, *update.steps(steps, self._weights.first, totals, common)]
         homes = update.count, self._loss, first + loss_position, stride

@@ -98,7 +98,7 @@ def fit(
 
     def run_epoch(advance: Callable[[int], object]) -> tuple[float, list[float]]:
         order, count = None, len(data[0].array)
-        if shuffle:
+        if shuffle and batch_size < count:
             entropy = None if seed is None else [seed, optimizer.steps]
             order = np.random.default_rng(entropy).permutation(count).astype(np.int64, copy=False)
         total = trainer.train(data, order, min(batch_size, count), advance)
