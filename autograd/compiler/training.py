@@ -23,7 +23,7 @@ from autograd.tables import Table
 
 # One native call does about this much work, some 20 ms, so that Ctrl-C and the bar keep up.
 _WORK_PER_CALL = 1_000_000_000
-_CACHE_BYTES = 32 << 20
+_CACHE_BYTES = 4 << 20
 ROWS_TO_REACH_A_WEIGHT = 100
 # Each new path means compiling them all again, which takes as long as this many rows in Python for
 # each. Past an allowance, Python first does that many, and the old code does what it can.

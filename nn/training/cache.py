@@ -11,7 +11,7 @@ from typing import Any
 
 from autograd.compiler import Cache
 
-_SIZE = 8
+_SIZE = 32  # enough for an ensemble, with its validation and its predictions
 
 # Each has what keeps the ids in its key from passing to other objects.
 _kept: dict[Hashable, tuple[Cache, RLock, object]] = {}

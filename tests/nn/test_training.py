@@ -98,6 +98,15 @@ def test_wide_rows_and_large_batches_equal_numpy(width, batch_size, cpu):
     np.testing.assert_allclose(nn.predict(model, inputs), inputs @ W.T + b, rtol=0, atol=1e-12)
 
 
+def test_rows_that_are_fetched_ahead_give_the_same_bits(monkeypatch, cpu):
+    inputs, found = rng.normal(size=(203, 70)), []
+    for cache_bytes in (0, math.inf):
+        monkeypatch.setattr(training, "_CACHE_BYTES", cache_bytes)
+        model = nn.MLP(70, [3, 1], init="he", seed=0)
+        found.append(fit(model, inputs, inputs[:, 0], loss=nn.mse, batch_size=90, shuffle=True))
+    assert found[0] == found[1]
+
+
 @pytest.mark.parametrize("number", [math.nan, -math.inf])
 def test_a_bad_number_in_a_wide_row_is_found_even_behind_a_frozen_closed_relu(number, cpu):
     model = nn.MLP(70, [3, 1], seed=0)

@@ -9,6 +9,7 @@ from autograd.compiler.runtime.frames import (
     EARLIER_ROWS,
     NEXT_ROW_NUMBERS,
     PART,
+    ROW_NUMBERS,
     ROWS,
     START,
     STOP,
@@ -44,16 +45,16 @@ def _tile(
     return [loop.values[i : i + across] for i in range(0, len(loop.values), across)]
 
 
-def _prefetcher(fn: StepFunction, stride: Reg, chunk_bits: Reg) -> Callable[[Reg], None]:
-    """A function that asks for the n-th cache line of the next chunk of the first table's rows.
+def _prefetcher(fn: StepFunction, stride: Reg, numbers: Reg, bits: Reg) -> Callable[[Reg], None]:
+    """A function that asks for the n-th cache line of `2**bits` rows of the first table.
 
     Called once in each turn of an inner loop, it reads memory while the arithmetic runs.
     """
-    table, last_row = fn.call_block.pointer(TABLES), (fn.reg(1, INT) << chunk_bits) - 1
+    table, last_row = fn.call_block.pointer(TABLES), (fn.reg(1, INT) << bits) - 1
 
     def prefetch(line: Reg) -> None:
-        row = table + fn.frame[(line & last_row) + NEXT_ROW_NUMBERS] * stride
-        (row + ((line >> chunk_bits) * 8).intrinsic("smin", stride)).prefetch()
+        row = table + numbers[line & last_row] * stride
+        (row + ((line >> bits) * 8).intrinsic("smin", stride)).prefetch()
 
     return prefetch
 
@@ -73,7 +74,7 @@ def product(
     prefetch: bool,
 ) -> None:
     """Output j is the sum over k of `uniform[rows[j] + columns[k]] * lanes[homes[k]]`."""
-    fetch = _prefetcher(fn, stride, chunk_bits)
+    fetch = _prefetcher(fn, stride, fn.frame + NEXT_ROW_NUMBERS, chunk_bits)
 
     def tiles(group: Reg, across: int) -> None:
         bases = [fn.lanes_of(group + n) for n in range(across)]
@@ -110,7 +111,6 @@ def product_of_rows(
     first_output: Reg,
     inputs: Reg,
     stride: Reg,
-    chunk_bits: Reg,
     panels: Reg,
     *,
     prefetch: bool,
@@ -122,15 +122,22 @@ def product_of_rows(
     rows. With `check`, a nan or inf fails the call: any in a row reaches all of its outputs.
     """
     width, panel = fn.width, panel_width(fn.target)
-    row_at, fetch = row_finder(fn, fn.reg(0, INT), stride), _prefetcher(fn, stride, chunk_bits)
+    row_at = row_finder(fn, fn.reg(0, INT), stride)
     with fn.loop(0, fn.frame[VECTORS]) as group, fn.loop(0, outputs, panel) as j:
         rows = [row_at(group.index * width + i) for i in range(width)]
         weights = fn.uniform + panels + j.index * inputs
-        turns_before = (group.index * outputs + j.index) // panel * inputs
+        # Only the next vector of rows is fetched: memory is quicker with few streams.
+        following = group.index + 1
+        at = (following < fn.frame[VECTORS]).select(
+            following * width + ROW_NUMBERS, NEXT_ROW_NUMBERS
+        )
+        fetch = _prefetcher(fn, stride, fn.frame + at, fn.reg(width.bit_length() - 1, INT))
 
         def operands(k: Reg) -> tuple[list[Reg], list[Reg]]:
-            if prefetch:
-                fetch(turns_before + k)
+            if prefetch and check:
+                fetch(k)
+            elif prefetch:  # only training shuffles, so here the next rows follow these
+                (rows[0] + (stride + k) * width).prefetch()
             vectors = [(weights + k * panel + i).load(fn.vector) for i in range(0, panel, width)]
             return [row + k for row in rows], vectors
 

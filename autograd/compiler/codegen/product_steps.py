@@ -75,7 +75,7 @@ class ProductSteps:
             panels = memory.reserve_vectors(len(rows) * inputs)
             prepare = steps.kernel(kernels.make_panels, len(rows), inputs, rows, panels)
             multiply = steps.kernel(
-                kernels.product_of_rows, *sizes, panels, prefetch=prefetch, check=check
+                kernels.product_of_rows, *sizes[:4], panels, prefetch=prefetch, check=check
             )
             if check:  # only in training: elsewhere a row's bits must not depend on its company
                 dots, few = steps.kernel(kernels.dots_of_rows, *sizes[:3], rows), memory.width // 2
