@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 from weakref import WeakKeyDictionary
@@ -23,7 +25,18 @@ _STEPS_BEFORE_COMPILING = 200
 _METHODS = frozenset({"step", "rule", "settings"})
 # Each built-in optimiser's methods as they were written, and the attributes that they read.
 _built_in: dict[tuple[object, ...], frozenset[str]] = {}
-_code: WeakKeyDictionary[ValueVector, tuple[object, GivenGradient | None]] = WeakKeyDictionary()
+
+
+@dataclass
+class _Spell:
+    """The steps by hand that one piece of code would have served."""
+
+    key: tuple[object, ...]
+    steps: int = 0
+    code: GivenGradient | None = None
+
+
+_spells: WeakKeyDictionary[ValueVector, _Spell] = WeakKeyDictionary()
 
 
 def compilable(*attributes: str) -> Callable[[Class], Class]:
@@ -64,21 +77,19 @@ def stepped_natively(optimizer: Any) -> bool:
 
     It never loads the compiler: beside gradients from plain Python, the time of a step is nothing.
     """
-    if optimizer.steps < _STEPS_BEFORE_COMPILING or "autograd.compiler" not in sys.modules:
-        return False
-    vector, settings = optimizer.vector, compiled_settings(optimizer)
+    settings = compiled_settings(optimizer) if "autograd.compiler" in sys.modules else None
+    vector = optimizer.vector
     if settings is None or vector.loose or listener().is_recording:
         return False
     key = type(optimizer), *settings, *map(id, optimizer.state.values())
-    known, code = _code.get(vector, (None, None))
-    if known != key:
+    spell = _spells.get(vector)
+    if spell is None or spell.key != key:
+        spell = _spells[vector] = _Spell(key)
+    spell.steps += 1
+    if spell.steps == _STEPS_BEFORE_COMPILING:
         from autograd.compiler import GivenGradient
 
-        try:
-            code = GivenGradient(
-                vector, partial(whole_rule, optimizer), optimizer.state, list(settings)
-            )
-        except (ImportError, ValueError):  # no llvmlite, or state that only NumPy can read
-            code = None
-        _code[vector] = key, code
-    return code is not None and code.run(optimizer.steps + 1, settings.values())
+        with suppress(ImportError, ValueError):  # no llvmlite, or state that only NumPy can read
+            rule = partial(whole_rule, optimizer)
+            spell.code = GivenGradient(vector, rule, optimizer.state, list(settings))
+    return spell.code is not None and spell.code.run(optimizer.steps + 1, settings.values())
