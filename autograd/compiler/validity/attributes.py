@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import argparse
 import dataclasses
 import gc
 import operator
 from abc import ABC
 from collections.abc import Iterable, Sequence
-from types import FunctionType, MemberDescriptorType, ModuleType
+from types import FunctionType, MemberDescriptorType, ModuleType, SimpleNamespace
 from typing import Any, Generic, Protocol
 
 import numpy as np
@@ -29,7 +30,9 @@ _READERS = (
 _READERS_BY_NAME = frozenset({"__dict__", "__getattribute__", "format"})
 _SEARCHES = frozenset({"parameters", "named_parameters"})
 
-_INERT_BASES = object, tuple, type, ABC, Generic, Protocol  # they read nothing of a subclass's
+NAMESPACES = SimpleNamespace, argparse.Namespace
+# These read no attribute by a name of their own.
+_INERT_BASES = tuple, type, ABC, Generic, Protocol, SimpleNamespace, *argparse.Namespace.__mro__
 _CONSTRUCTORS = frozenset({"__init__", "__new__", "__post_init__"})
 _BOOKKEEPING = frozenset(
     {"__dict__", "__weakref__", "__slotnames__", "__warningregistry__", "_abc_impl"}
@@ -57,6 +60,8 @@ class _Holders:
                 self.dicts = [dict.fromkeys(dir(first))]
         elif isinstance(first, type):  # the dict lies behind a read-only view
             self.origin, self.dicts = trust.of(first), gc.get_referents(vars(first))
+        elif trust.is_idle(type(first)):
+            self.origin, self.dicts = trust.of(type(first)), [dict.fromkeys(dir(first))]
         else:
             self.slots = self.slots.union(*map(slots_of, kinds))
             self.dicts = list(map(vars, objects)) if type(first).__dictoffset__ else []
@@ -97,6 +102,10 @@ class AttributeWalk(FunctionWalk):
         first = holders.objects[0]
         if isinstance(first, ModuleType) and holders.origin is not Origin.USER:
             return self._follow_library(holders, reads_any)
+        if isinstance(holders.origin, Refusal):
+            if reads_any or any(x in self._names for x in holders.unread if x[0] != "_"):
+                self._doubt(holders.origin, holders.where)
+            return None
         reads_all = holders.is_librarys or (reads_any and holders.origin is Origin.USER)
         makes_objects = self._makes_objects or "__class__" in self._names
         is_searched = holders.origin is Origin.USER and not _SEARCHES.isdisjoint(self._names)
@@ -111,7 +120,7 @@ class AttributeWalk(FunctionWalk):
                 self._follow(holders.items(name), self._names.get(name) or holders.where)
                 holders.unread.remove(name)
             elif is_searched and name in holders.unwatched and not name.startswith("__"):
-                self._follow(list(filter(_may_hold_values, holders.items(name))), None)
+                self._follow(list(filter(_may_hold_values, holders.items(name))), holders.where)
             else:
                 continue
             holders.unwatched.discard(name)
@@ -133,7 +142,7 @@ class AttributeWalk(FunctionWalk):
             objects, ignored = holders.objects, holders.unwatched | _BOOKKEEPING
             if holders.origin is not Origin.USER:
                 continue
-            self._watch(Entries(holders.dicts, None, ignored, self._names))
+            self._watch(Entries(holders.dicts, holders.where, ignored, self._names))
             fields = sorted(holders.slots - ignored)
             where = self._names.get(fields[0]) if fields else None
             if not isinstance(objects[0], (type, ModuleType, FunctionType, Value)):

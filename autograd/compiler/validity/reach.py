@@ -23,7 +23,7 @@ import numpy as np
 
 from autograd.compiler.errors import Location, Refusal
 from autograd.compiler.validity import trust
-from autograd.compiler.validity.attributes import PROBES, AttributeWalk, slots_of
+from autograd.compiler.validity.attributes import NAMESPACES, PROBES, AttributeWalk, slots_of
 from autograd.compiler.validity.lines import Lines
 from autograd.compiler.validity.trust import Origin
 from autograd.compiler.validity.watches import Contents, Entries, Frame, Items, Members, Variables
@@ -141,6 +141,8 @@ class Reach(AttributeWalk):
             self.watches += [Frame([table], where) for table in group]
         elif kind is ContextVar:
             self._follow(self._watch(Variables(group, where)), where)
+        elif trust.is_idle(kind) or kind in NAMESPACES:
+            self._hold(group, where)
         elif kind in _READS:
             self._follow([getattr(item, x, None) for item in group for x in _READS[kind]], where)
         elif not issubclass(kind, _ATOMS) or trust.of(kind) is Origin.USER:
@@ -156,6 +158,7 @@ class Reach(AttributeWalk):
     def _visit_native_function(self, function: Any, where: Location | None) -> None:
         owner = getattr(function, "__self__", None)
         if owner is not None and not isinstance(owner, types.ModuleType):
+            self._names.setdefault(getattr(function, "__name__", ""), where)
             self._follow([owner, getattr(function, "__func__", None)], where)
         elif isinstance(known := trust.of(function), Refusal):
             self._doubt(known, where)

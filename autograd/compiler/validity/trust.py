@@ -56,15 +56,22 @@ _NAMES: dict[Origin | Refusal | None, str] = {
     ASSIGNS: ".setattr .delattr",
     None: """autograd.view autograd.checks autograd.compiler nn.training nn.storage .eval .exec
         .globals .id .type .__import__ .breakpoint .memoryview .cell .frame .weakref .weakproxy
-        .weakcallableproxy numpy.isreal numpy.void numpy.record statistics.NormalDist scipy
-        scipy.spatial.transform pandas matplotlib sklearn torch jax numba""",
+        .weakcallableproxy numpy.isreal numpy.void numpy.record numpy.memmap
+        numpy.lib.format argparse.ArgumentParser statistics.NormalDist scipy
+        scipy.spatial.transform pandas matplotlib torch jax numba""",
 }
 _KNOWN = {
     "builtins" * name.startswith(".") + name: known
     for known, names in _NAMES.items()
     for name in names.split()
 }
+_IDLE = "pathlib", "logging", "datetime", "random", "numpy.random"
 _IMMUTABLE_TYPE = 1 << 8  # a flag that CPython gives to its own classes
+
+
+def is_idle(cls: type) -> bool:
+    """Whether its objects, though doubted, do nothing unless code names one of their attributes."""
+    return cls.__module__.startswith(_IDLE) and isinstance(of(cls), Refusal)
 
 
 @lru_cache(maxsize=4096)

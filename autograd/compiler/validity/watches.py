@@ -94,7 +94,7 @@ class Entries(Watch):
         if self._lines:
             now = self.read()
             first = next((i for i, same in enumerate(map(_same, now, self.was)) if not same), 0)
-            self.where = self._lines.get(now[first - first % 2])
+            self.where = self._lines.get(now[first - first % 2]) or self.where
         return False
 
     def add_to(self, comparison: Comparison) -> bool:

@@ -52,6 +52,12 @@ f = lambda x: sum(held[0]["a"]) * x
 held = {}
 f = lambda x: held.get("k", 2.0) * x
 -> held["k"] = 3.0
+# settings beside things that are not used
+import datetime, logging, pathlib, random
+unused = pathlib.Path(), logging.getLogger(), datetime.date.today(), np.random.default_rng()
+held = {"k": 2.0, "rng": random.Random(), "others": unused}
+f = lambda x: held["k"] * x
+-> held["k"] = 3.0
 # a set
 held = {1, 2}
 f = lambda x: x * (3 in held)
@@ -136,12 +142,12 @@ series = pd.Series({"k": 2.0})
 f = lambda x: series.k * x
 -> series["k"] = 5.0
 # a namespace
-c = types.SimpleNamespace(k=2.0)
+c = types.SimpleNamespace(k=2.0, unread=iter([]))
 f = lambda x: c.k * x
 -> c.k = 3.0
 # a namespace of argparse
 import argparse
-c = argparse.Namespace(k=2.0)
+c = argparse.Namespace(k=2.0, unread=iter([]))
 f = lambda x: c.k * x
 -> c.k = 3.0
 # a property
@@ -619,6 +625,12 @@ import io
 file = io.StringIO("2")
 f = lambda x: x * float(file.getvalue())
 -> file.write("3")
+# a path
+import os, pathlib
+held = {"file": pathlib.Path(os.environ["FOLDER_OF_A_TEST"], "rate")}
+held["file"].write_text("2")
+f = lambda x: x * float(held["file"].read_text())
+-> held["file"].write_text("3")
 # a sparse matrix
 from scipy import sparse
 a = sparse.csr_matrix([[2.0]])
@@ -699,8 +711,11 @@ def test_a_change_is_noticed_and_the_code_is_native_again(
 @pytest.mark.filterwarnings("ignore::autograd.EagerWarning")
 @pytest.mark.parametrize("way_in", [compiled, ag.jit])
 @pytest.mark.parametrize(("source", "change"), cases(DOUBTED))
-def test_what_cannot_be_watched_is_never_stale(source, change, way_in, script, monkeypatch):
+def test_what_cannot_be_watched_is_never_stale(
+    source, change, way_in, script, monkeypatch, tmp_path
+):
     monkeypatch.setenv("RATE_OF_A_TEST", "2")
+    monkeypatch.setenv("FOLDER_OF_A_TEST", str(tmp_path))
     module = script(source)
     try:
         function = way_in(module.f)

@@ -77,6 +77,15 @@ f = lambda x: x * random.random()
 # a bound method of it
 from random import gauss
 f = lambda x: x * gauss(0, 1)
+# a native method of it
+from random import random
+f = lambda x: x * random()
+# a method of NumPy's generator
+draw = np.random.default_rng(0).normal
+f = lambda x: x * draw()
+# a function of NumPy's
+from numpy.random import randn
+f = lambda x: x * randn()
 # NumPy's global generator
 f = lambda x: x * np.random.rand()
 # a generator that it holds
@@ -98,6 +107,13 @@ f = lambda x: x * Mine().random()
 f = lambda x: x * getattr(np.random, "rand")()
 # a module picked by name
 f = lambda x: x * getattr(np, "random").rand()
+# a generator that is passed on
+rng = np.random.default_rng(0)
+f = lambda x: x * np.random.default_rng(rng).random()
+# a generator that is asked by name
+import random
+rng, how = random.Random(0), "random"
+f = lambda x: x * getattr(rng, how)()
 # a generator by another name
 make = functools.partial(np.random.default_rng)
 f = lambda x: x * make().random()
