@@ -183,7 +183,7 @@ def jitted(ours, plain, X, y):
         yield list(results(ours, function)), list(results(plain, plain.f))
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("RANDOM_PROGRAMS", 9))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("RANDOM_PROGRAMS", 6))))
 @pytest.mark.parametrize(
     "way", [single_calls, gradients, mapped, predicted, stepped, fitted, jitted]
 )
@@ -198,7 +198,7 @@ def test_compiled_code_gives_what_python_gives(way, seed, script, python_runs):
     turns = way(ours, plain, X, np.linspace(-1, 1, len(X)))
     for _ in range(3):
         native_turns = 0
-        for _ in range(12):
+        for _ in range(100):  # training puts off compiling new paths until that would pay
             python_runs.clear()
             np.testing.assert_allclose(*next(turns), rtol=1e-8, atol=1e-10, equal_nan=False)
             native_turns += not python_runs

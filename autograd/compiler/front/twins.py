@@ -100,6 +100,8 @@ def _math(name: str) -> Callable[..., Any]:
             return twin(args[0]) / twin(args[1])
         if len(args) != (2 if name in ("pow", "atan2", "hypot", "fmod", "copysign") else 1):
             return python(*args)
+        if name in ("atan2", "copysign"):  # a whole zero has no sign, though its slot may
+            args = tuple(x + 0.0 if isinstance(x, (int, np.integer)) else x for x in args)
         return live.recorder.track_fallible(instruction(name), args, python)
 
     return twin

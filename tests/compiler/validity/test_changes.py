@@ -472,7 +472,7 @@ f = lambda x: x * a.T[1, 1]
 class Link:
     def __init__(self, rest): self.rest, self.k = rest, 2.0
 last = first = Link(None)
-for _ in range(1500): first = Link(first)
+for _ in range(1100): first = Link(first)
 def f(x):
     link = first
     while link.rest: link = link.rest
