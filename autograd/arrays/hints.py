@@ -13,7 +13,7 @@ FLOAT_ARRAY = (
     "as in np.zeros(n, dtype=object), or with np.zeros_like of an array of Values"
 )
 _OWN_OP = "declare it with autograd.primitive(name, forward, partials)"
-_LIBRARIES = "numpy", "scipy"
+_PUBLIC = re.compile(r"(numpy|scipy)\b(?!\.core\.overrides)")  # not the dispatcher of NumPy 1.24
 _NOT_PANDAS = "pandas cannot do this with Values: compute with each column's .to_numpy()"
 _LINALG = "solve, inv, det, slogdet and cholesky"
 # How NumPy and SciPy say that they have no code for objects.
@@ -62,9 +62,7 @@ def raise_with_remedy(error: Exception, function: Callable[..., object] | None =
     calls = [(str(frame.f_globals.get("__name__")), frame.f_code.co_name) for frame, _ in frames]
     if function is not None:
         calls = [(function.__module__, function.__name__)]
-    module, name = next(
-        (call for call in calls if call[0].partition(".")[0] in _LIBRARIES), ("", "")
-    )
+    module, name = next((call for call in calls if _PUBLIC.match(call[0])), ("", ""))
     in_pandas = any(module.startswith("pandas.") for module, _ in calls)
     remedy = _NOT_PANDAS if in_pandas else _remedy(module.split("."), name)
     raise TypeError(f"{remedy} ({error})") from error

@@ -54,6 +54,13 @@ def test_logsumexp(length):
     assert_as_eager(lambda *xs: ag.logsumexp(xs), points.tolist())
 
 
+@pytest.mark.parametrize("knots", [[0.3], [-1, 2], [-1, 0, 0, 0.3, 2, 2], list(range(-5, 41))])
+def test_interp(knots):
+    table, n = [*knots, *np.cos(np.arange(len(knots)))], len(knots)
+    points = [[x, *table] for x in [*NUMBERS[:-1], 0.1, 1.5]]
+    assert_as_eager(lambda x, *both: ag.interp(x, both[:n], both[n:]), points)
+
+
 def test_look_ups_choices_and_hand_made_nodes():
     def f(i, a, b):
         made = Value(a.data * b.data, (a, b), (b.data, a.data))

@@ -43,10 +43,11 @@ class _Routine(Function):
         super().__init__(name, [POINTER, POINTER, POINTER, INT, INT])
         self.target = target
         self.numbers, self.grads, self._args, self.count, self.slot = self.parameters
+        self.only: Sequence[Any] = ()  # if set, the positions that count as the arguments
 
     def arg(self, position: Any) -> Reg:
         """The slot of one of the step's arguments."""
-        return _int32(self._args, position)
+        return _int32(self._args, self.only[position] if self.only else position)
 
     def read(self, position: Any, type_: str = DOUBLE) -> Reg:
         """That argument's number or, given a vector's type, those from it onward."""
@@ -145,6 +146,18 @@ def _pick(_: int, forward: _Routine, backward: _Routine) -> None:
         backward.send(position, backward.upstream())
 
 
+def _interpolate(_: int, forward: _Routine, backward: _Routine) -> None:
+    """Find the nearest two knots, and leave the rest to the op's own formulas."""
+    for fn in forward, backward:
+        x, n = fn.read(0), fn.count >> 1
+        with fn.loop(2, n, 1, [fn.reg(1, INT)]) as i:
+            i.values = [(x < fn.read(i.index)).select(i.values[0], i.index)]
+        left = i.values[0]
+        right = (left < n).select(left + 1, left)
+        fn.only = 0, left, right, left + n, right + n
+    _from_record(ops.interpolate, 5, forward, backward)
+
+
 def _given(_: int, forward: _Routine, backward: _Routine) -> None:
     forward.give(forward.read(0))
     parents, upstream = backward.count >> 1, backward.upstream()
@@ -159,6 +172,7 @@ def _derivative(_: int, forward: _Routine, backward: _Routine) -> None:
 _BY_HAND: dict[Op, Callable[[int, _Routine, _Routine], None]] = {
     ops.sum_of_products: _dot,
     ops.pick: _pick,
+    ops.interpolate: _interpolate,
     kinds.GIVEN: _given,
     kinds.DERIVATIVE: _derivative,
 }
