@@ -139,6 +139,7 @@ def scalar() -> Iterator[Case]:
     for name, transform, problem in [
         ("gradient: Rosenbrock, 1,000 variables", "value_and_grad", ROSENBROCK),
         ("gradient: Lotka-Volterra, 2,000 steps", "value_and_grad", ODE),
+        ("gradient: pendulum, 2,000 steps", "value_and_grad", Problem("pendulum", 2000)),
         ("Hessian: Rosenbrock, 50 variables", "hessian", Problem("rosenbrock", 50)),
     ]:
         yield _versus(f"Compiled {name}", both, 2, "derivative", transform, problem)

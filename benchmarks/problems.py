@@ -43,6 +43,20 @@ def lotka_volterra(x: Any, steps: int) -> Any:
     return prey + predators
 
 
+def pendulum_step(x: Any, angle: Any, speed: Any, dt: float, sin: Any) -> tuple[Any, Any]:
+    """One semi-implicit Euler step of a damped pendulum, so each `sin` waits for the one before."""
+    speed = speed - dt * (x[0] * sin(angle) + x[1] * speed)
+    return angle + dt * speed, speed
+
+
+def pendulum(x: Any, steps: int, sin: Any) -> Any:
+    """The final angle, from the pull, the damping, and the starting angle and speed."""
+    angle, speed = x[2], x[3]
+    for _ in range(steps):
+        angle, speed = pendulum_step(x, angle, speed, DURATION / steps, sin)
+    return angle
+
+
 class Problem(NamedTuple):
     """A function of a vector, by name, and the number of its variables or steps."""
 
@@ -55,18 +69,22 @@ class Problem(NamedTuple):
             return np.array([1.5, -2.0, 0.5])
         if self.name == "lotka_volterra":
             return np.array([1.1, 0.4, 0.1, 0.4, 10.0, 5.0])
+        if self.name == "pendulum":
+            return np.array([9.8, 0.1, 2.0, 0.0])
         return np.random.default_rng(0).uniform(-1, 1, self.size)
 
     def rows(self, count: int) -> Array:
         """Points around the start."""
         return self.start() + np.random.default_rng(1).normal(size=(count, len(self.start())))
 
-    def on_scalars(self, relu: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    def on_scalars(self, relu: Callable[[Any], Any], sin: Any = np.sin) -> Callable[[Any], Any]:
         """The function, one scalar at a time."""
         if self.name == "ten_ops":
             return lambda x: ten_ops(x, relu)
         if self.name == "lotka_volterra":
             return lambda x: lotka_volterra(x, self.size)
+        if self.name == "pendulum":
+            return lambda x: pendulum(x, self.size, sin)
         return rosenbrock if self.name == "rosenbrock" else self.on_arrays(np)
 
     def on_arrays(self, xp: Any) -> Callable[[Any], Any]:

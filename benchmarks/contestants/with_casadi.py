@@ -17,7 +17,7 @@ def _function(transform: str, problem: Problem) -> Any:
     if problem.name == "rosenbrock":  # whole vectors build the same graph sooner
         y = casadi.sum1(100 * (x[1:] - x[:-1] ** 2) ** 2 + (1 - x[:-1]) ** 2)
     else:
-        y = problem.on_scalars(lambda z: casadi.fmax(z, 0))(casadi.vertsplit(x))
+        y = problem.on_scalars(lambda z: casadi.fmax(z, 0), casadi.sin)(casadi.vertsplit(x))
     outputs = [casadi.hessian(y, x)[0]] if transform == "hessian" else [y, casadi.gradient(y, x)]
     return casadi.Function("f", [x], [casadi.densify(output) for output in outputs])
 

@@ -13,7 +13,7 @@ import numpy as np
 from benchmarks.gradbench import EVALS
 from benchmarks.job import Job, training
 from benchmarks.networks import DESIGNS, Net, Rule
-from benchmarks.problems import DURATION, Problem, euler_step
+from benchmarks.problems import DURATION, Problem, euler_step, pendulum_step
 
 # Every call is waited for, so handing it to another thread would only add to its time.
 jax.config.update("jax_cpu_enable_async_dispatch", False)  # type: ignore[no-untyped-call]
@@ -27,7 +27,15 @@ def _function(problem: Problem, unroll: int = 1) -> Callable[[Any], Any]:
         rates = tuple(x[:4])
         return sum(jax.lax.scan(step, (x[4], x[5]), length=problem.size, unroll=unroll)[0])
 
-    return lotka_volterra if problem.name == "lotka_volterra" else problem.on_arrays(jnp)
+    def pendulum(x: Any) -> Any:
+        def step(state: Any, _: None) -> Any:
+            return pendulum_step(rates, state[0], state[1], DURATION / problem.size, jnp.sin), None
+
+        rates = tuple(x[:2])
+        return jax.lax.scan(step, (x[2], x[3]), length=problem.size, unroll=unroll)[0][0]
+
+    scans = {"lotka_volterra": lotka_volterra, "pendulum": pendulum}
+    return scans.get(problem.name) or problem.on_arrays(jnp)
 
 
 def _waited(function: Callable[..., Any], *args: Any) -> Job:
@@ -40,7 +48,7 @@ def _waited(function: Callable[..., Any], *args: Any) -> Job:
 
 def derivative(transform: str, problem: Problem) -> list[Job]:
     transforms = ["jacfwd", "jacrev"] if transform == "jacobian" else [transform]
-    unrolls = (1, 4) if problem.name == "lotka_volterra" else (1,)
+    unrolls = (1, 4) if problem.name in ("lotka_volterra", "pendulum") else (1,)
     return [
         _waited(getattr(jax, name)(_function(problem, unroll)), problem.start())
         for name in transforms
