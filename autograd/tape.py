@@ -74,14 +74,15 @@ class Tape:
 
 
 def _operator(instruction: str, swap: bool = False) -> Callable[[Symbol, Any], Any]:
-    is_plain = instruction in ("add", "sub", "mul")  # rewritten only for a constant of 0
+    is_plain = instruction in ("add", "sub", "mul")  # never rewritten
 
     def method(self: Symbol, other: Any) -> Any:
         tape = self.tape
         if is_plain and type(other) is Symbol:
             a, b, reuse = self.node, other.node, True
-        elif is_plain and type(other) is float and (other or instruction == "mul"):
-            # Data has repeats. Sharing `w * 0.5` among them would make the loop over it irregular.
+        elif is_plain and type(other) is float:
+            # Data has repeats and zeros. Sharing `w * 0.5` among them, or dropping a `- 0.0`, would
+            # make the loop over it irregular.
             a, b, reuse = self.node, tape.number(other), instruction != "mul"
         else:
             try:
@@ -188,14 +189,6 @@ _COMPARISONS = {
 # Each rewrite returns something simpler, or None. At least one argument is a Symbol.
 
 
-def _is(x: Number, constant: float) -> bool:
-    return type(x) is float and x == constant and math.copysign(1, x) == math.copysign(1, constant)
-
-
-def _add(a: Number, b: Number) -> Number:
-    return a if _is(b, -0.0) else b if _is(a, -0.0) else None
-
-
 def _div(a: Number, b: Number) -> Number:
     exact_reciprocal = type(b) is float and math.frexp(b)[0] == 0.5 and 1e-300 < b < 1e300
     return a * (1 / b) if exact_reciprocal else None
@@ -242,8 +235,6 @@ def _select(condition: Symbol, a: Number, b: Number) -> Number:
 
 
 _REWRITES: dict[str, Callable[..., Number]] = {
-    "add": _add,
-    "sub": lambda a, b: a if _is(b, 0.0) else None,
     "div": _div,
     "neg": _neg,
     "pow": _pow,

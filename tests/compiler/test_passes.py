@@ -1,14 +1,18 @@
 """Each pass on a small graph, before and after."""
 
 import random
+from itertools import pairwise
 
 import numpy as np
 import pytest
 
 import autograd as ag
+from autograd import ieee
 from autograd.compiler.passes.dataflow import Dataflow
+from autograd.compiler.passes.fuse import fuse_loops
 from autograd.compiler.passes.loops import roll
 from autograd.compiler.passes.outer_products import find_outer_products
+from autograd.compiler.passes.overlap import batches, long_sums
 from autograd.compiler.passes.products import find_products
 from autograd.compiler.passes.vectorise import in_lanes
 from autograd.tape import Tape
@@ -25,7 +29,7 @@ def nodes(symbols):
 def test_only_rewrites_that_hold_for_inf_and_nan_are_made():
     tape = Tape()
     x = tape.input()
-    results = [(x**1 - 0) + -0.0, x * 0, x - x, x + 0.0, x * x + x**2]
+    results = [x**1, x * 0, x - x, x + 0.0, x * x + x**2]
     assert str(Dataflow.from_tape(tape, outputs=nodes(results)).pruned()).splitlines() == [
         "%2 = mul %0 0",
         "%3 = sub %0 %0",
@@ -129,7 +133,7 @@ def test_only_running_totals_and_neighbours_let_a_loop_run_in_lanes(step, can, c
     graph = Dataflow.from_tape(tape, outputs=[run(inputs(tape, 45)).node])
     loop = max(roll(graph, graph.order), key=lambda block: block.repeats)
     assert loop.repeats > 30
-    assert bool(in_lanes(graph, loop, set(), 4)) == can
+    assert bool(in_lanes(graph, loop, set())) == can
     xs = np.random.default_rng(0).uniform(-1, 1, 45)
     assert ag.compile(run, xs)(xs) == pytest.approx(run(xs), rel=1e-12)
 
@@ -143,3 +147,88 @@ def test_data_with_repeats_and_ones_still_rolls_into_one_loop(cpu):
     assert max(block.repeats for block in roll(graph, graph.order)) >= 98
     program = ag.compile(ag.grad(lambda w: np.sum((data @ w) ** 2)), np.ones(5))
     np.testing.assert_allclose(program(np.arange(5)), 2 * data.T @ data @ np.arange(5))
+
+
+def graph_of(function, count):
+    tape = Tape()
+    return Dataflow.from_tape(tape, outputs=nodes(function(inputs(tape, count)))).pruned()
+
+
+def long_loops(graph):
+    return [block for block in roll(graph, graph.order) if block.repeats >= 32]
+
+
+def test_a_few_passes_over_long_loops_give_way_to_those_loops():
+    def run(xs):
+        for _ in range(3):
+            xs = [x + x for x in [x * x for x in xs]]
+        return xs
+
+    assert [(loop.period, loop.repeats) for loop in long_loops(graph_of(run, 200))] == [
+        (1, 200)
+    ] * 6
+
+
+def test_loops_in_a_row_with_the_same_names_are_told_apart():
+    def run(xs):
+        for _ in range(4):
+            xs = [x * x + x for x in xs]
+        return xs
+
+    loops = long_loops(graph_of(run, 100))
+    assert [loop.repeats for loop in loops] == pytest.approx([100] * 4, abs=1)
+    assert not any(loop.feeds_itself_through_memory() for loop in loops)
+
+
+def test_an_irregular_last_pass_is_left_out_of_a_loop():
+    def run(xs):
+        squares = [x * x for x in xs]
+        return [*squares, squares[0] * squares[1]]
+
+    (loop,) = long_loops(graph_of(run, 50))
+    assert loop.repeats == 50
+
+
+def test_the_largest_so_far_is_assumed_to_stay_the_same():
+    def run(xs):
+        best = xs[0]
+        for x in xs[1:]:
+            best = ieee.select(best < x, x, best)
+        return [best]
+
+    graph = graph_of(run, 50)
+    (loop,) = long_loops(graph)
+    assert in_lanes(graph, loop, set()) == ([0, 1], {}, {1})
+
+
+@pytest.mark.parametrize(
+    ("second", "periods"),
+    [
+        (lambda a, x: [sum(p * q for p, q in zip(a, x))], [3]),
+        (lambda a, x: [sum(p * q for p, q in zip(a[::-1], x))], [3]),
+        (lambda a, x: [p - q for p, q in pairwise(a)], [2]),
+        (lambda a, x: [p - q for p, q in zip(a, a[::-1])], [1, 1]),
+        (lambda a, x: [p - a[-1] for p in a], [1, 1]),
+    ],
+)
+def test_loops_are_joined_if_a_pass_needs_only_its_own_item_or_the_last(second, periods):
+    def run(xs):
+        return second([ieee.sqrt(x) for x in xs], xs)
+
+    assert [loop.period for loop in long_loops(fuse_loops(graph_of(run, 100)))] == periods
+    xs = np.random.default_rng(0).uniform(size=100)
+    compiled = ag.compile(lambda xs: second([ag.sqrt(x) for x in xs], list(xs)), xs)
+    np.testing.assert_allclose(compiled(xs), run(xs.tolist()), rtol=1e-12)
+
+
+def test_calls_that_do_not_wait_for_each_other_are_batched():
+    graph = graph_of(lambda xs: [ieee.exp(ieee.exp(x) + x) for x in xs], 3)
+    (block,) = roll(graph, graph.order)
+    assert batches(graph, block, {"exp"}, 2) == [[0, 3], [6], [1], [4], [7], [2, 5], [8]]
+
+
+def test_a_long_sum_ends_where_a_partial_sum_is_needed():
+    graph = graph_of(lambda xs: [sum(xs[1:], xs[0])], 21)
+    (block,) = roll(graph, graph.order)
+    assert long_sums(graph, block, set()) == [list(range(20))]
+    assert long_sums(graph, block, {block.nodes[2]}) == [list(range(3, 20))]

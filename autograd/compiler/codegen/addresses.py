@@ -2,21 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import count
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from autograd.compiler.codegen.memory import Memory
+from autograd.compiler.passes.blocks import span_around_middle
 from autograd.compiler.passes.dataflow import Dataflow
-from autograd.compiler.runtime.ir import Reg
+from autograd.compiler.runtime.ir import Reg, vector, width_of
 from autograd.compiler.runtime.steps import StepFunction
 
 
 class Column(NamedTuple):
-    """Pass i uses the word at `first + i * stride` or, with no stride, at `table[first + i]`."""
+    """Pass i uses the word at `first + i * stride` if i is `even`, and always `table[start + i]`.
+
+    Only a column with some uneven passes has a `start`. One of several `tiled` columns of data
+    takes turns with the others, a vector's worth at a time, so that they are read as one stream.
+    """
 
     varying: bool
     first: int
-    stride: int | None
+    stride: int
+    even: range
+    start: int | None = None
+    tiled: int = 0
 
 
 class Addresses:
@@ -40,55 +51,83 @@ class Addresses:
             self._columns[key] = self._find(nodes)
         return self._columns[key]
 
-    def _find(self, nodes: Sequence[int]) -> Column:
-        varying, constants = self.graph.varying[nodes[0]], self.graph.constants
-        self.memory.place_missing(self.graph, nodes)
-        homes = self.memory.of(nodes)
-        if len(homes) == 1:
-            return Column(varying, homes[0], 0)
-        stride = homes[1] - homes[0]
-        is_data = all(node in constants for node in nodes)
-        is_even = stride and homes == list(range(homes[0], homes[0] + stride * len(homes), stride))
-        if is_even and (abs(stride) == 1 or not is_data):
-            return Column(varying, homes[0], stride)
-        if is_data:  # a copy side by side is quicker
-            return Column(
-                False, self.memory.place_constants([constants[n] for n in nodes]).start, 1
+    def tile(self, columns: Iterable[Sequence[int]]) -> None:
+        """Give homes to those of a loop's columns that are constants, for reading across passes."""
+        constants, width = self.graph.constants, self.fn.width
+        data = [key for key in dict.fromkeys(map(tuple, columns)) if self._is_data(key)]
+        if len(data) > 1:
+            numbers = np.array([list(map(constants.__getitem__, key)) for key in data])
+            tiles = np.pad(numbers, [(0, 0), (0, -len(data[0]) % width)]).reshape(
+                len(data), -1, width
             )
+            first = self.memory.place_constants(tiles.swapaxes(0, 1).ravel().tolist()).start
+            for key, home in zip(data, count(first, width)):
+                self._columns[key] = Column(False, home, 1, range(len(key)), tiled=len(data))
+
+    def _is_data(self, nodes: Sequence[int]) -> bool:
+        return len(nodes) > 1 and all(map(self.graph.constants.__contains__, nodes))
+
+    def _find(self, nodes: Sequence[int]) -> Column:
+        varying, constants, memory = self.graph.varying[nodes[0]], self.graph.constants, self.memory
+        passes, middle = range(len(nodes)), len(nodes) // 2
+        if self._is_data(nodes):
+            numbers = list(map(constants.__getitem__, nodes))
+            return Column(False, memory.place_constants(numbers).start, 1, passes)
+        memory.place_missing(self.graph, nodes)
+        homes = memory.of(nodes)
+        stride = homes[middle] - homes[middle - 1]
+        first = homes[middle] - middle * stride
+        even = span_around_middle(homes, count(first, stride))
+        if even == passes:
+            return Column(varying, first, stride, even)
         self.table += homes
-        return Column(varying, len(self.table) - len(homes), None)
+        return Column(varying, first, stride, even, len(self.table) - len(homes))
 
-    def _address(self, column: Column, index: Any) -> Reg:
+    def _address(self, column: Column, index: Any, is_even: bool = False) -> Reg:
         base = self.lanes if column.varying else self.fn.uniform
-        if column.stride is None:
-            return base + self.fn.arguments[index + column.first]
-        return base + column.first + index * column.stride if column.stride else base + column.first
+        if column.start is not None and not is_even:
+            return base + self.fn.arguments[index + column.start]
+        if column.tiled:
+            lane = index & (self.fn.width - 1)
+            return base + ((index - lane) * column.tiled + lane) + column.first
+        return base + index * column.stride + column.first if column.stride else base + column.first
 
-    def load(self, column: Column, index: Any, width: int, across_passes: bool) -> Reg:
-        """One pass's number for each row or, `across_passes`, one number from each of several."""
-        if not across_passes:
-            address = self._address(column, index)
-            return address.load(self.fn.vector) if column.varying else address.load().splat(width)
-        if column.stride == 1:
-            return self._address(column, index).load(self.fn.vector)
-        if column.stride == -1:
-            return _reversed(self._address(column, index + (width - 1)).load(self.fn.vector), width)
-        vector = self.fn.reg("poison", self.fn.vector)
-        for lane in range(width):
-            vector = vector.with_lane(lane, self._address(column, index + lane).load())
-        return vector
+    def load(self, column: Column, index: Any, width: int) -> Reg:
+        """One pass's number, for each of `width` rows."""
+        address = self._address(column, index)
+        return address.load(self.fn.vector) if column.varying else address.load().splat(width)
 
-    def store(self, column: Column, index: Any, value: Reg, across_passes: bool) -> None:
+    def store(self, column: Column, index: Any, value: Reg) -> None:
         """The opposite of `load`."""
-        width = self.fn.width
-        if not across_passes or column.stride == 1:
-            self._address(column, index).store(value)
-        elif column.stride == -1:
-            self._address(column, index + (width - 1)).store(_reversed(value, width))
-        elif column.stride != 0:  # only the last pass counts there, and that one runs singly
+        self._address(column, index).store(value)
+
+    def load_across(self, column: Column, index: Reg, width: int, passes: range) -> Reg:
+        """One number from each of `width` passes, which are among `passes`."""
+        is_even = _covers(column.even, passes)
+        if is_even and column.stride == 1:
+            return self._address(column, index, True).load(vector(width))
+        if is_even and column.stride == -1:
+            return _reversed(self._address(column, index + (width - 1), True).load(vector(width)))
+        numbers = self.fn.reg("poison", vector(width))
+        for lane in range(width):
+            numbers = numbers.with_lane(lane, self._address(column, index + lane, is_even).load())
+        return numbers
+
+    def store_across(self, column: Column, index: Reg, value: Reg, passes: range) -> None:
+        """The opposite of `load_across`."""
+        is_even, width = _covers(column.even, passes), width_of(value.type)
+        if is_even and column.stride == 1:
+            self._address(column, index, True).store(value)
+        elif is_even and column.stride == -1:
+            self._address(column, index + (width - 1), True).store(_reversed(value))
+        elif len(column.even) > 1:  # or else only the last pass counts, and that one runs singly
             for lane in range(width):
-                self._address(column, index + lane).store(value.lane(lane))
+                self._address(column, index + lane, is_even).store(value.lane(lane))
 
 
-def _reversed(vector: Reg, width: int) -> Reg:
-    return vector.shuffle(vector, range(width)[::-1])
+def _covers(span: range, passes: range) -> bool:
+    return span.start <= passes.start and passes.stop <= span.stop
+
+
+def _reversed(numbers: Reg) -> Reg:
+    return numbers.shuffle(numbers, range(width_of(numbers.type))[::-1])

@@ -6,25 +6,38 @@ Within a block, numbers stay in registers; only those that are needed elsewhere 
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache, reduce
+from typing import Any
 
 from autograd.compiler.codegen.addresses import Addresses, Column
-from autograd.compiler.codegen.instructions import lower, number
+from autograd.compiler.codegen.instructions import lower, lower_together, number
 from autograd.compiler.codegen.memory import Memory
+from autograd.compiler.codegen.vector_math import VECTORISED
+from autograd.compiler.passes.blocks import MAX_STRAIGHT, Block, Operand, common_span, stored_nodes
 from autograd.compiler.passes.dataflow import Dataflow
-from autograd.compiler.passes.loops import MAX_STRAIGHT, Block, Operand
+from autograd.compiler.passes.overlap import batches, long_sums
 from autograd.compiler.passes.vectorise import Lanes, in_lanes
 from autograd.compiler.runtime.frames import VECTORS
-from autograd.compiler.runtime.ir import Reg, doubles
+from autograd.compiler.runtime.ir import INT, Reg, doubles
 from autograd.compiler.runtime.llvm import Code
 from autograd.compiler.runtime.steps import Step, StepFunction, Steps
 
 # Optimised code takes several times longer to compile, and gains little outside loops.
 _MAX_OPTIMISED = 3000
 
+# How many passes run singly after the lanes have made a wrong assumption.
+_SINGLY = 32
+_PARTIAL_SUMS = 4
+# Fewer calls than this are quicker one by one than as a vector.
+_LEAST_BATCH = 3
+
 # A carried operand: the position that it comes from, and the node that it starts as.
 _Key = tuple[int, int]
+# Gives an operand that is not of the kind "body".
+_Read = Callable[[Operand], Reg]
 
 
 def compile_stages(
@@ -32,12 +45,7 @@ def compile_stages(
 ) -> list[list[Step]]:
     """Compile each stage's blocks, and give homes to the nodes that they must store."""
     blocks = [block for stage in stages for block in stage]
-    stored = set(graph.roots())
-    for block in blocks:
-        for operands in block.operands:
-            for operand in operands:
-                if operand.kind != "body":
-                    stored.update(operand.nodes)
+    stored = stored_nodes(graph, blocks)
     straight = sum(block.period for block in blocks if block.repeats == 1)
     looped = sum(block.period for block in blocks) - straight
 
@@ -101,53 +109,88 @@ class _Writer:
         self.fixed: dict[int, Reg] = {}
         columns = (block.nodes[position :: block.period] for position in range(block.period))
         self.destinations = list(map(self._destination, columns))
-        positions = range(block.period)
-        results: dict[int, Reg] = {}
+        self.sums = {
+            position: (chain, i)
+            for chain in long_sums(self.graph, block, self.stored)
+            for i, position in enumerate(chain)
+        }
         if block.repeats == 1:
-            self._pass(positions, None, self.width, results, self._fixed)
+            self._pass(None, {})
             return
         operands = [operand for each in block.operands for operand in each]
-        for operand in operands:
-            if operand.kind == "fixed":
-                self._fixed(operand)
-        carried = {_key(o): self._fixed(o) for o in operands if o.kind == "carried"}
-        lanes = in_lanes(self.graph, block, self.stored, self.fn.width)
+        lanes = in_lanes(self.graph, block, self.stored) if block.repeats > self.fn.width else None
         if lanes:
-            carried = self._write_in_lanes(lanes, carried)
-        first = lanes.passes if lanes else 0
-        with self.fn.loop(first, block.repeats, values=list(carried.values())) as loop:
-            last = dict(zip(carried, loop.values))
-            self._pass(
-                positions,
-                loop.index,
-                self.width,
-                results,
-                lambda o: last[_key(o)] if o.kind == "carried" else self._fixed(o),
-            )
+            self.addresses.tile(o.nodes for o in operands if o.kind == "memory")
+        self.sources = {
+            id(o): self.addresses.column(o.nodes) for o in operands if o.kind == "memory"
+        }
+        fixed = {o.nodes[0] for o in operands if o.kind == "fixed"}
+        if len(fixed) <= self.fn.target.registers:  # more would only be copied to the stack
+            self.fixed = {node: self._load(node) for node in sorted(fixed)}
+        carried = {_key(o): self._load(o.nodes[0]) for o in operands if o.kind == "carried"}
+        if lanes:
+            self._singly_and_in_lanes(lanes, carried)
+        else:
+            self._singly(0, block.repeats, carried)
+
+    def _singly_and_in_lanes(self, lanes: Lanes, carried: dict[_Key, Reg]) -> None:
+        """Take turns. Uneven ends, the last pass, and any that the lanes got wrong run singly."""
+        fn, repeats = self.fn, self.block.repeats
+        columns = [*self.sources.values(), *filter(None, self.destinations)]
+        even = common_span((column.even for column in columns), repeats)
+        width = fn.width
+        first = even.start + -even.start % width * any(column.tiled for column in columns)
+        passes = range(first, min(even.stop, repeats - 1))
+        with fn.loop(0, repeats, values=[fn.reg(first, INT), *carried.values()]) as turn:
+            until, *values = turn.values
+            carried = self._singly(turn.index, until, dict(zip(carried, values)))
+            turn.leave_unless(until < repeats)
+            reached, carried = self._in_lanes(lanes, until, passes, width, carried)
+            turn.step = reached - turn.index
+            turn.values = [(reached + _SINGLY).intrinsic("smin", repeats), *carried.values()]
+
+    def _singly(self, first: Any, stop: Any, carried: dict[_Key, Reg]) -> dict[_Key, Reg]:
+        """Run these passes one at a time. Returns what they carry into the next."""
+        with self.fn.loop(first, stop, values=list(carried.values())) as loop:
+            results = self._pass(loop.index, dict(zip(carried, loop.values)))
             loop.values = [number(results[position]) for position, _ in carried]
+        return dict(zip(carried, loop.values))
 
-    def _write_in_lanes(self, lanes: Lanes, carried: dict[_Key, Reg]) -> dict[_Key, Reg]:
-        """Run the first passes a vector at a time. Returns what they carry into the next."""
-        fn, width = self.fn, self.fn.width
-        results: dict[int, Reg] = {}
-        nothing = fn.reg(-0.0, fn.vector)
-        starts = [nothing.with_lane(width - 1, first) for first in carried.values()]
-        with fn.loop(0, lanes.passes, width, starts) as loop:
-            last = dict(zip(carried, loop.values))
+    def _in_lanes(
+        self, lanes: Lanes, first: Reg, passes: range, width: int, carried: dict[_Key, Reg]
+    ) -> tuple[Reg, dict[_Key, Reg]]:
+        """Run passes a vector at a time. Returns how far that got, and what it carries on."""
+        fn, addresses, nothing = self.fn, self.addresses, self.fn.reg(-0.0, doubles(width))
+        steady = {key: x.splat(width) for key, x in carried.items() if key[0] in lanes.steady}
+        moving = {k: nothing.with_lane(width - 1, x) for k, x in carried.items() if k not in steady}
+        with fn.loop(first, passes.stop - width + 1, width, list(moving.values())) as loop:
+            last = dict(zip(moving, loop.values)) | steady
+            load = cache(lambda column: addresses.load_across(column, loop.index, width, passes))
+            results: dict[int, Reg] = {}
 
-            def outside(operand: Operand) -> Reg:
+            def read(operand: Operand) -> Reg:
+                if operand.kind == "memory":
+                    return load(self.sources[id(operand)])
                 if operand.kind == "fixed":
                     return self._fixed(operand).splat(width)
-                if operand.position in lanes.totals:
+                if operand.position in lanes.totals or operand.position in lanes.steady:
                     return last[_key(operand)]
                 now = number(results[operand.position])
                 return last[_key(operand)].shuffle(now, range(width - 1, 2 * width - 1))
 
-            self._pass(lanes.order, loop.index, width, results, outside)
-            loop.values = [number(results[position]) for position, _ in carried]
-        return {
+            for position in lanes.order:
+                results[position] = self._compute(position, results, read)
+                if destination := self.destinations[position]:
+                    addresses.store_across(
+                        destination, loop.index, number(results[position]), passes
+                    )
+            if steady:
+                holds = (_same(number(results[key[0]]), x) for key, x in steady.items())
+                loop.leave_unless(reduce(operator.and_, holds).reduce("and"))
+            loop.values = [number(results[position]) for position, _ in moving]
+        return loop.index, carried | {
             key: vector.reduce("fadd") if key[0] in lanes.totals else vector.lane(width - 1)
-            for key, vector in zip(carried, loop.values)
+            for key, vector in zip(moving, loop.values)
         }
 
     def _destination(self, nodes: Sequence[int]) -> Column | None:
@@ -158,46 +201,72 @@ class _Writer:
             nodes = nodes[-1:]  # a running total: each pass overwrites the one before
         return self.addresses.column(nodes)
 
-    def _pass(
-        self,
-        positions: Sequence[int],
-        index: Reg | None,
-        width: int,
-        results: dict[int, Reg],
-        outside: Callable[[Operand], Reg],
-    ) -> None:
-        """Write the body once, into `results`. `outside` gives fixed and carried operands."""
-        block, addresses = self.block, self.addresses
-        loaded: dict[Column, Reg] = {}
+    def _pass(self, index: Reg | None, carried: dict[_Key, Reg]) -> dict[int, Reg]:
+        """Write the body for one pass, and return its results."""
+        load = cache(lambda column: self.addresses.load(column, index, self.width))
+        results: dict[int, Reg] = {}
 
         def read(operand: Operand) -> Reg:
-            if operand.kind == "body":
-                return results[operand.position]
-            if operand.kind != "memory":
-                return outside(operand)
-            column = addresses.column(operand.nodes)
-            if column not in loaded:
-                loaded[column] = addresses.load(column, index, width, self.width < width)
-            return loaded[column]
+            if operand.kind == "memory":
+                return load(self.sources[id(operand)])
+            return carried[_key(operand)] if operand.kind == "carried" else self._fixed(operand)
 
-        for position in positions:
-            instruction = self.graph.nodes[block.nodes[position]][0]
-            args = list(map(read, block.operands[position]))
-            results[position] = lower(instruction, args, self.fn.target)
-            if destination := self.destinations[position]:
-                addresses.store(destination, index, number(results[position]), self.width < width)
+        for batch in self._batches():
+            if len(batch) < _LEAST_BATCH:
+                results |= {position: self._compute(position, results, read) for position in batch}
+            else:
+                args = [self._arguments(position, results, read) for position in batch]
+                results |= zip(batch, lower_together(self._name(batch[0]), args, self.fn.target))
+            for position in batch:
+                if destination := self.destinations[position]:
+                    self.addresses.store(destination, index, number(results[position]))
+        return results
+
+    def _batches(self) -> list[list[int]]:
+        block = self.block
+        # Rows fill the lanes already. And what is loaded from memory must have been stored first.
+        if self.width == 1 and not (block.repeats > 1 and block.feeds_itself_through_memory()):
+            found = batches(self.graph, block, VECTORISED, self.fn.width)
+            if max(map(len, found)) >= _LEAST_BATCH:
+                return found
+        return [[position] for position in range(block.period)]
+
+    def _compute(self, position: int, results: dict[int, Reg], read: _Read) -> Reg:
+        args, (chain, i) = (
+            self._arguments(position, results, read),
+            self.sums.get(position, ([], 0)),
+        )
+        if i:  # a term of a long sum goes to one of the partial sums
+            nothing = self.fn.reg(-0.0, number(args[0]).type)
+            args[0] = results[chain[i - _PARTIAL_SUMS]] if i >= _PARTIAL_SUMS else nothing
+        result = lower(self._name(position), args, self.fn.target)
+        if i == len(chain) - 1:
+            return reduce(
+                operator.add, [*map(results.__getitem__, chain[-_PARTIAL_SUMS:-1]), result]
+            )
+        return result
+
+    def _name(self, position: int) -> str:
+        return self.graph.nodes[self.block.nodes[position]][0]
+
+    def _arguments(self, position: int, results: dict[int, Reg], read: _Read) -> list[Reg]:
+        operands = self.block.operands[position]
+        return [results[o.position] if o.kind == "body" else read(o) for o in operands]
 
     def _fixed(self, operand: Operand) -> Reg:
-        node = operand.nodes[0]
-        if node not in self.fixed:
-            constant = self.graph.constants.get(node)
-            if constant is None:
-                column = self.addresses.column([node])
-                self.fixed[node] = self.addresses.load(column, None, self.width, False)
-            else:
-                self.fixed[node] = self.fn.reg(constant, doubles(self.width))
-        return self.fixed[node]
+        return self.fixed.get(operand.nodes[0]) or self._load(operand.nodes[0])
+
+    def _load(self, node: int) -> Reg:
+        constant = self.graph.constants.get(node)
+        if constant is not None:
+            return self.fn.reg(constant, doubles(self.width))
+        return self.addresses.load(self.addresses.column([node]), None, self.width)
 
 
 def _key(carried: Operand) -> _Key:
     return carried.position, carried.nodes[0]
+
+
+def _same(a: Reg, b: Reg) -> Reg:
+    """Whether they have the same bits, so that -0.0 is not 0.0, and a nan is itself."""
+    return a.cast("bitcast", INT).equals(b.cast("bitcast", INT))

@@ -62,3 +62,14 @@ def lower(instruction: str, args: Sequence[Reg], target: Target) -> Reg:
         return fn.call(instruction, DOUBLE, *args)
     build = partial(vector_function, instruction, type_, len(args))
     return fn.call(target.shared((instruction, type_), build), type_, *args)
+
+
+def lower_together(instruction: str, calls: Sequence[Sequence[Reg]], target: Target) -> list[Reg]:
+    """Emit one instruction for several single numbers, as the lanes of a vector."""
+    vectors = []
+    for first, *others in zip(*calls):
+        vectors.append(number(first).splat(target.width))
+        for lane, other in enumerate(others, 1):
+            vectors[-1] = vectors[-1].with_lane(lane, number(other))
+    result = lower(instruction, vectors, target)
+    return list(map(result.lane, range(len(calls))))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
+from autograd.compiler.passes.blocks import LONG
 from autograd.compiler.passes.dataflow import Dataflow
 
 
@@ -45,15 +46,23 @@ class Memory:
         """Give a home to each of these nodes, all of one kind, that has none."""
         missing = [node for node in dict.fromkeys(nodes) if node not in self.homes]
         if missing:
+            if not graph.varying[missing[0]]:
+                self._align(len(missing))
             self.place(missing, graph.varying[missing[0]])
             constants = filter(graph.constants.__contains__, missing)
             self.constants |= {self.homes[node]: graph.constants[node] for node in constants}
 
     def place_constants(self, numbers: Sequence[float]) -> range:
         """The offsets of a copy of these numbers side by side."""
+        self._align(len(numbers))
         offsets = self.reserve(len(numbers))
         self.constants.update(zip(offsets, numbers))
         return offsets
+
+    def _align(self, count: int) -> None:
+        """Start a long array on a cache line, and not in the same cache set as the one before."""
+        if count >= LONG:
+            self.reserve(-self.uniform_words % 8 + 8 * ((count + 7) // 8 % 2 == 0))
 
     def of(self, nodes: Iterable[int]) -> list[int]:
         """The homes of these nodes."""

@@ -146,7 +146,7 @@ def _each_lane(name: str, *args: Reg) -> Reg:
     return result
 
 
-_VECTORISED: dict[str, Callable[..., Reg]] = {
+VECTORISED: dict[str, Callable[..., Reg]] = {
     "exp": _exp,
     "expm1": _expm1,
     "tanh": _tanh,
@@ -160,5 +160,5 @@ def vector_function(name: str, type_: str, arity: int) -> Function:
     """The C library's function of this name, for vectors."""
     fn = Function(f"vector_{name}", [type_] * arity, type_)
     args = fn.parameters
-    fn.ret(_VECTORISED[name](*args) if name in _VECTORISED else _each_lane(name, *args))
+    fn.ret(VECTORISED[name](*args) if name in VECTORISED else _each_lane(name, *args))
     return fn

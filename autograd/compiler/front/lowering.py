@@ -7,6 +7,7 @@ calculus. None of the user's code runs here.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import Any
 
 from autograd.compiler.front.recording import (
@@ -27,14 +28,19 @@ from autograd.tape import Symbol, Tape
 class _Replay:
     """A step as the chain rule sees a Value."""
 
-    __slots__ = ("numbers", "operation", "parents")
+    __slots__ = ("numbers", "operation", "parents", "slot")
 
-    def __init__(self, op: Op | None, parents: tuple[Any, ...], numbers: list[Number]) -> None:
-        self.operation, self.parents, self.numbers = op, parents, numbers
+    def __init__(
+        self, slot: int, op: Op | None, parents: tuple[Any, ...], numbers: list[Number]
+    ) -> None:
+        self.slot, self.operation, self.parents, self.numbers = slot, op, parents, numbers
 
 
-def _local_grads(step: Any) -> Sequence[Number]:
-    return step.operation.partials(*step.numbers)
+class _Datum(float):
+    """A constant that the chain rule multiplies by even if it is 1, as it does the other data."""
+
+
+_SLOT = attrgetter("slot")
 
 
 class Lowered:
@@ -49,6 +55,7 @@ class Lowered:
         self.recording, self.tape = recording, Tape()
         self.numbers: list[Number] = []
         self._steps: list[Any] = []
+        self._ones = {id(x) for x in recording.constants.values() if x == 1.0}
         numbers, steps = self.numbers, self._steps
         sweeps: dict[int, dict[int, Number]] = {}
         for slot, (op, args) in enumerate(recording):
@@ -68,9 +75,9 @@ class Lowered:
             numbers.append(number if type(number) is Symbol else float(number))
             if has_gradient(op):
                 given.append(numbers[slot])
-                steps.append(_Replay(op, tuple([steps[arg] for arg in args]), given))
+                steps.append(_Replay(slot, op, tuple([steps[arg] for arg in args]), given))
             else:
-                steps.append(_Replay(None, (), given))
+                steps.append(_Replay(slot, None, (), given))
         self.captured = {id(x): numbers[slot].node for slot, x in recording.captured.items()}
 
     def nodes(self, slots: Sequence[int]) -> list[int]:
@@ -78,10 +85,21 @@ class Lowered:
         return [self.tape.number(self.numbers[slot]) for slot in slots]
 
     def gradient(self, output: int, inputs: Sequence[int]) -> list[Number]:
-        """The derivative of one slot by each of some others, added to the tape."""
+        """The derivative of one slot by each of some others, added to the tape.
+
+        The steps go in the opposite order to Python's, so each loop has a mirror image.
+        """
         steps = self._steps
         if output in inputs:  # backward() asks for every node, so it cannot stop at the first
-            order = topological_order([steps[output]])
-            totals = chain_rule(order, {id(steps[output]): 1.0}, _local_grads)
+            order = sorted(topological_order([steps[output]]), key=_SLOT)
+            totals = chain_rule(order, {id(steps[output]): 1.0}, self._local_grads)
             return [totals.get(id(steps[i]), 0.0) for i in inputs]
-        return Subgraph([steps[output]], [steps[i] for i in inputs]).gradients(_local_grads)[0]
+        subgraph = Subgraph([steps[output]], [steps[i] for i in inputs])
+        subgraph.order.sort(key=_SLOT)
+        return subgraph.gradients(self._local_grads)[0]
+
+    def _local_grads(self, step: Any) -> Sequence[Number]:
+        found, ones = step.operation.partials(*step.numbers), self._ones
+        if ones.isdisjoint(map(id, found)):
+            return found
+        return [_Datum(x) if id(x) in ones else x for x in found]

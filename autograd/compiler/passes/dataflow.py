@@ -74,12 +74,20 @@ class Dataflow:
 
     def copy(self) -> Dataflow:
         """A graph that a pass can add nodes to."""
-        return replace(self, nodes=self.nodes.copy(), varying=self.varying.copy())
+        nodes, constants, varying = self.nodes.copy(), self.constants.copy(), self.varying.copy()
+        return replace(self, nodes=nodes, constants=constants, varying=varying)
 
     def add(self, *node: object, varying: bool = True) -> int:
         """A new node. It is up to the caller to place it in `order`."""
         self.nodes.append(node)
         self.varying.append(varying)
+        return len(self.nodes) - 1
+
+    def add_constant(self, number: float) -> int:
+        """A new node for a constant."""
+        self.nodes.append(CONSTANT)
+        self.varying.append(False)
+        self.constants[len(self.nodes) - 1] = number
         return len(self.nodes) - 1
 
     def is_zero(self, node: int) -> bool:

@@ -8,6 +8,7 @@ from __future__ import annotations
 import struct
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 DOUBLE, INT, POINTER, BOOL = "double", "i64", "ptr", "i1"
@@ -185,8 +186,12 @@ class Loop:
     Assign to `values` or `step` in the body. After the loop, `values` are those of the last pass.
     """
 
-    def __init__(self, index: Reg, step: Any, values: list[Reg]) -> None:
-        self.index, self.step, self.values = index, step, values
+    def __init__(self, label: str, index: Reg, step: Any, values: list[Reg]) -> None:
+        self._label, self.index, self.step, self.values = label, index, step, values
+
+    def leave_unless(self, condition: Reg) -> None:
+        """Leave early, with `index` and `values` as they were when this pass began."""
+        self.index.fn.leave_unless(self._label, condition)
 
 
 class Function:
@@ -202,7 +207,8 @@ class Function:
     def __str__(self) -> str:
         head = f"define {self.returns} @{self.name}({', '.join(map(str, self.parameters))})"
         end = ["ret void"] * (self.returns == "void")
-        return "\n".join([head + " nounwind {", *self.lines, *end, "}"])
+        # Without the alignment, a vector that is spilled to the stack straddles two cache lines.
+        return "\n".join([head + " nounwind alignstack(64) {", *self.lines, *end, "}"])
 
     def emit(self, type_: str, instruction: str) -> Reg:
         """Add an instruction, and return its result."""
@@ -251,6 +257,12 @@ class Function:
         self.lines.append(f"{label}:")
         self._block = label
 
+    def leave_unless(self, label: str, condition: Reg) -> None:
+        """Go to the end of the loop with this label, unless the condition holds."""
+        onward = f"{label}.{len(self.lines)}"
+        self.lines.append(f"br {condition}, label %{onward}, label %{label}.end")
+        self._start(onward)
+
     @contextmanager
     def when(self, condition: Reg) -> Iterator[None]:
         """Run the body only if `condition` holds."""
@@ -266,15 +278,9 @@ class Function:
     def while_true(self) -> Iterator[Callable[[Reg], None]]:
         """Repeat the body. It is given a function that leaves the loop unless a condition holds."""
         label = f"while{len(self.lines)}"
-
-        def leave_unless(condition: Reg) -> None:
-            onward = f"{label}.{len(self.lines)}"
-            self.lines.append(f"br {condition}, label %{onward}, label %{label}.end")
-            self._start(onward)
-
         self.lines.append(f"br label %{label}")
         self._start(label)
-        yield leave_unless
+        yield partial(self.leave_unless, label)
         self.lines.append(f"br label %{label}")
         self._start(f"{label}.end")
 
@@ -289,9 +295,8 @@ class Function:
         self._start(label)
         first_phi = len(self.lines)
         phis = [self.emit(reg.type, f"phi {reg.type} [{reg.name}, %{entry}]") for reg in initial]
-        self.lines.append(f"br {phis[0] < stop}, label %{label}.body, label %{label}.end")
-        self._start(f"{label}.body")
-        loop = Loop(phis[0], step, phis[1:])
+        self.leave_unless(label, phis[0] < stop)
+        loop = Loop(label, phis[0], step, phis[1:])
         yield loop
         for line, reg in enumerate([phis[0] + loop.step, *loop.values], first_phi):
             self.lines[line] += f", [{reg.name}, %{self._block}]"
