@@ -27,8 +27,15 @@ def _program(transform: str, problem: Problem) -> ag.Program:
     return ag.compile(getattr(ag, transform)(problem.on_scalars(ag.relu)), problem.start())
 
 
+def _hot(job: Job, calls: int) -> Job:
+    """The first calls are interpreted."""
+    for _ in range(calls):
+        job.run()
+    return job
+
+
 def derivative(transform: str, problem: Problem) -> Job:
-    return Job(partial(_program(transform, problem), problem.start()))
+    return _hot(Job(partial(_program(transform, problem), problem.start())), 200)
 
 
 ordinary_call = derivative
@@ -39,7 +46,7 @@ def mapped(problem: Problem, rows: int) -> Job:
 
 
 def first_gradient(problem: Problem) -> Job:
-    return Job(lambda: derivative("value_and_grad", problem).run())
+    return Job(lambda: _program("value_and_grad", problem)(problem.start()))
 
 
 def first_eval(name: str) -> Job:
@@ -49,10 +56,7 @@ def first_eval(name: str) -> Job:
 
 
 def hot_eval(name: str) -> Job:
-    job = first_eval(name)
-    for _ in range(2000):
-        job.run()
-    return job
+    return _hot(first_eval(name), 2000)
 
 
 def _values(net: Net) -> list[Any]:
