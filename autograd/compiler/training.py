@@ -69,8 +69,7 @@ class Losses(Rows):
         tables: Sequence[Table],
         order: Order,
     ) -> None:
-        # Where each stream began: in the last run, and since the last time that this was cleared.
-        starts: dict[Stream, float] = {}
+        starts: dict[Stream, float] = {}  # where each stream began in the last run
 
         def drawing(*rows: Any) -> Number:
             with one_row() as began:
@@ -81,7 +80,7 @@ class Losses(Rows):
         super().__init__(cache, drawing, roots, tables)
         self.order, self.arrays = order, [table.array for table in tables]
         self._starts = starts
-        self._before: dict[Stream, float] = {}
+        self._before: dict[Stream, float] = {}  # and where it was before exploring
 
     def indices(self, batch: range) -> Sequence[int]:
         """The rows at these places in the order."""
@@ -185,7 +184,8 @@ class Training:
         if self._latest is None or listeners:
             return None
         entry, key, code = self._latest
-        if key != _key(optimizer, settings) or not (code.has_gradient and entry.watches.hold()):
+        is_usable = code.has_gradient and not entry.refusal and key == _key(optimizer, settings)
+        if not (is_usable and entry.watches.hold()):
             return None
         count = len(tables[0])
         loss = self._descend(optimizer, settings, entry, code, tables, None, range(0, count, count))

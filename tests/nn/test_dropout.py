@@ -131,16 +131,19 @@ def test_every_way_to_train_draws_the_masks_of_a_plain_loop(kind, way, monkeypat
     assert_allclose(weights(model), weights(twin), atol=1e-13)
 
 
-def test_a_dropout_that_only_some_rows_use_runs_in_python():
+@pytest.mark.parametrize("batch_size", [1, 11])
+def test_a_dropout_that_only_some_rows_use_runs_in_python(batch_size):
     class Sometimes(Net):
         def __call__(self, x):
             hidden = self.hidden(x)
-            return self.out(self.drop(hidden) if x[0] > 0 else hidden)
+            return self.out(self.drop(hidden) if x[0] > -2 else hidden)
 
     model, twin = Sometimes(), Sometimes()
+    step = nn.train_step(model, nn.mse, nn.SGD(model.parameters(), 0.02))
     with pytest.warns(nn.EagerWarning, match="some rows use more"):
-        fit(model)
-    by_hand(twin)
+        for start in range(0, 45, batch_size):
+            step(X[start : start + batch_size], y[start : start + batch_size])
+    by_hand(twin, batch_size=batch_size)
     assert_allclose(weights(model), weights(twin), atol=1e-13)
 
 
