@@ -194,8 +194,8 @@ def new_node(data: float, op: Op, a: Any, da: float | None, b: Any, db: float | 
     node._b = b
     node._db = db
     node._mark = None
-    if listeners and get_ident() in listeners:
-        listeners[get_ident()].hear(node)
+    if listeners and (ours := listeners.get(get_ident())):
+        ours.hear(node)
     return node
 
 

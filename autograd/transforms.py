@@ -17,7 +17,7 @@ from autograd.edges import Edges, grads_kept
 from autograd.engine import Value, sweep
 from autograd.graph import LocalGrads, Subgraph
 from autograd.ieee import Number
-from autograd.levels import Level
+from autograd.levels import Level, level
 from autograd.listening import keeping_graph, listener
 from autograd.nests import SCALAR, Layout, holds_values, take_apart
 from autograd.operation import Op, as_parent, data_of
@@ -56,11 +56,13 @@ def _differ(now: Number, then: Number) -> bool:
     return abs(number - then) > 1e-9 * (abs(number) + abs(then))
 
 
-def _own_gradients(outputs: list[Any], inputs: list[Value], level: Level) -> list[Number] | None:
+def _own_gradients(
+    outputs: list[Any], inputs: list[Value], level: Level
+) -> list[list[float]] | None:
     """The engine's own sweep, which is quicker than a Subgraph. It writes to `.grad`, so it serves
     only if the call made every node. None if it did not.
     """
-    found: list[Number] = []
+    found = []
     for output in outputs:
         seen = set(map(id, inputs))
         nodes: list[Value] = []
@@ -93,7 +95,7 @@ def _own_gradients(outputs: list[Any], inputs: list[Value], level: Level) -> lis
         if type(output) is not float:
             with grads_kept(leaves) if leaves else _AS_IT_IS:
                 sweep((), nodes, output, 1.0)
-        found += [x.grad for x in inputs]
+        found.append([x.grad for x in inputs])
     return found
 
 
@@ -153,7 +155,7 @@ class _Run:
         )
         self._outside: list[Value] = []
         self._own_gradients = None
-        if transform.is_first_order and not (self._was_given_values or current.is_recording):
+        if transform.is_first_order and not self._was_given_values:
             self._own_gradients = _own_gradients(self.outputs, self.inputs, level)
         if self._own_gradients is None:
             self.graph = Subgraph(self.outputs, self.inputs)
@@ -187,7 +189,7 @@ class _Run:
     def first_derivatives(self) -> list[Number]:
         """The derivative of each of the function's results by each input."""
         if self._own_gradients is not None:
-            return self._own_gradients
+            return self._heard(self.outputs, self._own_gradients)
         return self.gradients(self.graph, self.outputs)
 
     def gradients(self, graph: Subgraph[Value], outputs: Sequence[Number]) -> list[Number]:
@@ -200,8 +202,11 @@ class _Run:
                 if self._was_given_values:
                     raise
                 return [self._dead_end(x, error) for row in graph.gradients() for x in row]
-        rows = zip(outputs, graph.gradients())
-        return [x for out, row in rows for x in listener().hear_gradient(out, self.inputs, row)]
+        return self._heard(outputs, graph.gradients())
+
+    def _heard(self, outputs: Sequence[Number], rows: list[list[float]]) -> list[Number]:
+        hear = listener().hear_gradient
+        return [x for output, row in zip(outputs, rows) for x in hear(output, self.inputs, row)]
 
     def _dead_end(self, number: float, error: TypeError) -> Value:
         """A right number whose own derivative is unknown, which matters only if it is asked for."""
@@ -267,11 +272,17 @@ class Transform:
             raise TypeError(f"{self.name} takes a function, got {type(function).__name__}")
         self.function, self.argnums, self.has_aux = function, argnums, has_aux
         self.by_several = not isinstance(argnums, (int, np.integer))  # then each result is a tuple
+        self._is_of_jitted = type(function).__module__.startswith("autograd.compiler.jit")
 
     def __repr__(self) -> str:
         return f"{self.name}({getattr(self.function, '__name__', self.function)})"
 
     def __call__(self, /, *args: Any, **options: Any) -> Any:
+        if self._is_of_jitted and not (level() or listener().is_recording):
+            return self.function.transformed(self)(*args, **options)  # type: ignore[attr-defined]
+        return self._derivatives(args, options)
+
+    def _derivatives(self, args: Sequence[Any], options: dict[str, Any]) -> Any:
         raise NotImplementedError
 
     def positions(self, count: int) -> list[int]:
@@ -300,7 +311,7 @@ class Transform:
 class _Jacobian(Transform):
     name, is_first_order, stacks = "jacobian", True, (list, tuple)
 
-    def __call__(self, /, *args: Any, **options: Any) -> Any:
+    def _derivatives(self, args: Sequence[Any], options: dict[str, Any]) -> Any:
         run = _Run(self, args, options, one_number=isinstance(self, _Grad))
         found = run.handed_back([run.of, run.by], run.first_derivatives())
         return self._with_extras(run, found)
@@ -324,7 +335,7 @@ class _ValueAndGrad(_Grad):
 class _Hessian(_Jacobian):
     name, is_first_order = "hessian", False
 
-    def __call__(self, /, *args: Any, **options: Any) -> Any:
+    def _derivatives(self, args: Sequence[Any], options: dict[str, Any]) -> Any:
         run = _Run(self, args, options, one_number=False)
         with keeping_graph(True):
             rows = run.graph.gradients(local_grads_as_values())

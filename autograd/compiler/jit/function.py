@@ -21,6 +21,7 @@ from autograd.engine import Value
 from autograd.levels import level, levels
 from autograd.listening import listener, listeners
 from autograd.micrograd_names import hand_made_op
+from autograd.transforms import Transform
 
 Params = ParamSpec("Params")
 Returned = TypeVar("Returned")
@@ -59,12 +60,13 @@ class Jitted(Generic[Params, Returned]):
         self._op = hand_made_op(getattr(function, "__name__", None) or type(function).__name__)
         # An interpreted recording costs only a few calls in Python.
         self._cache = Cache(calls_to_pay=8, has_one_layout=False)
-        self._native, self._in_python = 0, Counter[object]()
+        self._calls = Counter[object]()  # by the reason for running in Python, or None
+        self._transformed: dict[object, Jitted[..., Any]] = {}
         self._last_values = _NO_VALUES
 
     def __call__(self, /, *args: Params.args, **options: Params.kwargs) -> Returned:
         if (listeners and listener().is_recording) or (levels and level()):
-            self._in_python[_INSIDE] += 1
+            self._calls[_INSIDE] += 1
             return listener().callee(self._function)(*args, **options)
         given, cache = Contents(), self._cache
         try:
@@ -86,7 +88,7 @@ class Jitted(Generic[Params, Returned]):
                 if len(entry.paths) > 1:  # it is tried first next time
                     entry.paths[choices] = entry.paths.pop(choices, (_, path))
                 cache.hits += 1
-                self._native += 1
+                self._calls[None] += 1
                 return result
         self._forget_with(entry, key, given.others)
         cache.make_room(entry)
@@ -96,12 +98,12 @@ class Jitted(Generic[Params, Returned]):
             if run.path is not None and any(run.path is x for _, x in list(entry.paths.values())):
                 result = run.path.run(given, values, self._op)
                 run.result = run.result if result is MISSED else result
-        self._in_python[entry.refusal or _RECORDING] += 1
+        self._calls[entry.refusal or _RECORDING] += 1
         cache.report()
         return run.result
 
     def _plainly(self, reason: Any, args: Any, options: Any) -> Returned:
-        self._in_python[reason or _RECORDING] += 1
+        self._calls[reason or _RECORDING] += 1
         if not isinstance(reason, ImportError):
             self._cache.reason = reason
             self._cache.report()
@@ -125,12 +127,25 @@ class Jitted(Generic[Params, Returned]):
             except TypeError:
                 entry.kept.append(item)
 
+    def transformed(self, transform: Transform) -> Jitted[..., Any]:
+        """`grad(jit(f))` is `jit(grad(f))`. Its calls count as this function's."""
+        argnums: Any = transform.argnums
+        key = (
+            type(transform),
+            tuple(argnums) if transform.by_several else argnums,
+            transform.has_aux,
+        )
+        if key not in self._transformed:
+            new = Jitted(type(transform)(self._function, *key[1:]))
+            new._calls, self._transformed[key] = self._calls, new
+        return self._transformed[key]
+
     def stats(self) -> Stats:
         """How many calls have run native, how many in Python, and why."""
         reasons = Counter[str]()
-        for reason, count in list(self._in_python.items()):
-            reasons[str(reason)] += count
-        return Stats(self._native, reasons.total(), dict(reasons))
+        for reason, count in list(self._calls.items()):
+            reasons[str(reason)] += count if reason else 0
+        return Stats(self._calls[None], reasons.total(), dict(+reasons))
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else MethodType(self, instance)

@@ -387,6 +387,14 @@ def test_nested_jit_transforms_and_training():
     assert ag.gradcheck(inner, 1.5)
 
 
+def test_a_transform_of_a_jitted_function_runs_native():
+    f = ag.jit(lambda x, y: x**3 * y)
+    for x in 1.0, 2.0, 3.0:
+        assert ag.grad(f)(x, 2.0) == 6 * x * x and ag.hessian(f)(x, 2.0) == 12 * x
+        assert ag.value_and_grad(f, [1, 0])(x, 2.0) == (2 * x**3, (x**3, 6 * x * x))
+    assert f.stats()[:2] == (6, 3)
+
+
 def test_a_gradient_of_arrays(tier):
     f = ag.jit(ag.value_and_grad(lambda x: np.sum(x**2 * np.arange(3))))
     for k in range(3):
