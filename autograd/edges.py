@@ -1,7 +1,8 @@
-"""The edges of a node that has more than two parents, and keeping `.grad` safe from a sweep."""
+"""The edges of a node that has more than two parents, and care for a graph while it is walked."""
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import wraps
@@ -49,6 +50,18 @@ def grads_kept(values: Sequence[Any]) -> Iterator[None]:
         yield
     finally:
         _put_back(values, grads)
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Hold off the cycle collector, which would walk a growing graph over and over."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def all_or_nothing(sweep: Callable[..., None]) -> Callable[..., None]:

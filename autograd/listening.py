@@ -42,6 +42,11 @@ class Listener:
     def hear_local_grads(self, node: Differentiable, local_grads: Sequence[Number]) -> None:
         """This leaf has been given parents, and these derivatives with respect to them."""
 
+    def quick_gradient(
+        self, output: Number, inputs: Sequence[Differentiable]
+    ) -> list[float] | None:
+        """A transform's gradient, if there is a quicker way than a sweep, and no other leaf."""
+
     def hear_gradient(
         self, output: Number, inputs: Sequence[Differentiable], gradient: list[float]
     ) -> list[Number]:

@@ -18,7 +18,7 @@ from autograd.engine import Value, sweep
 from autograd.graph import LocalGrads, Subgraph
 from autograd.ieee import Number
 from autograd.levels import Level, level
-from autograd.listening import keeping_graph, listener
+from autograd.listening import keeping_graph, listener, listeners
 from autograd.nests import SCALAR, Layout, holds_values, take_apart
 from autograd.operation import Op, as_parent, data_of
 
@@ -64,6 +64,8 @@ def _own_gradients(
     """
     found = []
     for output in outputs:
+        if listeners and len(outputs) == 1 and (row := listener().quick_gradient(output, inputs)):
+            return [row]
         seen = set(map(id, inputs))
         nodes: list[Value] = []
         leaves: list[Value] = []

@@ -6,10 +6,9 @@ adds to its debt, and native calls pay that off. Too deep in debt, it runs Pytho
 
 from __future__ import annotations
 
-import gc
 import sys
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import nullcontext
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -18,11 +17,13 @@ from autograd.compiler.front import recorder as recorders
 from autograd.compiler.front.recorder import Recorder
 from autograd.compiler.front.recording import Recording, merge
 from autograd.compiler.front.tracked import Retry, untracked
+from autograd.compiler.runners import interpret
 from autograd.compiler.runtime.llvm import current_target
 from autograd.compiler.validity import trust
 from autograd.compiler.validity.lines import Lines
 from autograd.compiler.validity.reach import Reach
 from autograd.compiler.validity.watches import Watches
+from autograd.edges import collector_paused
 from autograd.engine import Value
 from autograd.errors import TraceError
 from autograd.ieee import Number
@@ -39,18 +40,6 @@ Native = TypeVar("Native")
 Arguments = Callable[[], tuple[Sequence[Any], dict[str, Any]]]
 # Where a result's scalars stand (a Layout, or what `jit` keeps in its place), and the scalars.
 Result = tuple[Any, list[Number]]
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """Hold off the cycle collector, which would walk a growing graph over and over."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 class Entry:
@@ -285,7 +274,7 @@ class Cache:
         if entry.lines and entry.lines.ran:
             entry.look_again(roots)
         reach, lines = entry.reach, entry.lines and Lines(entry.lines)
-        recorder = Recorder(self._keeps_graph)
+        recorder = Recorder(self._keeps_graph, interpret)
         recorder.catches, recorder.may_merge = reach.catches, not reach.reads_graph
         recorder.watched = reach.seen
         recorder.is_trial = is_trial

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from autograd.compiler.cache import collector_paused
 from autograd.compiler.codegen.captured import Captured, copy_steps, in_memory_order
 from autograd.compiler.codegen.interpreter import interpreter_steps
 from autograd.compiler.codegen.memory import Memory
@@ -25,6 +24,7 @@ from autograd.compiler.runtime.frames import Workspace, address_of
 from autograd.compiler.runtime.llvm import current_target
 from autograd.compiler.runtime.steps import Steps
 from autograd.compiler.runtime.threads import WORKERS, helpers
+from autograd.edges import collector_paused
 from autograd.errors import TraceError
 from autograd.parameter import ValueVector
 
@@ -191,7 +191,7 @@ class _Interpreted:
     def _workspace(self) -> tuple[Workspace, Callable[[], bool]]:
         slots, constants = len(self._recording.ops), self._recording.constants
         workspace = Workspace(2 * slots + self._steps.target.width)
-        workspace.uniform[list(constants)] = list(constants.values())
+        workspace.uniform[np.fromiter(constants, int)] = np.fromiter(constants.values(), float)
         return workspace, self._steps.bind(self._program, workspace, slots < _SHORT_WORK)
 
     def run(self, blocks: Sequence[Any]) -> list[Any] | None:
@@ -209,6 +209,13 @@ class _Interpreted:
             results = [numbers[at] if at.ndim else numbers.item(at) for at in self._outputs]
         self._idle.append(held)
         return results
+
+
+def interpret(recording: Recording, inputs: Sequence[float]) -> list[float] | None:
+    """A recording's outputs for these inputs, if it is true for them."""
+    shapes = [(len(inputs),)], [(len(recording.outputs),)]
+    found = _Interpreted(recording, *shapes).run([inputs])
+    return found and found[0].tolist()
 
 
 def _index_blocks(slots: Sequence[int], shapes: Sequence[Dims]) -> list[Any]:

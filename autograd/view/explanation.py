@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Literal, overload
 
 from autograd.arguments import whole_number
+from autograd.edges import collector_paused
 from autograd.engine import Value
 from autograd.graph import topological_order
 from autograd.operation import data_of
@@ -25,7 +26,6 @@ from autograd.view.networks.network import Network
 from autograd.view.networks.unit_nodes import UnitNodes
 from autograd.view.networks.weighted_sums import find_firings
 from autograd.view.player.page import notebook_cell, page
-from autograd.view.quantities import in_bulk
 from autograd.view.text import DIGITS, checked_digits, count, printable
 from autograd.view.walkthrough.descent import Descent
 from autograd.view.walkthrough.neuron_steps import neuron_script
@@ -103,7 +103,7 @@ class Walkthrough(Sequence[Step]):
         """Show one step at a time in the terminal. Enter goes on, `b` goes back and `q` quits."""
         step_through(self)
 
-    @in_bulk()
+    @collector_paused()
     def __str__(self) -> str:
         return as_text(self)
 
@@ -120,7 +120,7 @@ class Walkthrough(Sequence[Step]):
             return None
 
 
-@in_bulk()
+@collector_paused()
 def explain(
     value: Value,
     upstream: float | Value = 1.0,

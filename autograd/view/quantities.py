@@ -5,9 +5,7 @@ Python reads their values. The player runs their formulas, so that it can follow
 
 from __future__ import annotations
 
-import gc
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from autograd.ieee import Number
@@ -28,18 +26,6 @@ class Quantity:
 def derive(formula: Callable[..., Number], *arguments: Quantity) -> Quantity:
     """The quantity that `formula` makes of these."""
     return Quantity(formula(*[argument.value for argument in arguments]), formula, arguments)
-
-
-@contextmanager
-def in_bulk() -> Iterator[None]:
-    """For making very many quantities, when looking for garbage would take half of the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 ZERO, ONE, TRUE, FALSE = Quantity(0.0), Quantity(1.0), Quantity(True), Quantity(False)

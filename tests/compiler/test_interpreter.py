@@ -47,7 +47,7 @@ def test_dots_of_every_shape(length, cpu):
     assert_as_eager(dots, np.random.default_rng(0).normal(size=(3, 2 * length)).tolist())
 
 
-@pytest.mark.parametrize("length", [1, 3, 40])
+@pytest.mark.parametrize("length", [1, 3, 200])
 def test_logsumexp(length):
     points = np.random.default_rng(0).normal(size=(4, length)) * [[1], [1], [500], [0]]
     points[1, 0] = -math.inf

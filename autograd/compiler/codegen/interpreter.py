@@ -45,6 +45,11 @@ class _Routine(Function):
         self.numbers, self.grads, self._args, self.count, self.slot = self.parameters
         self.only: Sequence[Any] = ()  # if set, the positions that count as the arguments
 
+    def emit(self, type_: str, instruction: str) -> Reg:
+        if len(self.lines) % 128 == 0 and len(self.lines) > 500:  # in a formula of many arguments
+            self.end_block()
+        return super().emit(type_, instruction)
+
     def arg(self, position: Any) -> Reg:
         """The slot of one of the step's arguments."""
         return _int32(self._args, self.only[position] if self.only else position)

@@ -33,6 +33,7 @@ from autograd.operation import Differentiable, Op, as_parent, data_of
 from autograd.parameter import Parameter
 
 MAX_OPS = 5_000_000
+_WORTH_INTERPRETING = 30_000
 
 # A Value of this run carries its slot in its mark, plus a number that no other run has.
 _SLOTS = 2**31
@@ -55,6 +56,10 @@ class Run(NamedTuple):
 class Recorder(Listener):
     """Listens in one thread, for one run.
 
+    Args:
+        keeps_graph: False for a run under `no_grad`.
+        interpret: Runs a recording natively, which is quicker than Python's sweep of a large graph.
+
     Attributes:
         choices: What the run found at each branch and pin. It names the path.
         refusal: The first thing that the run did and a recording cannot repeat.
@@ -68,8 +73,13 @@ class Recorder(Listener):
 
     is_recording = True
 
-    def __init__(self, keeps_graph: bool) -> None:
+    def __init__(
+        self,
+        keeps_graph: bool,
+        interpret: Callable[[Recording, Sequence[float]], list[float] | None],
+    ) -> None:
         super().__init__(keeps_graph)
+        self._interpret = interpret
         self.recording, self.is_live = Recording(0), True
         self.choices: list[object] = []
         self.refusal: Refusal | None = None
@@ -89,7 +99,7 @@ class Recorder(Listener):
 
     def inputs(self, scalars: Sequence[Any]) -> list[Any]:
         """Start with these arguments. Returns them with each number tracked."""
-        self.recording = Recording(len(scalars))
+        self.recording, self._given = Recording(len(scalars)), scalars
         self.outside = {id(x): slot for slot, x in enumerate(scalars) if isinstance(x, Value)}
         return [x if isinstance(x, Value) else Tracked(self, i, x) for i, x in enumerate(scalars)]
 
@@ -155,14 +165,18 @@ class Recorder(Listener):
     def _add(self, op: Op, slots: list[int]) -> int:
         if self.refusal:
             return 0
+        slot = self.recording.add(op, slots)
+        if slot > MAX_OPS:
+            self._require_room()
+        return slot
+
+    def _require_room(self) -> None:
         recording = self.recording
-        slot = recording.add(op, slots)
-        if slot > MAX_OPS and slot > MAX_OPS + len(recording.constants) + 3 * recording.inputs:
+        if len(recording.ops) > MAX_OPS + len(recording.constants) + 3 * recording.inputs:
             self.refuse(
                 f"a graph past the size limit of {MAX_OPS:,} ops",
                 "compile one step or one row, and repeat it with a loop or Program.map",
             )
-        return slot
 
     def track(self, op: Op, args: Sequence[Any], number: Any) -> Any:
         """`number`, as the result of this op."""
@@ -249,9 +263,16 @@ class Recorder(Listener):
 
     def hear(self, node: Differentiable) -> None:
         op: Any = node.operation
-        b = node._b
-        slots = self._slots(node.parents) if b is None else [self.slot(node._a), self.slot(b)]
-        node._mark = self._first_mark + self._add(op, slots)
+        a, b, first, recording = node._a, node._b, self._first_mark, self.recording
+        slot = len(recording.ops)
+        if b is None or slot > MAX_OPS or self.refusal:
+            node._mark = first + self._add(op, self._slots(node.parents))
+        else:  # the same, with the usual case of `slot` and `_add` spelled out: it saves a third
+            x = None if type(a) is float else a._mark
+            x = x - first if type(x) is int and 0 <= x - first < slot else self.slot(a)
+            y = None if type(b) is float else b._mark
+            y = y - first if type(y) is int and 0 <= y - first < slot else self.slot(b)
+            node._mark = first + recording.add(op, [x, y])
         if not self.keeps_graph:
             super().hear(node)
             self.hear_leaf(node, node)
@@ -263,12 +284,24 @@ class Recorder(Listener):
         slots = self._slots((node, *node.parents, *local_grads))
         node._mark = self._first_mark + self._add(steps.GIVEN, slots)
 
+    def quick_gradient(
+        self, output: Number, inputs: Sequence[Differentiable]
+    ) -> list[float] | None:
+        slots, ops = self._slots(inputs), self.recording.ops
+        is_whole_run = slots and not self.outside and steps.LEAF not in ops[: min(slots)]
+        if len(ops) < _WORTH_INTERPRETING or self.refusal or not is_whole_run:
+            return None
+        total, so_far = self.slot(output), self.recording.copy()
+        so_far.outputs, so_far.guards = so_far.add_gradient(total, slots), []
+        return self._interpret(so_far, self._given)
+
     def hear_gradient(
         self, output: Number, inputs: Sequence[Differentiable], gradient: list[float]
     ) -> list[Number]:
-        slots = self._slots(inputs)
-        sweep = self._add(steps.SWEEP, [self.slot(output), *slots])
-        found = (self._add(steps.DERIVATIVE, [sweep, slot]) for slot in slots)
+        if self.refusal:
+            return gradient
+        found = self.recording.add_gradient(self.slot(output), self._slots(inputs))
+        self._require_room()
         return [Tracked(self, slot, number) for slot, number in zip(found, gradient)]
 
     def read(self, value: Differentiable) -> Number:

@@ -104,6 +104,11 @@ class Recording:
         self.constants[len(self.ops)] = number
         return self.add(CONSTANT, [])
 
+    def add_gradient(self, output: int, inputs: Sequence[int]) -> list[int]:
+        """Append a backward pass, and return the slot of the derivative by each input."""
+        sweep = self.add(SWEEP, [output, *inputs])
+        return [self.add(DERIVATIVE, [sweep, slot]) for slot in inputs]
+
     def input_slots(self) -> list[int]:
         """The slots that each call fills, in order."""
         return [*range(self.inputs), *self.late_inputs]

@@ -10,13 +10,14 @@ from collections.abc import Callable, Hashable, Sequence
 from types import MethodType
 from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar
 
-from autograd.compiler.cache import Cache, Entry, Result, collector_paused
+from autograd.compiler.cache import Cache, Entry, Result
 from autograd.compiler.errors import Refusal
 from autograd.compiler.front.recorder import Recorder
 from autograd.compiler.front.tracked import Retry, untracked
 from autograd.compiler.jit.forms import Contents, Copies, Form, Results, build, numbers_of
 from autograd.compiler.jit.nodes import Parents
 from autograd.compiler.jit.paths import MISSED, Path
+from autograd.edges import collector_paused
 from autograd.engine import Value
 from autograd.levels import level, levels
 from autograd.listening import listener, listeners

@@ -140,5 +140,5 @@ def _add_backward_pass(
         zero = recording.add_constant(0.0)
         gated = [recording.add(ops.choose, [seed, node, zero]) for seed, node in zip(seeds, nodes)]
         total = recording.add(ops.sum_of_products, seeds + gated)
-    sweep = recording.add(steps.SWEEP, [total, *wanted, *[total] * bool(seeds)])
-    return [recording.add(steps.DERIVATIVE, [sweep, slot]) for slot in wanted]
+    # With the total among them, the pass goes on through any node that another was computed from.
+    return recording.add_gradient(total, wanted + [total] * bool(seeds))[: len(wanted)]

@@ -263,6 +263,11 @@ class Function:
         self.lines.append(f"br {condition}, label %{onward}, label %{label}.end")
         self._start(onward)
 
+    def end_block(self) -> None:
+        """Go on in a new block. LLVM's time for one grows with the square of its length."""
+        self.lines.append(f"br label %on{len(self.lines)}")
+        self._start(f"on{len(self.lines) - 1}")
+
     @contextmanager
     def when(self, condition: Reg) -> Iterator[None]:
         """Run the body only if `condition` holds."""

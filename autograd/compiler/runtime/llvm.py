@@ -14,6 +14,7 @@ from autograd.compiler.runtime.ir import Function, module
 from autograd.lazy import fork_locks
 
 Key = TypeVar("Key", bound=Hashable)
+_MOST_LINES_TO_OPTIMISE = 2000  # in a group; a lone kernel is always worth it
 
 
 @cache
@@ -110,10 +111,14 @@ class Target:
         Those that are new are compiled in one go, which is several times quicker than one by one.
         """
         new = {key: build(key, f"r{i}") for i, key in enumerate(keys) if key not in self._groups}
-        if new:
-            code = Code(self, [function for group in new.values() for function in group])
-            for key, group in new.items():  # of two threads that race, both use the first's
-                self._groups.setdefault(key, (code, [code.addresses[f.name] for f in group]))
+        by_effort: dict[bool, list[Key]] = {}
+        for key, group in new.items():
+            is_short = sum(len(function.lines) for function in group) < _MOST_LINES_TO_OPTIMISE
+            by_effort.setdefault(is_short or len(group) == 1, []).append(key)
+        for optimise, batch in by_effort.items():
+            code = Code(self, [function for key in batch for function in new[key]], optimise)
+            for key in batch:  # of two threads that race, both use the first's
+                self._groups.setdefault(key, (code, [code.addresses[f.name] for f in new[key]]))
         return [address for key in keys for address in self._groups[key][1]]
 
 

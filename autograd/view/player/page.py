@@ -10,10 +10,11 @@ from collections.abc import Hashable, Mapping
 from importlib.resources import files
 from string import Template
 
+from autograd.edges import collector_paused
 from autograd.view.canvas.scene import CUT, STYLES, Figure, Slot, Text, Wire
 from autograd.view.phrases import Captioned, Name, Numeral, Phrase, Slope, When
 from autograd.view.player.live import NotLiveError, frozen_choices, json_number, program
-from autograd.view.quantities import Quantity, in_bulk
+from autograd.view.quantities import Quantity
 from autograd.view.walkthrough.steps import HEADINGS, Draft
 from autograd.view.walkthrough.storyboard import Storyboard, TooLargeError
 
@@ -25,7 +26,7 @@ _PHRASES = "symbols", "working", "result", "formula", "join", "note", "hint", "p
 Json = dict[str, object]
 
 
-@in_bulk()
+@collector_paused()
 def page(board: Storyboard) -> str:
     """The HTML of the player."""
     return Template(_asset("player.html")).substitute(
