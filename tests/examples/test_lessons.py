@@ -110,32 +110,47 @@ def test_fit_an_ode(run):
 @pytest.mark.filterwarnings("error::nn.EagerWarning")
 def test_attention(run):
     lesson = run("09_attention.py")
-    names = "model", "X", "y", "TEXT", "write"
-    model, X, y, text, write = (lesson.variables[name] for name in names)
-    X, y, weights = np.array(X), np.array(y), model.state_dict()
+    names = "TEXT", "encode", "surprise", "write"
+    text, encode, surprise, write = (lesson.variables[name] for name in names)
+    weights = {
+        name: np.array([[w.data for w in row] for row in rows])
+        for name, rows in lesson.variables["weights"].items()
+    }
 
-    def layer(name, x):
-        return x @ weights[f"{name}.weight"].T + weights[f"{name}.bias"]
+    def normalise(x):
+        return x / np.sqrt((x * x).mean(axis=1, keepdims=True) + 1e-5)
 
-    xs = weights["characters"][X] + weights["places"]
-    scores = np.einsum("nd,ntd->nt", layer("query", xs[:, -1]), layer("key", xs))
-    shares = softmax(scores / math.sqrt(xs.shape[-1]), axis=1)
-    mixed = xs[:, -1] + np.einsum("nt,ntd->nd", shares, layer("value", xs))
-    logits = layer("logits.layers.1", np.maximum(layer("logits.layers.0", mixed), 0))
-    loss = -np.log(softmax(logits, axis=1)[range(len(y)), y]).mean()
-    assert lesson.numbers("with attention:") == approx([loss], abs=0.02)
-    start = text.index("Simple is")
-    assert lesson.variables["shares"] == approx(shares[start : start + 18])
+    def in_numpy(tokens):
+        x = weights["characters"][tokens[:-1]] + weights["places"]
+        query, key, value = (
+            (normalise(x) @ weights[name].T).reshape(16, 3, 8) for name in ("query", "key", "value")
+        )
+        answers = np.einsum("thd,shd->hts", query, key) / math.sqrt(8)
+        shares = softmax(np.where(np.tri(16), answers, -np.inf), axis=2)
+        x = x + np.einsum("hts,shd->thd", shares, value).reshape(16, -1) @ weights["mix"].T
+        x = x + np.maximum(normalise(x) @ weights["up"].T, 0) @ weights["down"].T
+        chances = softmax(x @ weights["scores"].T, axis=1)[range(16), tokens[1:]]
+        return -np.log(chances).mean(), shares.mean(axis=0)
 
-    floor = np.mean([-math.log(np.mean(y[X[:, -1] == x[-1]] == t)) for x, t in zip(X, y)])
+    windows = [encode(text[i : i + 17]) for i in range(len(text) - 16)]
+    losses = [in_numpy(window)[0] for window in windows]
+    assert [surprise(window).data for window in windows] == approx(losses, rel=1e-9)
+    assert lesson.numbers("with attention:") == approx([np.mean(losses)], abs=0.05)
+    assert surprise.stats().python == 1
+    attention = np.nan_to_num(lesson.variables["attention"])
+    assert attention == approx(in_numpy(windows[text.index("Simple is")])[1])
+
+    tokens = np.array(encode(text))
+    before, after = tokens[:-1], tokens[1:]
+    floor = np.mean([-math.log(np.mean(after[before == a] == b)) for a, b in zip(before, after)])
     assert lesson.numbers("the best from one character:") == approx([floor], abs=1e-3)
-    assert loss < floor / 10
+    assert np.mean(losses) < floor / 4
 
     def real_words(temperature):
-        words = " ".join(write("Beautiful is", 40, temperature)[12:] for _ in range(30)).split()
+        words = " ".join(write(text[:16], 40, temperature)[16:] for _ in range(15)).split()
         return np.isin(words, text.split()).mean()
 
-    assert real_words(0.2) > 0.7 > real_words(2)
+    assert real_words(0.2) > 0.7 > real_words(2.0)
     assert lesson.files() == ["09_attention.png"]
 
 

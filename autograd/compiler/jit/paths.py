@@ -19,8 +19,9 @@ from autograd.compiler.runners import OneCall
 from autograd.engine import Value
 from autograd.operation import Op
 
-# Code of its own takes about as long to make as this many interpreted calls do.
-_CALLS_TO_INTERPRET = 1500
+# Code of its own takes about as long to make as this many interpreted calls do. Long dots are
+# nearly as quick in the interpreter, so a function that is mostly those must wait far longer.
+_CALLS_TO_INTERPRET, _LONG, _FAR_LONGER = 1500, 16, 20
 MISSED: Any = object()
 
 
@@ -72,7 +73,10 @@ class Path:
         inputs = [*self._given, *((len(slots),) for slots in (given, captured, seeds))]
         outputs = [(len(self._kinds),), *(shape for _, shape in self._arrays)]
         outputs += [(len(slots),) for slots in (self._nodes, self._leaves, *groups)]
-        return OneCall(recording, inputs, outputs, _CALLS_TO_INTERPRET)
+        counts = np.diff(self._recording.ends)
+        is_mostly_dots = 2 * counts[counts >= _LONG].sum() > counts.sum() > 10_000
+        patience = _CALLS_TO_INTERPRET * (_FAR_LONGER if is_mostly_dots else 1)
+        return OneCall(recording, inputs, outputs, patience)
 
     @property
     def _is_single(self) -> bool:
