@@ -9,7 +9,7 @@ passes      recover the structure that scalar code spelled out
 codegen     writes LLVM IR
 runtime     has LLVM compile it, and calls it
 
-`program`, `rows` and `training` are the ways in. `nn` uses only the names that this file gives it.
+`jit`, `program`, `rows` and `training` are the ways in. `nn` uses only the names in this file.
 """
 
 from autograd.compiler.cache import Cache
