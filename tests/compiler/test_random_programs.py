@@ -59,12 +59,15 @@ EXPRESSIONS = [
     "sorted([{e}, {e}, {c}])[{i}]", "({e} if {t} else {e})", "({e} if {t} else {e})",
     "ag.where({e} > {c}, {e}, {e})", "[{e}, {e}, {e}][{i}]", "helper({e})", "scaled({e})",
     "settings.shifted({e})", "math.cos((w[0] * {e}).data)", "by_hand(w[1] * {e})",
-    "max(({e}, {e}), key=abs)", "({t} and {e} or {e})",
+    "max(({e}, {e}), key=abs)", "({t} and {e} or {e})", "np.maximum({e}, {c})",
+    "sum(y * y for y in ({e}, {e}) if y > {c})", "ag.dot(rows[{i}], [{e}, {e}])",
+    "(lambda y: y if {t} else -y)({e})", "ag.logsumexp([{e}, {e}])", "sum(kept[-2:], {e})",
+    "ag.grad(lambda y: y * ag.sin(y) if y > {c} else y * y)(w[0] * {e})",
 ]  # fmt: skip
 # A constant keeps the two sides from being equal but for rounding.
 TESTS = [
     "{e} < {e} + {c}", "{v} > {c}", "-0.5 < {v} <= {c}", "flag", "n == 1", "not {v} >= {c}",
-    "({v} < {c} and {e} > {c})", "({v} > {c} or flag)",
+    "({v} < {c} and {e} > {c})", "({v} > {c} or flag)", "any(y > {c} for y in (a, b))",
 ]  # fmt: skip
 INDICES = ["0", "2", "n", "n", "n - 1", "(n + 1) % 3", "int({v} > {c})"]
 STATEMENTS = [
@@ -75,6 +78,8 @@ COMPOUNDS = [
     "if {t}:{b}", "if {t}:{b}\nelse:{b}", "if {t}:{b}\nelif {t}:{b}\nelse:{b}",
     "if {t}:\n    return w[0] * {e}", "for _ in range(settings.steps):{b}", "for _ in range(n):{b}",
     "for y in table:\n    if {t}:\n        break\n    {v} = ag.tanh({v}) + y",
+    "try:\n    {v} = kept[{i}]\nexcept IndexError:{b}", "with ag.no_grad():\n    {v} = w[1] * {e}",
+    "if {t}:\n    {v} = {e}", "if {t}:\n    {v} *= {e}\nelse:\n    {v} = {e}",
     "while abs(a) > 0.4:\n    a = a * 0.3",
 ]  # fmt: skip
 PROGRAM = """
