@@ -39,7 +39,7 @@ def not_a_float(caller: FrameType) -> str:
         return FLOAT_ARRAY
     library = str(caller.f_globals.get("__name__")).partition(".")[0]
     if library in ("scipy", "pandas"):
-        return no_derivative(f"this function of {library}")
+        return _NOT_PANDAS if library == "pandas" else no_derivative("this function of scipy")
     return (
         "a Value is no float, since a float would lose the gradient: leave out float(), write "
         "autograd.exp(v) for math.exp(v), give an array dtype=object, or read v.data"

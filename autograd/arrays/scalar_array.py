@@ -173,7 +173,7 @@ def _counted(item: Any) -> Any:
 
 
 def _as_method(function: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda self, *args, **options: FUNCTIONS[function](self, *args, **options)
+    return lambda self, *args, **options: function(self, *args, **options)
 
 
 class ScalarArray(np.ndarray[Any, Any]):
@@ -192,11 +192,11 @@ class ScalarArray(np.ndarray[Any, Any]):
     imag = property(lambda self: np.zeros(self.shape))
 
     def __setitem__(self, index: Any, item: Any) -> None:
-        is_mask = type(index) is ScalarArray and index.shape == self.shape
+        is_mask = isinstance(index, ScalarArray) and index.shape == self.shape
         if (
             is_mask
             and not np.ndim(item)
-            and all(isinstance(x, (bool, np.bool_)) for x in index.flat)
+            and _CONDITIONS.issuperset(x.__class__ for x in index.flat)
         ):
             index, item = ..., np.where(index, item, self)  # a recorded mask, with no branch
         super().__setitem__(index, item)

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from autograd import ops
 from autograd.compiler.codegen.captured import Captured, copy_steps, in_memory_order
 from autograd.compiler.codegen.interpreter import interpreter_steps
 from autograd.compiler.codegen.memory import Memory
@@ -168,13 +169,20 @@ class OneCall:
         if not self._patience:
             self._patience = -1
             with suppress(TraceError):  # too large to lower, but not to interpret
-                self._specialise()
+                if not _is_mostly_look_ups(self._recording):
+                    self._specialise()
         return results
 
     def run_again(self, blocks: Sequence[Any]) -> list[Any]:
         """For inputs on which a path has been true. Rounding may have moved a guard since."""
         assert self._interpreted is not None
         return self.run(blocks) or self._interpreted.run(blocks) or []
+
+
+def _is_mostly_look_ups(recording: Recording) -> bool:
+    """The interpreter goes to a table's entry, where specialised code would weigh up every one."""
+    entries = sum(len(args) for op, args in recording if op is ops.pick or op is ops.interpolate)
+    return entries > max(50_000, 0.9 * len(recording.args))
 
 
 class _Interpreted:

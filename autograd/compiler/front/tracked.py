@@ -16,7 +16,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from autograd import ops
-from autograd.arrays.scalar_array import call_function, call_ufunc, elementwise, is_python
+from autograd.arrays.scalar_array import (
+    ScalarArray,
+    call_function,
+    call_ufunc,
+    elementwise,
+    is_python,
+)
 from autograd.arrays.ufuncs import METHODS, TESTS, UFUNCS
 from autograd.compiler.front.recording import instruction
 from autograd.engine import Value
@@ -298,7 +304,7 @@ class Tracked(Symbolic):
             return found if name in ("ndim", "shape", "size") else getattr(pinned(self), name)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **options: Any) -> Any:
-        if any(isinstance(arg, Value) for arg in args):
+        if any(isinstance(arg, (Value, ScalarArray)) for arg in args):
             return NotImplemented
         if is_python(ufunc) or any(array.dtype == object for array in options.get("out", ())):
             return call_ufunc(ufunc, method, args, options)

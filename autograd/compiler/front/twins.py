@@ -20,18 +20,22 @@ import numpy.random
 from autograd import ieee, ops
 from autograd.arrays.scalar_array import ScalarArray, scalar_array
 from autograd.arrays.ufuncs import UFUNCS
+from autograd.compiler.front.plain_array import PlainArray
 from autograd.compiler.front.recording import instruction
 from autograd.compiler.front.rewrite import rewritten
 from autograd.compiler.front.tracked import EXACT, Retry, Tracked, pinned, untracked
 from autograd.engine import Value
 from autograd.listening import listener
+from autograd.nests import holds_values
 from autograd.operation import Op, data_of
 from autograd.parameter import Parameter
 
 _MOST_ITEMS_TO_PICK_FROM = 100_000
 _MOST_ITEMS_TO_SORT = 64
 _SCALARS = frozenset({*EXACT, Tracked, Value, Parameter})
-_PASSIVE = frozenset({str, type(None), list, tuple, dict, set, range, np.ndarray, ScalarArray})
+_PASSIVE = frozenset(
+    {str, type(None), list, tuple, dict, set, range, np.ndarray, ScalarArray, PlainArray}
+)
 # Attributes that are only fetched: functions, slots, and the fields of a named tuple.
 _FIELDS = FunctionType, type(np.sum), type(Value.grad), type(inspect.Attribute.name)
 _ROUNDINGS = int, math.floor, math.ceil, math.trunc, round
@@ -129,7 +133,8 @@ def as_typed(item: Any) -> Any:
     merge = getattr(listener(), "merges", {}).get(id(item))
     if merge and not merge[2]:
         return listener().original(item)
-    return item.view(np.ndarray) if type(item) is ScalarArray else item
+    is_plain = type(item) is PlainArray or (type(item) is ScalarArray and not holds_values(item))
+    return item.view(np.ndarray) if is_plain else item
 
 
 def same(a: Any, b: Any) -> bool:
@@ -154,11 +159,14 @@ def _generator(python: Callable[..., Any]) -> Callable[..., Any]:
 def _numpy(function: Callable[..., Any], *args: Any, **options: Any) -> Any:
     """NumPy would read a list of tracked numbers as mere objects."""
     given = list(args) if function in _JOINERS else list(map(_as_array, args))
-    if function in (np.array, np.asarray) and given and type(given[0]) is ScalarArray:
+    if function in (np.array, np.asarray) and given and holds_values(given[0]):
+        array = function(*given, **options)
+        return array.view(PlainArray) if {*map(type, array.flat)} <= _SCALARS else array
+    if function in (np.array, np.asarray) and given and isinstance(given[0], ScalarArray):
         dtype = given[1] if len(given) > 1 else options.get("dtype")
         if dtype in (None, float, np.float64) and options.keys() <= {"dtype"}:
             array = given[0].copy() if function is np.array else given[0]
-            is_float = all(isinstance(x, (float, Value)) for x in array.flat)
+            is_float = all(isinstance(x, float) for x in array.flat)
             return array if dtype is None or is_float else array.astype(float)
     return function(*given, **options)
 
@@ -334,7 +342,7 @@ def item(container: Any, index: Any, is_kept: bool = True) -> Any:
         _leave_arm()  # a look-up might change it
     if type(index) is tuple and isinstance(container, np.ndarray):
         return _entry(container, index)
-    if type(index) is ScalarArray and isinstance(container, np.ndarray):
+    if isinstance(index, ScalarArray) and isinstance(container, np.ndarray):
         return _gathered(container, index)
     if type(index) is not Tracked or not is_table:
         return container[index]
@@ -355,7 +363,9 @@ def item(container: Any, index: Any, is_kept: bool = True) -> Any:
 
 
 def _can_pick_from(recorder: Any, table: Any) -> bool:
-    if type(table) not in (list, tuple, np.ndarray, ScalarArray, PickedRow) or not len(table):
+    if type(table) not in (list, tuple, np.ndarray, ScalarArray, PlainArray, PickedRow) or not len(
+        table
+    ):
         return False
     level = [table]
     while type(level[0]) not in _SCALARS:
@@ -382,7 +392,8 @@ def _picked(items: Sequence[Any], position: Tracked, choose: Callable[[], Any]) 
         for i, column in enumerate(zip(*items))
     ]
     if isinstance(real, np.ndarray):
-        array = np.array(row, dtype=object).view(ScalarArray)
+        is_plain = type(real) is not ScalarArray and holds_values(row)
+        array = np.array(row, dtype=object).view(PlainArray if is_plain else ScalarArray)
         array.flags.writeable = False
         return array
     return PickedRow(row) if isinstance(real, list) else getattr(real, "_make", tuple)(row)

@@ -118,7 +118,7 @@ class Results(Contents):
         self._recorder, self._originals, self.are_lasting = recorder, originals, True
 
     def add(self, item: Any) -> Form:
-        if type(item) is ScalarArray and not any(isinstance(x, Value) for x in item.flat):
+        if isinstance(item, ScalarArray) and not any(isinstance(x, Value) for x in item.flat):
             self.arrays.append(item)
             return np.number, numbers_of(item).dtype, item.shape
         item = twins.as_typed(item)

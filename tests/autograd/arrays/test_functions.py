@@ -215,7 +215,6 @@ def built(x):
         (lambda x: np.linalg.eigh(np.diag(x)), "linalg has solve", "math.exp"),
         (lambda x: np.mean(x - pd.Series([1, 2])), "to_numpy", "np.stack"),
         (lambda x: [1, 2, 3][x[0]], "autograd.take", "np.stack"),
-        (sp.logsumexp, "with autograd.logsumexp", "np.stack"),
         (lambda x: np.exp(built(x)), "np.stack", "linalg"),
         (lambda x: sp.gammaln(built(x)), "np.stack", "linalg"),
         (lambda x: scipy.stats.norm.logpdf(x), "scipy", "math.exp"),
@@ -227,6 +226,11 @@ def test_what_cannot_work_names_its_own_remedy(function, remedy, unwanted):
         with pytest.raises(TypeError, match=remedy) as caught:
             attempt(np.array([1.0, 2.0]))
         assert unwanted not in str(caught.value)
+
+
+def test_scipys_logsumexp_points_to_ours():
+    with pytest.raises(TypeError, match=r"write it with autograd\.logsumexp"):
+        ag.grad(sp.logsumexp)(np.ones(2))
 
 
 BESSEL = ag.primitive("bessel", sp.j0, lambda x, out: (-sp.j1(x),))
@@ -251,3 +255,39 @@ def test_what_runs_in_python_names_its_own_remedy(function, remedy):
     with pytest.warns(ag.EagerWarning, match=remedy) as caught:
         assert_allclose(ag.compile(function, 1.0).map(rows), list(map(function, rows)))
     assert "where" not in str(caught[0].message)
+
+
+ON_PLAIN_ARRAYS = {
+    "maximum": lambda x: np.maximum(x, 0) + np.minimum(2 * x, x[::-1]) + np.fmax(0, x),
+    "max": lambda x: np.max(x) + x.reshape(2, 4).min(axis=1).sum() + np.maximum(x, x[0].data),
+    "clip": lambda x: np.clip(x, 0, 1) + x.clip(None, 0) + np.clip(x, a_min=0, a_max=None),
+    "where": lambda x: np.maximum(np.where(x > 0, x * x, -x), 1) * ~(x < -1),
+    "meets a Value": lambda x: np.maximum(x * x[0], 0) + np.maximum(x, x[1]),
+    "others": lambda x: np.tanh(x).mean() + np.std(x + np.arange(8)) + (x @ x) * np.abs(x),
+    "joined": lambda x: np.maximum(np.concatenate([x, x]), 0),
+}
+
+
+@pytest.mark.parametrize(
+    "convert", [np.asarray, lambda x: np.array(list(x))], ids=["array", "list"]
+)
+@pytest.mark.parametrize("name", ON_PLAIN_ARRAYS)
+def test_a_plain_array_of_values_compiles_with_its_own_ties_and_nans(name, convert):
+    function = ON_PLAIN_ARRAYS[name]
+    both = ag.value_and_grad(lambda x: np.sum(function(convert(x))))
+    numbers = [0, 0, 1, -1, 0.5, 2, -3, np.nan]
+    rows = np.random.default_rng(0).choice(numbers, (100, 8), p=[0.14] * 7 + [0.02])
+    with np.errstate(all="ignore"):
+        values, grads = map(np.array, zip(*map(both, rows)))
+    found = ag.compile(both, rows[0]).map(rows)
+    assert_allclose(found[0], values, rtol=1e-13)
+    assert_allclose(found[1], grads, rtol=1e-13)
+
+
+def test_jit_returns_the_kind_of_array_that_python_does():
+    def function(v):
+        return v * np.ones(2), np.array([v, v]), np.array([v, v]) > 0
+
+    jitted, v = ag.jit(function), Value(2)
+    for _ in range(3):
+        assert [(type(x), x.dtype) for x in jitted(v)] == [(type(x), x.dtype) for x in function(v)]
