@@ -3,34 +3,27 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from itertools import islice
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
 
-from autograd.arguments import FLOAT64, flatten, float_array
+from autograd.arguments import FLOAT64
 from autograd.arrays.scalar_array import scalar_array
 from autograd.compiler.cache import Cache, Entry, is_option
 from autograd.compiler.errors import Refusal
 from autograd.compiler.front.lowering import Lowered
 from autograd.compiler.front.recording import Recording, merge
+from autograd.compiler.matching import Batches, gatherer, row_count
 from autograd.compiler.rows import Rows
-from autograd.compiler.runners import Dims, ManyRows, OneCall, row_graph, split
+from autograd.compiler.runners import ManyRows, OneCall, row_graph, split
 from autograd.compiler.runtime.llvm import current_target
 from autograd.levels import level, levels
 from autograd.listening import listener, listeners
-from autograd.nests import Layout, holds_values, named_items, take_apart
+from autograd.nests import Layout, holds_values, take_apart
 from autograd.operation import data_of
-from autograd.tables import Table
 from autograd.transforms import Transform
 
-_PLAIN = frozenset({float, int, bool, np.float64, np.int64})
-_DTYPE_KINDS = {
-    frozenset({np.float64}): "f",
-    frozenset({np.int64}): "iu",
-    frozenset({np.bool_}): "b",
-}
 # A large function is interpreted at first, so that a few calls need not wait for LLVM.
 _SMALL, _CALLS_TO_INTERPRET = 2000, 100
 
@@ -114,14 +107,14 @@ class Program:
                 self._cache.hits += len(batches[0])
                 return result
         self._require_count("map", batches, options)
-        given = _Batches(self._examples, batches, options)
+        given = Batches(self._examples, batches, options)
         if is_listened_to or holds_values([batches, options]):
-            function, tables = listener().callee(self._function), given.tables(object)
-            calls = (given.assemble([t.row(i) for t in tables]) for i in range(_count(tables)))
+            function, tables = listener().callee(self._function), given.tables(for_python=True)
+            calls = (given.assemble([t.row(i) for t in tables]) for i in range(row_count(tables)))
             return _stacked([function(*args, **keywords) for args, keywords in calls])
-        tables, roots = given.tables(float), [self._function, *given.form.others()]
+        tables, roots = given.tables(), [self._function, *given.form.others()]
         rows = Rows(self._cache, self._function, roots, tables, given.assemble, given.form)
-        result = rows.map(_count(tables))
+        result = rows.map(row_count(tables))
         is_plain = len(tables) == len(batches) and not options
         if rows.latest and is_plain and all(t.array is b for t, b in zip(tables, batches)):
             self._latest_map = _Mapped(*rows.latest)
@@ -193,7 +186,7 @@ class _Compiled:
         self._runner = OneCall(recording, list(form.blocks()), list(result.blocks()), patience)
         self._holds, self._build = entry.watches.hold, _built(result)
         types = entry.types if isinstance(entry.types, tuple) else None
-        self._gather = _gatherer(form, None if types is None else iter(types))
+        self._gather = gatherer(form, None if types is None else iter(types))
         # For the usual call, of floats and float64 arrays, a shorter way: each one's shape.
         args, keywords = form.parts[0].parts, form.parts[1].parts
         floats = tuple(
@@ -224,56 +217,6 @@ class _Compiled:
         return None if results is None else self._build(results)
 
 
-def _gatherer(layout: Layout, types: Iterator[type] | None) -> Callable[[Any, list[Any]], bool]:
-    """A test of whether a nest has this layout, which also appends its blocks to a list.
-
-    `types` gives the type that each scalar in turn must have, if the function can tell.
-    """
-    kind, dims, parts, keys = layout
-    if kind is object:
-        return lambda item, blocks: item is keys[0] or (type(item) is str and item == keys[0])
-    if dims is not None:
-        fits = _block_test(kind, dims, None if types is None else tuple(islice(types, layout.size)))
-        return lambda item, blocks: blocks.append(item) is None and fits(item)  # type: ignore[func-returns-value]
-    gatherers = [_gatherer(part, types) for part in parts]
-
-    def gather(nest: Any, blocks: list[Any]) -> bool:
-        if type(nest) is not kind:
-            return False
-        if kind is not tuple and kind is not list:
-            named = nest if kind is dict else named_items(nest) or {}
-            if tuple(named) != keys:
-                return False
-            nest = named.values()
-        for gatherer, item in zip(gatherers, nest):
-            if not gatherer(item, blocks):
-                return False
-        return len(nest) == len(parts)
-
-    return gather
-
-
-def _block_test(kind: type, dims: Dims, types: tuple[type, ...] | None) -> Callable[[Any], bool]:
-    if kind is float:
-        allowed = types or _PLAIN
-        return lambda x: type(x) in allowed
-    if kind is np.ndarray:
-        kinds = "fiub" if not types else _DTYPE_KINDS.get(frozenset(types), "")
-        return lambda x: type(x) is kind and x.shape == dims and x.dtype.kind in kinds
-
-    def fits(item: Any) -> bool:
-        level = [item]
-        for length in dims:
-            for row in level:
-                if type(row) is not list or len(row) != length:
-                    return False
-            level = level[0] if len(level) == 1 else [x for row in level for x in row]
-        found = map(type, level)
-        return _PLAIN.issuperset(found) if types is None else tuple(found) == types
-
-    return fits
-
-
 class _Mapped:
     """The code that `map` last ran on float64 arrays, for the next call like it."""
 
@@ -294,65 +237,6 @@ class _Mapped:
             return None
         results = runner.run(batches)
         return None if runner.has_paths and not results.pop().all() else self._build(results)
-
-
-class _Batches:
-    """The arguments of one call of `map`, matched with the examples."""
-
-    def __init__(self, examples: Layout, batches: Sequence[Any], options: dict[str, Any]) -> None:
-        keywords = (
-            take_apart(options, "keyword argument", is_other=is_option)[0] if options else None
-        )
-        self._blocks: list[tuple[Dims, Any, str]] = []
-        forms = [
-            self._form(example, batch, f"argument {i}")
-            for i, (example, batch) in enumerate(zip(examples.parts, batches))
-        ]
-        named = self._form(keywords, options, "keyword argument") if keywords else Layout(dict)
-        self.form = Layout(tuple, None, (Layout(tuple, None, tuple(forms)), named))
-        self.assemble = self.form.filled
-
-    def _form(self, example: Layout, batch: Any, what: str) -> Layout:
-        """The layout of one row. Its blocks are noted, with the shape of a row of each."""
-        if example.kind is object:
-            return Layout(object, keys=(batch,))
-        parts = example.paired(batch, what)
-        if parts is not None:
-            return example._replace(parts=tuple(self._form(*part) for part in parts))
-        self._blocks.append((example.outline(), batch, what))
-        return Layout(np.ndarray, example.outline())
-
-    def tables(self, dtype: type) -> list[Table]:
-        """A table for each block. With `object`, they may hold Values, and are only for Python."""
-        tables = []
-        for dims, batch, what in self._blocks:
-            array = (
-                float_array(batch, what)
-                if dtype is float
-                else np.empty(flatten(batch, what)[0].dims)
-            )
-            is_shared = array.shape == dims
-            if not is_shared and (not array.ndim or array.shape[1:] != dims):
-                raise ValueError(f"map needs {what} in shape {_with_rows(dims)}, got {array.shape}")
-            tables.append(Table(batch, what, array, is_shared))
-        return tables
-
-
-def _with_rows(dims: Dims) -> str:
-    return str(("rows", *dims)).replace("'", "")
-
-
-def _count(tables: Sequence[Table]) -> int:
-    """The number of rows, which must be the same in all tables that are not shared."""
-    by_row = [table for table in tables if not table.is_shared]
-    if not by_row:
-        shape = _with_rows(tables[0].array.shape[1:] if tables else ())
-        raise ValueError(f"map needs rows in some argument, as in shape {shape}")
-    first, count = by_row[0].name, len(by_row[0].array)
-    for table in by_row:
-        if len(table.array) != count:
-            raise ValueError(f"{first} has {count} rows, {table.name} has {len(table.array)}")
-    return count
 
 
 def _blocks(layout: Layout, scalars: Sequence[Any]) -> list[Any]:
