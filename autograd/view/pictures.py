@@ -11,7 +11,7 @@ from autograd.operation import data_of
 from autograd.view.canvas.drawing import Drawing
 from autograd.view.canvas.scene import Detail
 from autograd.view.graphs.op_picture import card_count, op_picture
-from autograd.view.graphs.scope import as_values, narrow
+from autograd.view.graphs.scope import as_values, narrow, without_crowds
 from autograd.view.graphs.snapshot import is_stale
 from autograd.view.networks.graph_network import GraphNetwork
 from autograd.view.networks.layer_picture import layer_picture, parameter_picture
@@ -96,7 +96,7 @@ def draw(
             network = GraphNetwork(order, outputs, firings, with_grads).network(sample)
             network.notes += remarks
             return _draw_network(network, detail, title, coarse)
-    part = narrow(order, wrt, depth)
+    part = narrow(order, wrt, depth) if detail else without_crowds(order)
     source = op_picture(
         order,
         part,

@@ -31,7 +31,8 @@ def card_count(value: Value) -> int:
     """Roughly the room that a Value takes: its card, its constants, its products and edges."""
     parents = value.parents
     products = len(parents) // 2 if value.operation is ops.sum_of_products else 0
-    return 1 + max(products + sum(type(p) is float for p in parents), len(parents) // 4)
+    edges = 0 if value.operation and value.operation.by_user else len(parents) // 4
+    return 1 + max(products + sum(type(p) is float for p in parents), edges)
 
 
 def op_picture(

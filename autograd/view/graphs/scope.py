@@ -13,6 +13,8 @@ import numpy as np
 from autograd.arguments import whole_number
 from autograd.engine import Value
 
+_CROWD = 12
+
 
 def as_values(item: Any, what: str) -> list[Value]:
     """The Values in a Value, or in nested lists, arrays, dicts or generators of them."""
@@ -64,3 +66,14 @@ def narrow(order: list[Value], wrt: object, depth: int | None) -> list[Value]:
         depth, distance = whole_number(depth, "depth", 0), distances(order)
         order = [value for value in order if distance[id(value)] <= depth]
     return order
+
+
+def without_crowds(order: list[Value]) -> list[Value]:
+    """Leave out the leaves that only a wide function of the user's reads, as a jitted loss does."""
+    crowd, kept = set[int](), set[int]()
+    for value in order:
+        parents = value.parents
+        is_wide = len(parents) > _CROWD and value.operation is not None and value.operation.by_user
+        (crowd if is_wide else kept).update(map(id, parents))
+    crowd -= kept
+    return [value for value in order if value.operation or id(value) not in crowd]

@@ -458,6 +458,13 @@ def test_a_result_is_one_card():
     assert gradients(twin_y, [twin_b, b]) == approx([0.19661193, 0])
 
 
+def test_a_crowd_of_weights_is_drawn_as_one_stub():
+    weights = [Value(1.0, label=f"w{i}") for i in range(50)]
+    loss = ag.jit(lambda: sum(w * w for w in weights))() + weights[7]
+    assert "49 more" in (svg := ag.draw(loss).svg) and ">w7<" in svg and ">w8<" not in svg
+    assert ">w8<" in ag.draw(loss, "op").svg
+
+
 def test_an_update_inside_runs_in_python():
     w = Value(1.0)
 
