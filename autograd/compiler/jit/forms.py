@@ -41,6 +41,8 @@ class Contents:
     """
 
     __slots__ = ("arrays", "containers", "numbers", "others", "values")
+    # In NumPy 1, an item of a narrow array widens in arithmetic where the array itself would not.
+    _item_types = _NUMBERS if np.__version__ >= "2" else {np.float64, np.int64, np.bool_}
 
     def __init__(self) -> None:
         self.numbers: list[Any] = []
@@ -58,7 +60,7 @@ class Contents:
         if kind in _VALUES:
             self.values.append(item)
             return kind
-        if kind is np.ndarray and item.dtype.type in _NUMBERS:
+        if kind is np.ndarray and item.dtype.type in self._item_types:
             self.arrays.append(item)
             form: Form = np.number, item.dtype, item.shape
         elif kind is list or kind is tuple:
@@ -112,6 +114,8 @@ class Results(Contents):
     Attributes:
         are_lasting: Whether `others` would be the same objects in the next run.
     """
+
+    _item_types = _NUMBERS
 
     def __init__(self, recorder: Recorder, originals: dict[int, Any]) -> None:
         super().__init__()
