@@ -38,7 +38,9 @@ def not_a_float(caller: FrameType) -> str:
     if dis.opname[caller.f_code.co_code[caller.f_lasti]] in ("STORE_SUBSCR", "STORE_SLICE"):
         return FLOAT_ARRAY
     library = str(caller.f_globals.get("__name__")).partition(".")[0]
-    if library in ("scipy", "pandas"):
+    if library == "pandas":
+        return _NOT_PANDAS
+    if library == "scipy":
         return _NOT_PANDAS if library == "pandas" else no_derivative("this function of scipy")
     return (
         "a Value is no float, since a float would lose the gradient: leave out float(), write "

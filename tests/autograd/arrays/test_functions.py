@@ -133,6 +133,10 @@ def on_floats(function, rows):
 
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_the_same_as_on_floats(name):
+    if name in ("clip", "einsum", "linspace"):  # 1.24 passes over a nan limit, and refuses objects
+        pytest.importorskip("numpy", "2")
+    if name == "logsumexp":  # 1.15's softmax refuses objects
+        pytest.importorskip("scipy", "1.16")
     function, rows = FUNCTIONS[name], rows_for(name)
     direction = np.cos(np.arange(6))
 
