@@ -7,6 +7,7 @@ into copies, pickles and checkpoints.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 from types import MethodType
 from typing import Any
 
@@ -93,7 +94,7 @@ def _owner(model: object) -> tuple[object, str]:
 
 
 def _is_pandas(item: object) -> bool:
-    return hasattr(item, "iloc")
+    return hasattr(type(item), "iloc")
 
 
 def _is_series(item: Any) -> bool:
@@ -122,6 +123,7 @@ def _column_names(table: Any, what: str) -> Names | None:
     return None
 
 
+@lru_cache(maxsize=16)
 def _is_default(names: Names) -> bool:
     return all(name == str(i) for i, name in enumerate(names))
 
