@@ -11,6 +11,8 @@ from functools import lru_cache
 from types import MethodType
 from typing import Any
 
+import numpy as np
+
 Names = tuple[str, ...]
 Columns = dict[str, Names]  # the names for "X" and for "y", where they are known
 
@@ -28,6 +30,8 @@ def check_labels(
     columns = dict(columns_of(owner))
     for prefix, pair in ("", (X, y)), ("validation ", validation):
         for role, table in zip("Xy", pair):
+            if type(table) is np.ndarray:
+                continue
             known = columns.get(scope + role)
             if known and _is_row(table, known):
                 raise ValueError(

@@ -59,7 +59,11 @@ class Trainer(Protocol):
 
 
 class Losses(Rows):
-    """The loss of each row, in the order that training takes them."""
+    """The loss of each row.
+
+    Attributes:
+        order: A permutation in which training takes the rows, or None.
+    """
 
     def __init__(
         self,
@@ -67,7 +71,6 @@ class Losses(Rows):
         loss: Callable[..., Number],
         roots: Sequence[Any],
         tables: Sequence[Table],
-        order: Order,
     ) -> None:
         starts: dict[Stream, float] = {}  # where each stream began in the last run
 
@@ -78,7 +81,8 @@ class Losses(Rows):
             return result
 
         super().__init__(cache, drawing, roots, tables)
-        self.order, self.arrays = order, [table.array for table in tables]
+        self.order: Order = None
+        self.arrays = [table.array for table in tables]
         self._starts = starts
         self._before: dict[Stream, float] = {}  # and where it was before exploring
 

@@ -22,7 +22,7 @@ from nn.training.cache import cache_for
 from nn.training.eager import Snapshot
 from nn.training.history import History
 from nn.training.progress import progress_bar
-from nn.training.samples import Loss, Model, explaining_targets, row_loss, samples
+from nn.training.samples import Loss, Model, explain_targets, row_loss, samples
 from nn.training.trainer import Trainer
 
 
@@ -93,15 +93,15 @@ def fit(
     if keep_best and not validation:
         raise ValueError("keep_best picks the epoch by its validation loss: pass validation=(X, y)")
     data, held_out = _tables(X, y, validation, loss)
-    columns = check_labels(model, X, y, validation)
+    columns, losses = check_labels(model, X, y, validation), trainer.losses(data)
     start, best, least = Snapshot(optimizer), None, math.inf
 
     def run_epoch(advance: Callable[[int], object]) -> tuple[float, list[float]]:
-        order, count = None, len(data[0].array)
+        count = len(data[0].array)
         if shuffle and batch_size < count:
-            entropy = None if seed is None else [seed, optimizer.steps]
-            order = np.random.default_rng(entropy).permutation(count).astype(np.int64, copy=False)
-        total = trainer.train(data, order, min(batch_size, count), advance)
+            generator = np.random.default_rng(None if seed is None else [seed, optimizer.steps])
+            losses.order = generator.permutation(count).astype(np.int64, copy=False)
+        total = trainer.train(losses, min(batch_size, count), advance)
         return total / count, [float(_scores(trainer, held_out).mean())] if held_out else []
 
     batches = epochs * -(-len(data[0].array) // batch_size)
@@ -110,6 +110,7 @@ def fit(
             for epoch in range(1, epochs + 1):
                 if epoch > 1 and callback:  # it may have refilled the tables
                     data, held_out = _tables(X, y, validation, loss)
+                    losses = trainer.losses(data)
                 with _all_or_nothing(start, data) if epoch == 1 else nullcontext():
                     mean_loss, val_loss = run_epoch(bar.update)
                 if epoch == 1:
@@ -201,8 +202,7 @@ def _all_or_nothing(before: Snapshot, data: Sequence[Table]) -> Iterator[None]:
     """The first epoch meets every row, so that is where bad data shows. Undo it if so."""
     try:
         try:
-            with explaining_targets(data):
-                yield
+            yield
         except FloatingPointError:
             for table in data:
                 table.require_finite()
@@ -210,6 +210,7 @@ def _all_or_nothing(before: Snapshot, data: Sequence[Table]) -> Iterator[None]:
     except Exception as error:
         if not isinstance(error, FloatingPointError):
             before.restore()
+            explain_targets(error, data)
         raise
 
 

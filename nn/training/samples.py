@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from autograd.arguments import flatten
@@ -38,15 +38,10 @@ def samples(X: Any, y: Any, loss: Loss, prefix: str = "") -> list[Table]:
     return data
 
 
-@contextmanager
-def explaining_targets(data: Sequence[Table]) -> Iterator[None]:
-    """If the rows are their own targets, a ValueError says so: `y` may have been forgotten."""
-    try:
-        yield
-    except ValueError as error:
-        if len(data) == 2 and data[0] is data[1]:
-            error.args = (f"{error} (no y was given, so each row is its own target)",)
-        raise
+def explain_targets(error: Exception, data: Sequence[Table]) -> None:
+    """If the rows are their own targets, have a ValueError say so: `y` may have been forgotten."""
+    if isinstance(error, ValueError) and len(data) == 2 and data[0] is data[1]:
+        error.args = (f"{error} (no y was given, so each row is its own target)",)
 
 
 def _needs_target(loss: Loss) -> bool:

@@ -18,7 +18,7 @@ from nn.labels import check_labels, remember_labels
 from nn.optimizers import Optimizer
 from nn.training import eager, left_out
 from nn.training.cache import cache_for
-from nn.training.samples import Loss, Model, explaining_targets, require_callable, row_loss, samples
+from nn.training.samples import Loss, Model, explain_targets, require_callable, row_loss, samples
 
 
 class Trainer:
@@ -55,26 +55,28 @@ class Trainer:
                         return loss
             columns, data = check_labels(self.model, X, y), samples(X, y, self.loss)
             self._form, self._tables, count = None, len(data), len(data[0].array)
-            with explaining_targets(data):
-                loss = self.train(data, None, count) / count
+            try:
+                loss = self.train(self.losses(data), count) / count
+            except ValueError as error:
+                explain_targets(error, data)
+                raise
             self._form = form
             remember_labels(self.model, columns)
             return loss
 
+    def losses(self, data: Sequence[Table]) -> Losses:
+        """What `train` needs for these tables."""
+        function = partial(row_loss, self.model, self.loss, True)
+        return Losses(self.cache, function, (self.model, self.loss), data)
+
     def train(
-        self,
-        data: Sequence[Table],
-        order: NDArray[np.int64] | None,
-        batch_size: int,
-        advance: Callable[[int], object] = lambda batches: None,
+        self, losses: Losses, batch_size: int, advance: Callable[[int], object] = lambda done: None
     ) -> float:
-        """One update for each batch of the rows, in this order. Returns the sum of their losses.
+        """One update for each batch of the rows. Returns the sum of their losses.
 
         `advance` is told of the batches as they are done.
         """
-        function = partial(row_loss, self.model, self.loss, True)
-        losses = Losses(self.cache, function, (self.model, self.loss), data, order)
-        total, rows = 0.0, range(0, len(data[0].array), batch_size)
+        total, rows = 0.0, range(0, len(losses.arrays[0]), batch_size)
         while rows:
             with self._lock:
                 loss, done = self._native.run(self, compiled_settings(self.optimizer), losses, rows)
