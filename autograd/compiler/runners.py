@@ -18,7 +18,6 @@ from autograd.compiler.codegen.plan import Plan
 from autograd.compiler.front.lowering import Lowered
 from autograd.compiler.front.recording import Recording, merge
 from autograd.compiler.passes.dataflow import Dataflow
-from autograd.compiler.passes.fuse import fuse_loops
 from autograd.compiler.passes.products import find_products
 from autograd.compiler.runtime import frames
 from autograd.compiler.runtime.frames import Workspace, address_of
@@ -102,7 +101,7 @@ class SingleCall(_Runner):
                 memory.homes[node] = home
         memory.constants |= constants
         self.is_short = len(graph.order) < _SHORT_WORK
-        return Plan(fuse_loops(graph.pruned()), memory, self.steps)
+        return Plan(graph.pruned(), memory, self.steps)
 
     def _workspace(self) -> tuple[Any, Callable[[], bool], list[Any], list[Callable[[], Any]]]:
         """With its call, a view of each argument's place, and what copies out each result."""

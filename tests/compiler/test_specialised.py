@@ -51,7 +51,7 @@ def stepped(xs, ys, data):
 def running(xs, ys, data):
     found = [xs[0]]
     for x in xs[1:]:
-        found.append(0.5 * found[-1] + x)
+        found.append(0.5 * ag.sin(found[-1]) + ag.cos(x))
     return found
 
 

@@ -1,11 +1,16 @@
 """The vector functions against the C library's, over the whole range of floats."""
 
+import ctypes
 import math
 
 import numpy as np
 import pytest
 
 import autograd as ag
+from autograd.compiler.codegen.instructions import lower
+from autograd.compiler.codegen.vector_math import PROMPT
+from autograd.compiler.runtime.ir import DOUBLE, Function
+from autograd.compiler.runtime.llvm import Code, current_target
 
 rng = np.random.default_rng(0)
 SIZES = np.concatenate(
@@ -26,9 +31,22 @@ POINTS = np.concatenate([np.sort(SIZES), -np.sort(SIZES)])
 )
 def test_within_four_ulps_of_the_c_library(name, cpu):
     function = getattr(ag, name)
-    expected, found = function(POINTS), ag.compile(function, 1.0).map(POINTS)
+    assert_close(ag.compile(function, 1.0).map(POINTS), function(POINTS), POINTS)
+
+
+@pytest.mark.parametrize("name", sorted(PROMPT))
+def test_so_is_the_formula_for_a_single_number(name, cpu):
+    fn = Function("formula", [DOUBLE], DOUBLE)
+    fn.ret(lower(name, fn.parameters, current_target(), is_awaited=True))
+    code = Code(current_target(), [fn])
+    formula = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_double)(code.addresses["formula"])
+    points = np.concatenate([POINTS, np.linspace(-4, 4, 2001), np.arange(-4, 5) * (math.pi / 2)])
+    assert_close(np.array(list(map(formula, points))), getattr(ag, name)(points), points)
+
+
+def assert_close(found, expected, points):
     finite = np.isfinite(expected) & (np.abs(expected) < 1.7e308)
     np.testing.assert_allclose(found[~finite], expected[~finite], rtol=1e-15)
     ulps = np.abs(found[finite] - expected[finite]) / np.spacing(np.abs(expected[finite]))
-    assert ulps.max() <= 4, POINTS[finite][ulps.argmax()]
+    assert ulps.max() <= 4, points[finite][ulps.argmax()]
     assert (np.signbit(found) == np.signbit(expected))[finite].all()

@@ -16,7 +16,14 @@ from autograd.compiler.codegen.addresses import Addresses, Column
 from autograd.compiler.codegen.instructions import lower, lower_together, number
 from autograd.compiler.codegen.memory import Memory
 from autograd.compiler.codegen.vector_math import VECTORISED
-from autograd.compiler.passes.blocks import MAX_STRAIGHT, Block, Operand, common_span, stored_nodes
+from autograd.compiler.passes.blocks import (
+    LONG,
+    MAX_STRAIGHT,
+    Block,
+    Operand,
+    common_span,
+    stored_nodes,
+)
 from autograd.compiler.passes.dataflow import Dataflow
 from autograd.compiler.passes.overlap import batches, long_sums
 from autograd.compiler.passes.vectorise import Lanes, in_lanes
@@ -31,6 +38,8 @@ _MAX_OPTIMISED = 3000
 # How many passes run singly after the lanes have made a wrong assumption.
 _SINGLY = 32
 _PARTIAL_SUMS = 4
+# A longer body has other work to do while it waits for a call.
+_MAX_CHAIN = 200
 # Fewer calls than this are quicker one by one than as a vector.
 _LEAST_BATCH = 3
 
@@ -114,11 +123,13 @@ class _Writer:
             for chain in long_sums(self.graph, block, self.stored)
             for i, position in enumerate(chain)
         }
+        lanes = in_lanes(self.graph, block, self.stored) if block.repeats > self.fn.width else None
+        is_serial = self.width == 1 and not lanes
+        self.is_chain = is_serial and block.repeats >= LONG and block.period <= _MAX_CHAIN
         if block.repeats == 1:
             self._pass(None, {})
             return
         operands = [operand for each in block.operands for operand in each]
-        lanes = in_lanes(self.graph, block, self.stored) if block.repeats > self.fn.width else None
         if lanes:
             self.addresses.tile(o.nodes for o in operands if o.kind == "memory")
         self.sources = {
@@ -239,7 +250,7 @@ class _Writer:
         if i:  # a term of a long sum goes to one of the partial sums
             nothing = self.fn.reg(-0.0, number(args[0]).type)
             args[0] = results[chain[i - _PARTIAL_SUMS]] if i >= _PARTIAL_SUMS else nothing
-        result = lower(self._name(position), args, self.fn.target)
+        result = lower(self._name(position), args, self.fn.target, self.is_chain)
         if i == len(chain) - 1:
             return reduce(
                 operator.add, [*map(results.__getitem__, chain[-_PARTIAL_SUMS:-1]), result]

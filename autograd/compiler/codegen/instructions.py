@@ -6,7 +6,7 @@ import operator
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from autograd.compiler.codegen.vector_math import vector_function
+from autograd.compiler.codegen.vector_math import PROMPT, VECTORISED, vector_function
 from autograd.compiler.runtime.ir import BOOL, DOUBLE, INT, Reg, like
 from autograd.compiler.runtime.llvm import Target
 from autograd.streams import splitmix
@@ -48,8 +48,11 @@ _ON_NUMBERS: dict[str, Callable[..., Reg]] = {
 }
 
 
-def lower(instruction: str, args: Sequence[Reg], target: Target) -> Reg:
-    """Emit one instruction. Any that is not listed here is the C library's function of its name."""
+def lower(instruction: str, args: Sequence[Reg], target: Target, is_awaited: bool = False) -> Reg:
+    """Emit one instruction. Any that is not listed here is the C library's function of its name.
+
+    If it `is_awaited`, as in a chain, a formula that is more prompt than the call is written out.
+    """
     if instruction in _ON_NUMBERS:
         return _ON_NUMBERS[instruction](*map(number, args))
     if instruction in _ON_CONDITIONS:
@@ -58,6 +61,8 @@ def lower(instruction: str, args: Sequence[Reg], target: Target) -> Reg:
         return _condition(args[0]).select(number(args[1]), number(args[2]))
     args = list(map(number, args))
     fn, type_ = args[0].fn, args[0].type
+    if is_awaited and instruction in PROMPT:
+        return VECTORISED[instruction](*args)
     if type_ == DOUBLE:
         return fn.call(instruction, DOUBLE, *args)
     build = partial(vector_function, instruction, type_, len(args))

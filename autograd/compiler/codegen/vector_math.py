@@ -27,19 +27,19 @@ def _split(exact: Fraction, parts: int) -> list[float]:
 
 
 _LN2 = _split(Fraction("0.693147180559945309417232121458176568075500134360255254120680"), 2)
-_HALF_PI = _split(Fraction("1.570796326794896619231321691639751442098584699687552910487472"), 4)
+_EXACT_PI = Fraction("3.141592653589793238462643383279502884197169399375105820974944")
+_PI = _split(_EXACT_PI, 4)
+_HALF_PI = math.pi / 2, float((_EXACT_PI - Fraction(math.pi)) / 2)
+_SINE_SERIES = [(-1) ** (n // 2) / math.factorial(n) for n in range(3, 22, 2)]
 
 
 def _polynomial(x: Reg, coefficients: Sequence[float]) -> Reg:
-    """Even and odd terms apart, which halves the chain of dependent instructions."""
-    square = x * x
-    halves = []
-    for half in (coefficients[::2], coefficients[1::2]):
-        total = x.fn.reg(half[-1], x.type)
-        for coefficient in half[-2::-1]:
-            total = total * square + coefficient
-        halves.append(total)
-    return halves[0] + x * halves[1]
+    """Terms in pairs, then pairs of pairs, so that few instructions have to wait for another."""
+    terms = [x.fn.reg(coefficient, x.type) for coefficient in coefficients]
+    while len(terms) > 1:
+        pairs = [low + x * high for low, high in zip(terms[::2], terms[1::2])]
+        terms, x = pairs + terms[2 * len(pairs) :], x * x
+    return terms[0]
 
 
 def _reduce(x: Reg, unit: Sequence[float]) -> tuple[Reg, Reg]:
@@ -120,27 +120,47 @@ def _log1p(x: Reg) -> Reg:
     return x.equals(0.0).select(x, (abs(logarithm) < math.inf).select(corrected, logarithm))
 
 
-def _trigonometric(name: str) -> Callable[[Reg], Reg]:
+def _unless(is_rare: Reg, usual: Reg, rare: Callable[[], Reg]) -> Reg:
+    """A branch, which the processor guesses, so that the usual result waits for nothing else."""
+    count = (is_rare if usual.type == DOUBLE else is_rare.reduce("or")).cast("zext", INT)
+    with usual.fn.loop(0, count, values=[usual]) as once:
+        once.values = [rare()]
+    return once.values[0]
+
+
+def _sine(x: Reg, half_turns: float) -> Reg:
+    """sin(x + half_turns * pi), where that is none or a half."""
+
+    def reduced() -> Reg:
+        rounded = (x * (1 / math.pi) + (half_turns or -0.0)) + _ROUNDER
+        k, r = (rounded - _ROUNDER) - half_turns, x
+        for part in _PI:
+            r = r - k * part
+        is_odd = rounded.cast("bitcast", INT) << 63
+        return (r.cast("bitcast", INT) ^ is_odd).cast("bitcast", DOUBLE)
+
+    if x.type == DOUBLE:  # a single number is often near 0 already
+        near = (_HALF_PI[0] - abs(x)) + _HALF_PI[1] if half_turns else x
+        r = _unless(abs(near) > math.pi / 2, near, reduced)
+    else:
+        r = reduced()
+    z = r * r
+    return r + r * z * _polynomial(z, _SINE_SERIES)
+
+
+def _trigonometric(name: str, formula: Callable[[Reg], Reg]) -> Callable[[Reg], Reg]:
     def function(x: Reg) -> Reg:
-        with x.fn.when((abs(x) > 1e6).reduce("or")):  # too far out for a four-part pi / 2
-            x.fn.ret(_each_lane(name, x))
-        k, r = _reduce(x, _HALF_PI)
-        quadrant = _low_bits(k) + int(name == "cos")
-        z = r * r
-        series = [(-1) ** (n // 2) / math.factorial(n) for n in range(2, 18)]
-        sin = x.equals(0.0).select(x, r + r * z * _polynomial(z, series[1::2]))
-        cos = z * _polynomial(z, series[::2]) + 1.0
-        odd = (quadrant & 1).differs(0)
-        if name == "tan":
-            return odd.select(-cos, sin) / odd.select(sin, cos)
-        result = odd.select(cos, sin)
-        return (quadrant & 2).differs(0).select(-result, result)
+        # Too far out for a four-part pi, or a -0.0 whose sign would be lost.
+        is_rare = (abs(x) > 1e6) | x.cast("bitcast", INT).equals(-(2**63))
+        return _unless(is_rare, formula(x), lambda: _each_lane(name, x))
 
     return function
 
 
 def _each_lane(name: str, *args: Reg) -> Reg:
     fn, result = args[0].fn, args[0]
+    if result.type == DOUBLE:
+        return fn.call(name, DOUBLE, *args)
     for lane in range(width_of(result.type)):
         result = result.with_lane(lane, fn.call(name, DOUBLE, *(arg.lane(lane) for arg in args)))
     return result
@@ -152,8 +172,12 @@ VECTORISED: dict[str, Callable[..., Reg]] = {
     "tanh": _tanh,
     "log": _log,
     "log1p": _log1p,
-    **{name: _trigonometric(name) for name in ("sin", "cos", "tan")},
+    "sin": _trigonometric("sin", lambda x: _sine(x, 0.0)),
+    "cos": _trigonometric("cos", lambda x: _sine(x, 0.5)),
+    "tan": _trigonometric("tan", lambda x: _sine(x, 0.0) / _sine(x, 0.5)),
 }
+# For a single number too, these give their result sooner than the C library's do.
+PROMPT = frozenset({"sin", "cos", "tanh"})
 
 
 def vector_function(name: str, type_: str, arity: int) -> Function:

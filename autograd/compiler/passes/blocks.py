@@ -13,6 +13,7 @@ from autograd.compiler.passes.dataflow import Dataflow
 MAX_STRAIGHT, MAX_PERIOD = 400, 4000
 # A loop of this many passes is worth a few more straight instructions at its ends.
 LONG = 32
+_PRINTED = {"body": "#{at}", "carried": "(last #{at})", "fixed": "{}", "memory": "({} ...)"}
 
 
 class Operand(NamedTuple):
@@ -45,6 +46,26 @@ class Block(NamedTuple):
         inside = set(self.nodes)
         loads = (o for operands in self.operands for o in operands if o.kind == "memory")
         return any(not inside.isdisjoint(operand.nodes) for operand in loads)
+
+
+class Rolled(NamedTuple):
+    """A graph, and the blocks that take the place of its order. It prints readably."""
+
+    graph: Dataflow
+    blocks: list[Block]
+
+    def __str__(self) -> str:
+        def name(operand: Operand) -> str:
+            first = self.graph.names(operand.nodes[:1])
+            return _PRINTED[operand.kind].format(first, at=operand.position)
+
+        lines = []
+        for block in self.blocks:
+            lines.append(f"{block.repeats} times:" if block.repeats > 1 else "once:")
+            for position, (node, operands) in enumerate(zip(block.nodes, block.operands)):
+                words = self.graph.nodes[node][0], *map(name, operands)
+                lines.append(f"    #{position} = {' '.join(words)}")
+        return "\n".join(lines)
 
 
 def stored_nodes(graph: Dataflow, blocks: Iterable[Block]) -> set[int]:
@@ -111,12 +132,12 @@ def regular_loop(graph: Dataflow, nodes: Sequence[int], period: int) -> tuple[in
     is_long = len(nodes) >= LONG * period
     skipped = _best_cut(graph, nodes, period) if is_long else 0
     nodes = nodes[skipped : len(nodes) - (len(nodes) - skipped) % period]
-    loop, spans = _wired(graph, nodes, period)
+    loop, spans = wired_loop(graph, nodes, period)
     regular = common_span(spans, loop.repeats)
     if not is_long or len(regular) == loop.repeats:
         return skipped, loop
     nodes = nodes[regular.start * period : regular.stop * period]
-    return skipped + regular.start * period, _wired(graph, nodes, period)[0]
+    return skipped + regular.start * period, wired_loop(graph, nodes, period)[0]
 
 
 def _best_cut(graph: Dataflow, nodes: Sequence[int], period: int) -> int:
@@ -131,7 +152,7 @@ def _best_cut(graph: Dataflow, nodes: Sequence[int], period: int) -> int:
     return min(range(period), key=lambda cut: counts[cut] + counts[cut + period])
 
 
-def _wired(graph: Dataflow, nodes: Sequence[int], period: int) -> tuple[Block, list[range]]:
+def wired_loop(graph: Dataflow, nodes: Sequence[int], period: int) -> tuple[Block, list[range]]:
     """The loop and, for some memory operands, the passes in which they would be less of a cost."""
     passes, spans = len(nodes) // period, []
     middle, first_pass, inside = passes // 2, set(nodes[:period]), set(nodes)

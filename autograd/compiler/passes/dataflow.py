@@ -125,12 +125,12 @@ class Dataflow:
         uses = self.use_counts()
         return replace(self, order=[i for i in self.order if uses[i]])
 
-    def __str__(self) -> str:
-        def names(nodes: Iterable[int]) -> str:
-            return " ".join(
-                f"{self.constants[n]:g}" if n in self.constants else f"%{n}" for n in nodes
-            )
+    def names(self, nodes: Iterable[int]) -> str:
+        """These nodes, as they are printed."""
+        return " ".join(f"{self.constants[n]:g}" if n in self.constants else f"%{n}" for n in nodes)
 
+    def __str__(self) -> str:
+        names = self.names
         dots = {
             output: f"dot [{names(row)}] [{names(product.inputs)}]"
             for product in self.products

@@ -12,9 +12,8 @@ which passes belong together costs speed and never changes a result.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
-from autograd.compiler.passes.blocks import LONG, MAX_PERIOD, Block, stored_nodes
+from autograd.compiler.passes.blocks import LONG, MAX_PERIOD, Block, Rolled, stored_nodes
 from autograd.compiler.passes.dataflow import Dataflow
 from autograd.compiler.passes.loops import roll
 from autograd.compiler.passes.vectorise import Lanes, in_lanes
@@ -25,17 +24,19 @@ _MARGIN = 8
 _SHORT_BODY = 48
 
 
-def fuse_loops(graph: Dataflow) -> Dataflow:
-    """The graph with its uniform loops interleaved, where they can still run in lanes together."""
-    blocks = roll(graph, graph.order)
+def fuse_loops(rolled: Rolled) -> Rolled:
+    """The same, with its loops interleaved where they can still run in lanes together."""
+    graph, blocks = rolled
     if sum(block.repeats >= LONG for block in blocks) < 2:
-        return graph
+        return rolled
     graph, stored = graph.copy(), stored_nodes(graph, blocks)
     schedule = _Schedule(graph)
     for block in blocks:
         lanes = in_lanes(graph, block, stored) if block.repeats >= LONG else None
         schedule.add(block, lanes if lanes and not lanes.steady else None)
-    return replace(graph, order=sorted(schedule.order, key=schedule.turns.__getitem__))
+    if not schedule.has_joined:
+        return rolled
+    return Rolled(graph, roll(graph, sorted(schedule.order, key=schedule.turns.__getitem__)))
 
 
 class _Schedule:
@@ -49,11 +50,11 @@ class _Schedule:
     def __init__(self, graph: Dataflow) -> None:
         self.graph, self.turns = graph, [0] * len(graph.nodes)
         self.order: list[int] = []
-        self.rows, self.period = range(1, 1), 0
+        self.rows, self.period, self.has_joined = range(1, 1), 0, False
 
     def add(self, block: Block, lanes: Lanes | None) -> None:
         if lanes and (rows := self._rows_to_join(block, lanes)):
-            self.period += block.period
+            self.period, self.has_joined = self.period + block.period, True
             self.rows = range(self.rows.start, max(self.rows.stop, rows[0] + 1, rows[-1] + 1))
             if rows.step > 0:
                 self._place_passes(block.nodes, rows)
