@@ -37,8 +37,8 @@ _CONSTRUCTORS = frozenset({"__init__", "__new__", "__post_init__"})
 _BOOKKEEPING = frozenset(
     {"__dict__", "__weakref__", "__slotnames__", "__warningregistry__", "_abc_impl"}
     | {"__init_subclass__", "__del__", "__annotate_func__", "__annotations_cache__"}
-    | {"_column_names", "_page", "_grad_page", "_index"}
 )
+_PLACE = frozenset({"_page", "_grad_page", "_index"})  # of a Parameter's numbers
 
 
 class _Holders:
@@ -66,7 +66,9 @@ class _Holders:
             self.slots = self.slots.union(*map(slots_of, kinds))
             self.dicts = list(map(vars, objects)) if type(first).__dictoffset__ else []
         self.unread = self.slots.union(*self.dicts) - _BOOKKEEPING
-        self.unwatched = set(self.unread)
+        self.unwatched = self.unread.union(_BOOKKEEPING)
+        if isinstance(first, Value):
+            self.unread, self.unwatched = self.unread - _PLACE, self.unwatched | _PLACE
         # A library's class, such as UserDict, reads them by names of its own.
         bases = {base for kind in kinds for base in kind.__mro__}.difference(_INERT_BASES)
         self.is_librarys = Origin.PURE in map(trust.of, bases - {ModuleType, FunctionType})
@@ -138,8 +140,9 @@ class AttributeWalk(FunctionWalk):
 
     def _watch_attributes(self) -> None:
         """Once the walk is over. An attribute that is added later counts as a change."""
+        labels = {"_column_names"} - self._users_names.keys()  # `fit` leaves these on a model
         for holders in self._holders:
-            objects, ignored = holders.objects, holders.unwatched | _BOOKKEEPING
+            objects, ignored = holders.objects, holders.unwatched | labels
             if holders.origin is not Origin.USER:
                 continue
             self._watch(Entries(holders.dicts, holders.where, ignored, self._names))

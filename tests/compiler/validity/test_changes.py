@@ -150,6 +150,12 @@ import argparse
 c = argparse.Namespace(k=2.0, unread=iter([]))
 f = lambda x: c.k * x
 -> c.k = 3.0
+# attributes with the names of ours
+class C: pass
+c = C()
+c._index, c._page, c._column_names = 1.0, 1.0, 1.0
+f = lambda x: c._index * c._page * c._column_names * x
+-> c._index = 3.0
 # a property
 class C:
     _k = 2.0
