@@ -113,7 +113,7 @@ def _sinc(x: Any) -> Any:
 def _place_of_largest(items: list[Number], sign: float) -> Number:
     if not items:
         raise ValueError("an empty array has no largest or smallest item")
-    place, best = 0, sign * data_of(items[0])
+    place, best = np.intp(0), sign * data_of(items[0])
     for i, number in enumerate((sign * data_of(x) for x in items[1:]), 1):
         wins = (number > best) | ((number != number) & (best == best))
         place, best = place + (i - place) * wins, ops.either(wins, number, best)

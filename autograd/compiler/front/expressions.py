@@ -2,8 +2,10 @@
 
     f(x)                          hooks.callee(f)(x)
     table[token]                  hooks.item(table, token)
+    one_hot[token] = 1            hooks.store(1, one_hot, token)
     h if h > 0 else 0.1 * h       hooks.conditional(h > 0, lambda: h, lambda: 0.1 * h)
     sum(w * x for ...)            hooks.sum_of_products(sum, ((w, x) for ...))
+    sum(1 for ... if test)        hooks.count(sum, (test for ...))
 
 An `if` statement that only returns or assigns plain arithmetic is treated as a conditional.
 Both arms of one are worked out, so the hooks first make sure that they can have no effect.
@@ -127,6 +129,11 @@ class Rewriter(ast.NodeTransformer):
         if getattr(node.func, "id", "") == "sum" and node.args and not node.keywords:
             terms: Any = node.args[0]
             term = getattr(terms, "elt", None) if not isinstance(terms, ast.SetComp) else None
+            is_one = isinstance(term, ast.Constant) and repr(term.value) == "1"
+            if is_one and isinstance(terms, ast.GeneratorExp) and not node.args[1:]:
+                tests = terms.generators[-1].ifs
+                terms.elt = tests.pop() if tests else terms.elt
+                return _call("count", node.func, terms, at=node)
             if isinstance(term, ast.BinOp) and isinstance(term.op, ast.Mult):
                 factors = [term.left, term.right]
                 if all(_is_look_up(factor) for factor in factors):
@@ -140,6 +147,14 @@ class Rewriter(ast.NodeTransformer):
         if not isinstance(node.ctx, ast.Load) or isinstance(node.slice, ast.Slice):
             return node
         return _call("item", node.value, node.slice, at=node)
+
+    def visit_Assign(self, node: ast.Assign) -> ast.AST:
+        self.generic_visit(node)
+        target, *others = node.targets
+        if others or not isinstance(target, ast.Subscript) or isinstance(target.slice, ast.Slice):
+            return node
+        call = _call("store", node.value, target.value, target.slice, at=node)
+        return ast.copy_location(ast.Expr(call), node)
 
     def visit_Compare(self, node: ast.Compare) -> ast.AST:
         self.generic_visit(node)

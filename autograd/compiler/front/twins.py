@@ -6,61 +6,52 @@ Each gives what its original gives, and falls back on the original wherever it i
 from __future__ import annotations
 
 import functools
-import inspect
 import math
 import random
 import sys
-from collections.abc import Callable, Iterable, Sequence
-from types import FunctionType, MethodType
+from collections.abc import Callable, Iterable
+from types import BuiltinMethodType, FunctionType, MethodType
 from typing import Any
 
 import numpy as np
 import numpy.random
 
-from autograd import ieee, ops
+from autograd import ops
 from autograd.arrays.scalar_array import ScalarArray, scalar_array
 from autograd.arrays.ufuncs import UFUNCS
+from autograd.compiler.front.choices import (
+    SCALARS,
+    UNMERGED,
+    UndecidedError,
+    conditional,
+    extreme,
+    holder,
+    in_order,
+    is_live,
+    merged,
+    operand,
+)
+from autograd.compiler.front.lookups import PickedRow, index_in, item, store
 from autograd.compiler.front.plain_array import PlainArray
 from autograd.compiler.front.recording import instruction
 from autograd.compiler.front.rewrite import rewritten
-from autograd.compiler.front.tracked import EXACT, Retry, Tracked, pinned, untracked
+from autograd.compiler.front.tracked import EXACT, Tracked, pinned, untracked
 from autograd.engine import Value
 from autograd.listening import listener
 from autograd.nests import holds_values
-from autograd.operation import Op, data_of
+from autograd.operation import Op
 from autograd.parameter import Parameter
 
-_MOST_ITEMS_TO_PICK_FROM = 100_000
-_MOST_ITEMS_TO_SORT = 64
-_SCALARS = frozenset({*EXACT, Tracked, Value, Parameter})
-_PASSIVE = frozenset(
-    {str, type(None), list, tuple, dict, set, range, np.ndarray, ScalarArray, PlainArray}
-)
-# Attributes that are only fetched: functions, slots, and the fields of a named tuple.
-_FIELDS = FunctionType, type(np.sum), type(Value.grad), type(inspect.Attribute.name)
+# The hooks that `expressions` writes calls of, and what the rest of the compiler uses.
+__all__ = [
+    "UNMERGED", "PickedRow", "UndecidedError", "as_typed", "callee", "conditional", "count", "find",
+    "holder", "item", "merged", "operand", "same", "store", "sum_of_products",
+]  # fmt: skip
+
 _ROUNDINGS = int, math.floor, math.ceil, math.trunc, round
 # A list means more to these than the array of it would.
 _JOINERS = np.stack, np.block, np.select, np.linalg.multi_dot
-UNMERGED = object()
 _OPERATORS = Value.__add__, Value.__radd__, Value.__mul__, Value.__rmul__
-
-
-class UndecidedError(BaseException):
-    """An arm of a conditional does more than arithmetic, so Python must choose between them."""
-
-
-def _recorder(items: Iterable[Any]) -> Any:
-    """The recorder, if any of these is a Value or a tracked number."""
-    current = listener()
-    matters = current.is_recording and any(isinstance(x, (Value, Tracked)) for x in items)
-    return current if matters else None
-
-
-def _is_live(x: Any) -> bool:
-    return type(x) is Tracked and x.recorder.is_live
-
-
-# Calls
 
 
 def callee(function: Any) -> Any:
@@ -83,6 +74,8 @@ def find(function: Any) -> Any:
         return _TWINS[id(function)]
     if kind is MethodType:
         return MethodType(listener().callee(function.__func__), function.__self__)
+    if kind is BuiltinMethodType and function.__qualname__ in ("list.index", "tuple.index"):
+        return functools.partial(index_in, function.__self__)
     if kind is functools.partial:
         return functools.partial(find(function.func), *function.args, **function.keywords)
     if str(getattr(function, "__module__", "")).partition(".")[0] == "numpy" and kind is not type:
@@ -97,7 +90,7 @@ def _math(name: str) -> Callable[..., Any]:
     python = getattr(math, name)
 
     def twin(*args: Any) -> Any:
-        live = next(filter(_is_live, args), None)
+        live = next(filter(is_live, args), None)
         if live is None or not {*EXACT, Tracked}.issuperset(map(type, args)):
             return python(*args)
         if name == "log" and len(args) == 2:
@@ -115,7 +108,7 @@ def _conversion(python: Callable[..., Any], convert: Callable[[Any], Any]) -> An
     def twin(*args: Any, **options: Any) -> Any:
         x = args[0] if len(args) == 1 and not options else None
         x = x.data if isinstance(x, Value) and python in _ROUNDINGS else x
-        return convert(x) if _is_live(x) else python(*args, **options)
+        return convert(x) if is_live(x) else python(*args, **options)
 
     return twin
 
@@ -161,7 +154,7 @@ def _numpy(function: Callable[..., Any], *args: Any, **options: Any) -> Any:
     given = list(args) if function in _JOINERS else list(map(_as_array, args))
     if function in (np.array, np.asarray) and given and holds_values(given[0]):
         array = function(*given, **options)
-        return array.view(PlainArray) if {*map(type, array.flat)} <= _SCALARS else array
+        return array.view(PlainArray) if {*map(type, array.flat)} <= SCALARS else array
     if function in (np.array, np.asarray) and given and isinstance(given[0], ScalarArray):
         dtype = given[1] if len(given) > 1 else options.get("dtype")
         if dtype in (None, float, np.float64) and options.keys() <= {"dtype"}:
@@ -184,240 +177,15 @@ def _as_array(arg: Any) -> Any:
         return arg
     kind = np.array(list(map(untracked, table.flat))).dtype.type
     return scalar_array(
-        [x.as_type(kind) if _is_live(x) else kind(x) for x in table.flat], table.shape
+        [x.as_type(kind) if is_live(x) else kind(x) for x in table.flat], table.shape
     )
 
 
-# Conditionals
-
-
-def merged(test: Any, if_true: Callable[[], Any], if_false: Callable[[], Any]) -> Any:
-    """`where(test, if_true(), if_false())`, or `UNMERGED` if Python must choose."""
-    if not _is_live(test):
-        return UNMERGED
-    recorder, holds = test.recorder, (test != 0).as_type(bool)
-    guards = len(recorder.recording.guards)
-    try:
-        with recorder.assuming(holds):
-            a = if_true()
-        with recorder.assuming(holds == 0):
-            b = if_false()
-        if _can_merge(recorder, (a, b)):
-            return _merge(holds, a, b)
-    except (Exception, UndecidedError):
-        pass
-    del recorder.recording.guards[guards:]
-    return UNMERGED
-
-
-def conditional(test: Any, if_true: Callable[[], Any], if_false: Callable[[], Any]) -> Any:
-    """`if_true() if test else if_false()`."""
-    result = merged(test, if_true, if_false)
-    return result if result is not UNMERGED else if_true() if test else if_false()
-
-
-def operand(x: Any) -> Any:
-    """`x`, in an arm. An operator of the user's, or an iterator, might have an effect."""
-    if type(x) not in _SCALARS and type(x) not in _PASSIVE:
-        _leave_arm()
-    return x
-
-
-def holder(x: Any, name: str) -> Any:
-    """`x`, whose attribute an arm is about to read. A property might have an effect."""
-    if type(x) not in _SCALARS and getattr(listener(), "assumed", None) is not None:
-        found = inspect.getattr_static(x, name, UNMERGED)
-        if found is UNMERGED or (type(found) not in _FIELDS and hasattr(type(found), "__get__")):
-            raise UndecidedError
-    return x
-
-
-def _leave_arm() -> None:
-    if getattr(listener(), "assumed", None) is not None:
-        raise UndecidedError
-
-
-def _can_merge(recorder: Any, items: Sequence[Any]) -> bool:
-    kinds = set(map(type, items))
-    return kinds <= _SCALARS and (recorder.may_merge or kinds.isdisjoint((Value, Parameter)))
-
-
-def _merge(condition: Any, a: Any, b: Any) -> Any:
-    if type(condition) is not Tracked:
-        return a if condition else b
-    if isinstance(a, Value) or isinstance(b, Value):
-        result = ops.choose.apply((condition, a, b))
-    else:
-        chosen = untracked(a if condition.number else b)
-        result = condition.recorder.track(ops.choose, (condition, a, b), chosen)
-    return _standing_for(result, lambda: a if condition else b, (a, b))
-
-
-def _standing_for(result: Any, choose: Callable[[], Any], items: Sequence[Any]) -> Any:
-    """Note how to find the very item that an ordinary run would have, in case that matters."""
-    merges = listener().merges  # type: ignore[attr-defined]
-    is_uniform = len({x.__class__ for x in items}) == 1 and result.__class__ is items[0].__class__
-    is_uniform = is_uniform and all(merges[id(x)][2] for x in items if id(x) in merges)
-    merges[id(result)] = result, choose, is_uniform
-    return result
-
-
-def _keyed(items: list[Any], key: Any) -> tuple[list[Any], bool]:
-    """What to compare the items by, and whether the choice among them can be recorded."""
-    keys = items if key is None else list(map(callee(key), items))
-    recorder = _recorder(keys)
-    return keys, bool(recorder) and {*map(type, keys)} <= _SCALARS and _can_merge(recorder, items)
-
-
-def _extreme(python: Callable[..., Any]) -> Callable[..., Any]:
-    def twin(*args: Any, key: Any = None, **options: Any) -> Any:
-        items = list(args[0] if len(args) == 1 else args)
-        if not items:
-            return python(items, **options)
-        keys, can_merge = _keyed(items, key)
-        if not can_merge:
-            return items[python(range(len(items)), key=keys.__getitem__)]
-        best, top = items[0], data_of(keys[0])
-        for item, number in zip(items[1:], map(data_of, keys[1:])):
-            wins = number > top if python is max else number < top
-            best = _merge(wins, item, best)
-            top = data_of(best) if key is None else ieee.select(wins, number, top)
-        return best
-
-    return twin
-
-
-def _sorted(iterable: Iterable[Any], /, *, key: Any = None, reverse: bool = False) -> list[Any]:
-    items = list(iterable)
-    keys, can_merge = _keyed(items, key)
-    if can_merge and len(items) <= _MOST_ITEMS_TO_SORT:
-        numbers = list(map(data_of, keys))
-        if all(x == x for x in numbers):  # among nans, the result depends on the method
-            for end in range(len(items), 1, -1):
-                for i in range(1, end):
-                    x, y, a, b = *numbers[i - 1 : i + 1], *items[i - 1 : i + 1]
-                    swap = x < y if reverse else y < x
-                    numbers[i - 1 : i + 1] = ieee.select(swap, y, x), ieee.select(swap, x, y)
-                    items[i - 1 : i + 1] = _merge(swap, b, a), _merge(swap, a, b)
-            return items
-    return [items[i] for i in sorted(range(len(items)), key=keys.__getitem__, reverse=reverse)]
-
-
-# Look-ups and sums
-
-
-def _refuse_to_change(*args: Any, **options: Any) -> Any:
-    raise Retry("a change to a row that an input chose", "change a copy of it")
-
-
-# A row that was picked is new, so a change to it would not reach the table.
-PickedRow = type(
-    "list",
-    (list,),
-    dict.fromkeys(
-        [
-            "__setitem__",
-            "__delitem__",
-            "__iadd__",
-            "__imul__",
-            "append",
-            "clear",
-            "extend",
-            "insert",
-            "pop",
-            "remove",
-            "reverse",
-            "sort",
-        ],
-        _refuse_to_change,
-    ),
-)
-
-
-def item(container: Any, index: Any, is_kept: bool = True) -> Any:
-    """`container[index]`. It is not kept if it is a row that is only indexed in turn."""
-    kind = type(container)
-    is_table = kind is list or isinstance(container, (list, tuple, np.ndarray))
-    if not is_table and kind is not dict:
-        _leave_arm()  # a look-up might change it
-    if type(index) is tuple and isinstance(container, np.ndarray):
-        return _entry(container, index)
-    if isinstance(index, ScalarArray) and isinstance(container, np.ndarray):
-        return _gathered(container, index)
-    if type(index) is not Tracked or not is_table:
-        return container[index]
-    recorder, length = index.recorder, len(container)
-    if not (recorder.is_live and type(index.number) in (int, np.int64)):
-        return container[pinned(index)]
-    if not _can_pick_from(recorder, container):
-        return container[pinned(index)]
-    recorder.reads_types = True
-    if not recorder.expect((index >= -length) & (index < length)):
-        return container[index.number]
-    position = ieee.select(index < 0, index + length, index)
-    if is_kept and getattr(container, "ndim", 1) > 1 and id(container) not in recorder.viewed:
-        recorder.viewed[id(container)] = container, container.copy()
-    picked = _picked(list(container), position, lambda: container[pinned(index)])
-    recorder.merges.setdefault(id(picked), (picked, lambda: container[pinned(index)], True))
-    return picked
-
-
-def _can_pick_from(recorder: Any, table: Any) -> bool:
-    if type(table) not in (list, tuple, np.ndarray, ScalarArray, PlainArray, PickedRow) or not len(
-        table
-    ):
-        return False
-    level = [table]
-    while type(level[0]) not in _SCALARS:
-        shapes = {(type(row), len(row)) if hasattr(row, "__len__") else None for row in level}
-        if len(shapes) > 1 or not isinstance(level[0], (list, tuple, np.ndarray)):
-            return False
-        if not 0 < len(level) * len(level[0]) <= _MOST_ITEMS_TO_PICK_FROM:
-            return False
-        level = [entry for row in level for entry in row]
-    # A table that the function made could change while a picked row is still in use.
-    stays = type(table[0]) in _SCALARS or type(table) is PickedRow or id(table) in recorder.watched
-    return (stays or isinstance(table, np.ndarray)) and _can_merge(recorder, level)
-
-
-def _picked(items: Sequence[Any], position: Tracked, choose: Callable[[], Any]) -> Any:
-    real = items[int(position.number) % len(items)]
-    if type(real) in _SCALARS:
-        result = ops.pick.apply([position, *items])
-        if type(result) is Tracked:
-            result.number = untracked(real)
-        return _standing_for(result, choose, items)
-    row = [
-        _picked(column, position, lambda i=i: choose()[i])  # type: ignore[misc]
-        for i, column in enumerate(zip(*items))
-    ]
-    if isinstance(real, np.ndarray):
-        is_plain = type(real) is not ScalarArray and holds_values(row)
-        array = np.array(row, dtype=object).view(PlainArray if is_plain else ScalarArray)
-        array.flags.writeable = False
-        return array
-    return PickedRow(row) if isinstance(real, list) else getattr(real, "_make", tuple)(row)
-
-
-def _gathered(array: Any, index: Any) -> Any:
-    """`array[index]`, for recorded positions or a recorded mask."""
-    numbers = np.array(list(map(untracked, index.flat))).reshape(index.shape)
-    found = array[numbers]
-    if numbers.dtype == bool:  # the length of the result depends on it, so each mask is a path
-        list(map(bool, index.flat))
-        return found
-    rows = [item(array, position) for position in index.flat]
-    return scalar_array(np.array(rows, dtype=object).ravel().tolist(), found.shape)
-
-
-def _entry(array: Any, index: tuple[Any, ...]) -> Any:
-    if Tracked not in map(type, index):
-        return array[index]
-    if len(index) <= array.ndim and all(type(untracked(i)) in (int, np.int64) for i in index):
-        return functools.reduce(
-            functools.partial(item, is_kept=len(index) < array.ndim), index, array
-        )
-    return array[tuple(map(pinned, index))]
+def count(python: Any, tests: Iterable[Any]) -> Any:
+    """`python(1 for test in tests if test)`, where `python` is as below."""
+    if python is sum:
+        return sum((x != 0).as_type(int) if is_live(x) else bool(x) for x in tests)
+    return callee(python)(1 for test in tests if test)
 
 
 def sum_of_products(python: Any, pairs: Iterable[tuple[Any, Any]], *start: Any) -> Any:
@@ -429,7 +197,7 @@ def sum_of_products(python: Any, pairs: Iterable[tuple[Any, Any]], *start: Any) 
         pairs = list(pairs)
         args = [*[a for a, _ in pairs], *[b for _, b in pairs], *start]
         kinds = set(map(type, args))
-        if pairs and kinds <= _SCALARS and (Value in kinds or Parameter in kinds):
+        if pairs and kinds <= SCALARS and (Value in kinds or Parameter in kinds):
             return Value.apply(ops.sum_of_products, args)
     return callee(python)((a * b for a, b in pairs), *start)
 
@@ -449,8 +217,8 @@ _ARITHMETIC: dict[int, Callable[..., Any]] = {
     id(float): _conversion(float, Tracked.as_real),
     id(np.float64): _conversion(np.float64, lambda x: x.as_type(np.float64)),
     id(bool): _conversion(bool, lambda x: x.as_real() != 0),
-    id(max): _extreme(max),
-    id(min): _extreme(min),
+    id(max): extreme(max),
+    id(min): extreme(min),
 }
 # Only their twins can tell whether a call of these is safe to compile.
 VOUCHED_FOR = type, random.Random, np.random.default_rng, np.random.RandomState
@@ -458,7 +226,7 @@ _TWINS: dict[int, Callable[..., Any]] = {
     **_ARITHMETIC,
     **{id(f): _taking_a_function(f) for f in (map, functools.reduce)},
     **{id(f): _generator(f) for f in VOUCHED_FOR[1:]},
-    id(sorted): _sorted,
+    id(sorted): in_order,
     id(isinstance): _isinstance,
     id(type): _type,
 }

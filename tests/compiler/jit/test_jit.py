@@ -80,6 +80,32 @@ def test_attention_over_words_of_any_length(kind, tier):
     assert_same(word_loss, [w for row in table + query + out for w in row], words, recordings=3)
 
 
+def test_everyday_look_ups_and_counts_make_one_path(tier):
+    weights = [Value(0.3 * i - 1) for i in range(6)]
+    by_key = {10 * i: [w, w] for i, w in enumerate(weights)}
+
+    def f(tokens):
+        total, right = 0, 0
+        for token in tokens:
+            one_hot = [0.0] * 6
+            one_hot[token] = 1.0
+            total += ag.dot(weights, one_hot) * by_key[10 * token][1]
+            scores = [(w * total).sin().data for w in weights]
+            right += scores.index(max(scores)) + np.argmax(scores)
+        return total, right, sum(1 for token in tokens if token > 2)
+
+    jitted, rng = ag.jit(f), random.Random(0)
+    for _ in range(20):
+        tokens = [rng.randrange(6) for _ in range(4)]
+        (ours, *counts), (plain, *expected) = jitted(tokens), f(tokens)
+        assert repr(counts) == repr(expected) and ours.data == approx(plain.data)
+        assert gradients(ours, weights) == approx(gradients(plain, weights))
+    assert jitted.stats().python == 1
+    for error, token in (IndexError, 6), (KeyError, -1):
+        with pytest.raises(error):
+            jitted([0, 1, 2, token])
+
+
 def test_a_training_loop_takes_the_same_steps():
     X = np.random.default_rng(0).normal(size=(12, 2))
     y = np.sign(X[:, 0] * X[:, 1])
