@@ -18,7 +18,7 @@ from autograd.engine import Value, sweep
 from autograd.graph import LocalGrads, Subgraph
 from autograd.ieee import Number
 from autograd.levels import Level, level
-from autograd.listening import keeping_graph, listener, listeners
+from autograd.listening import keeping_graph, listener
 from autograd.nests import SCALAR, Layout, holds_values, take_apart
 from autograd.operation import Op, as_parent, data_of
 
@@ -62,38 +62,44 @@ def _own_gradients(
     """The engine's own sweep, which is quicker than a Subgraph. It writes to `.grad`, so it serves
     only if the call made every node. None if it did not.
     """
+    if listener().is_recording:  # the marks are the recorder's
+        row = listener().quick_gradient(outputs[0], inputs) if len(outputs) == 1 else None
+        return [row] if row else None
     found = []
+    nodes: list[Value] = []
+    leaves: list[Value] = []
     for output in outputs:
-        if listeners and len(outputs) == 1 and (row := listener().quick_gradient(output, inputs)):
-            return [row]
-        seen = set(map(id, inputs))
-        nodes: list[Value] = []
-        leaves: list[Value] = []
-        stack = [output]
-        while stack:  # as in `topological_sort`, which would mark and clear nodes from outside
+        seen = object()
+        for node in nodes + leaves:
+            node._mark = None
+        for node in inputs:
+            node._mark, node.grad = seen, 0.0
+        nodes, leaves, stack = [], [], [output]
+        while stack:  # as in `topological_sort`, which would clear the grads of nodes from outside
             node = stack.pop()
             if node is None:
                 nodes.append(stack.pop())
                 continue
-            while type(node) is not float and (key := id(node)) not in seen:
-                seen.add(key)
+            while type(node) is not float and node._mark is not seen:
+                if node._mark is not None:  # an earlier pass has been here, or another thread is
+                    return None
+                node._mark = seen
                 if node.operation is None:
-                    if level.is_outside(node):
+                    if not isinstance(node, Value) or level.is_outside(node):  # jit has its own
                         return None
                     leaves.append(node)
                     break
                 stack.append(node)
                 stack.append(None)
-                if node._b is not None:
+                if node._b is None:
+                    if isinstance(node._a, Edges):
+                        stack += node._a.receivers()
+                        break
+                elif type(node._b) is not float:
                     stack.append(node._b)
-                elif isinstance(node._a, Edges):
-                    stack += node._a.receivers()
-                    break
                 node = node._a
         for node in nodes:
             node.grad = 0
-        for node in inputs:
-            node.grad = 0.0
         if type(output) is not float:
             with grads_kept(leaves) if leaves else _AS_IT_IS:
                 sweep((), nodes, output, 1.0)

@@ -198,3 +198,14 @@ def test_a_backward_pass_inside_does_not_leak_into_the_gradient():
         return [y, y * x]
 
     assert ag.jacobian(function)(2.0).tolist() == [4, 12]
+
+
+def test_a_result_of_jit_from_outside_is_a_weight_like_any_other():
+    w = Value(3.0)
+    square = ag.jit(lambda: w * w)
+    for outside in [square() for _ in range(3)]:
+        w.grad = 0
+        ag.grad(lambda x, outside=outside: outside * x * x)(2.0).backward()
+        assert w.grad == 24
+        with ag.no_grad():
+            assert ag.grad(lambda x, outside=outside: outside * x * x)(2.0) == 36
