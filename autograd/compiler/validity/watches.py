@@ -240,15 +240,15 @@ class Watches:
             return False
         # The kernel was not yet worth it, or it saw a change that makes no difference.
         self._checks += 1
-        if self._checks >= self._patience:
-            quiet, announced = Comparison(), Comparison()
-            left = [
-                w for w in self._watches if not w.add_to(announced if w.is_announced else quiet)
-            ]
-            kernels = announced.native(), quiet.native()
-            if self.broken():  # another thread got in between
-                return False
-            self._checks, self._patience = 0, min(2 * self._patience, 256)
-            self._edit, self._in_python = None, left
-            self._announced, self._quiet = kernels
+        return self._checks < self._patience or self._go_native()
+
+    def _go_native(self) -> bool:
+        watches, quiet, announced = self._watches, Comparison(), Comparison()
+        left = [w for w in watches if not w.add_to(announced if w.is_announced else quiet)]
+        kernels = announced.native(), quiet.native()
+        if self.broken() or watches is not self._watches:  # another thread got in between
+            return False
+        self._edit, self._in_python = None, left
+        self._announced, self._quiet = kernels
+        self._checks, self._patience = 0, min(2 * self._patience, 256)
         return True
