@@ -50,3 +50,11 @@ def assert_close(found, expected, points):
     ulps = np.abs(found[finite] - expected[finite]) / np.spacing(np.abs(expected[finite]))
     assert ulps.max() <= 4, points[finite][ulps.argmax()]
     assert (np.signbit(found) == np.signbit(expected))[finite].all()
+
+
+def test_sine_and_cosine_reach_one_and_never_pass_it(cpu):
+    nearby = np.concatenate([[0], np.logspace(-12, -6, 300)])
+    for function, crests in (ag.cos, [0, math.pi, -40 * math.pi]), (ag.sin, [math.pi / 2]):
+        program, points = ag.compile(function, 1.0), np.add.outer(crests, nearby).ravel()
+        for found in program.map(points), np.array(list(map(program, points))):
+            assert (abs(found[:: len(nearby)]) == 1).all() and abs(found).max() == 1

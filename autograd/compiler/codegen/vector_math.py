@@ -145,7 +145,15 @@ def _sine(x: Reg, half_turns: float) -> Reg:
     else:
         r = reduced()
     z = r * r
-    return r + r * z * _polynomial(z, _SINE_SERIES)
+    series = r + r * z * _polynomial(z, _SINE_SERIES)
+    # At the crest, its rounding could pass 1, or miss it at cos(0).
+    gap = abs(r) - math.pi / 2
+    is_crest = gap > -1e-7
+    return _unless(
+        is_crest,
+        series,
+        lambda: is_crest.select((gap * gap * -0.5 + 1.0).intrinsic("copysign", r), series),
+    )
 
 
 def _trigonometric(name: str, formula: Callable[[Reg], Reg]) -> Callable[[Reg], Reg]:
