@@ -103,6 +103,8 @@ class Addresses:
 
     def load_across(self, column: Column, index: Reg, width: int, passes: range) -> Reg:
         """One number from each of `width` passes, which are among `passes`."""
+        if column.tiled:
+            return self._address(column, index).load_afresh(vector(width))
         is_even = _covers(column.even, passes)
         if is_even and column.stride == 1:
             return self._address(column, index, True).load(vector(width))

@@ -9,7 +9,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache, reduce
+from functools import cache, partial, reduce
 from typing import Any
 
 from autograd.compiler.codegen.addresses import Addresses, Column
@@ -176,12 +176,14 @@ class _Writer:
         moving = {k: nothing.with_lane(width - 1, x) for k, x in carried.items() if k not in steady}
         with fn.loop(first, passes.stop - width + 1, width, list(moving.values())) as loop:
             last = dict(zip(moving, loop.values)) | steady
-            load = cache(lambda column: addresses.load_across(column, loop.index, width, passes))
+            load = partial(addresses.load_across, index=loop.index, width=width, passes=passes)
+            load_once = cache(load)
             results: dict[int, Reg] = {}
 
             def read(operand: Operand) -> Reg:
                 if operand.kind == "memory":
-                    return load(self.sources[id(operand)])
+                    column = self.sources[id(operand)]
+                    return load(column) if column.tiled else load_once(column)
                 if operand.kind == "fixed":
                     return self._fixed(operand).splat(width)
                 if operand.position in lanes.totals or operand.position in lanes.steady:

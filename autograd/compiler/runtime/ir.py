@@ -135,6 +135,10 @@ class Reg:
         name = f"llvm.masked.load.{_mangled(type_)}.p0"
         return self.fn.call(name, type_, self, alignment, mask, zeros)
 
+    def load_afresh(self, type_: str) -> Reg:
+        """Read memory, where LLVM might have kept a copy from an earlier read on the stack."""
+        return self.fn.emit(type_, f"load volatile {type_}, {self}, align 8")
+
     def store(self, value: Reg, mask: Reg | None = None) -> None:
         """Write memory, in the lanes of `mask` if there is one."""
         if mask is None:
