@@ -159,6 +159,7 @@ class OneCall:
             lowered = Lowered(merge([self._recording]))
             outputs = lowered.nodes(lowered.recording.outputs)
             self.run = SingleCall(lowered, outputs, self._given, self._wanted).run  # type: ignore[method-assign]
+            del lowered  # before the collector can walk it
 
     def run(self, blocks: Sequence[Any]) -> list[Any] | None:
         """As SingleCall's, which comes to take its place."""

@@ -183,7 +183,7 @@ def test_loops_in_a_row_with_the_same_names_are_told_apart():
 
     loops = long_loops(graph_of(run, 100))
     assert [loop.repeats for loop in loops] == pytest.approx([100] * 4, abs=1)
-    assert not any(loop.feeds_itself_through_memory() for loop in loops)
+    assert not any(loop.feeds_itself for loop in loops)
 
 
 def test_an_irregular_last_pass_is_left_out_of_a_loop():

@@ -11,7 +11,7 @@ import numpy as np
 from autograd.compiler.codegen.memory import Memory
 from autograd.compiler.passes.blocks import span_around_middle
 from autograd.compiler.passes.dataflow import Dataflow
-from autograd.compiler.runtime.ir import Reg, vector, width_of
+from autograd.compiler.runtime.ir import Reg, width_of
 from autograd.compiler.runtime.steps import StepFunction
 
 
@@ -101,23 +101,23 @@ class Addresses:
         """The opposite of `load`."""
         self._address(column, index).store(value)
 
-    def load_across(self, column: Column, index: Reg, width: int, passes: range) -> Reg:
-        """One number from each of `width` passes, which are among `passes`."""
+    def load_across(self, column: Column, index: Reg, passes: range) -> Reg:
+        """One number from each of a vector's worth of passes, which are among `passes`."""
         if column.tiled:
-            return self._address(column, index).load_afresh(vector(width))
-        is_even = _covers(column.even, passes)
+            return self._address(column, index).load_afresh(self.fn.vector)
+        is_even, width = _covers(column.even, passes), self.fn.width
         if is_even and column.stride == 1:
-            return self._address(column, index, True).load(vector(width))
+            return self._address(column, index, True).load(self.fn.vector)
         if is_even and column.stride == -1:
-            return _reversed(self._address(column, index + (width - 1), True).load(vector(width)))
-        numbers = self.fn.reg("poison", vector(width))
+            return _reversed(self._address(column, index + (width - 1), True).load(self.fn.vector))
+        numbers = self.fn.reg("poison", self.fn.vector)
         for lane in range(width):
             numbers = numbers.with_lane(lane, self._address(column, index + lane, is_even).load())
         return numbers
 
     def store_across(self, column: Column, index: Reg, value: Reg, passes: range) -> None:
         """The opposite of `load_across`."""
-        is_even, width = _covers(column.even, passes), width_of(value.type)
+        is_even, width = _covers(column.even, passes), self.fn.width
         if is_even and column.stride == 1:
             self._address(column, index, True).store(value)
         elif is_even and column.stride == -1:

@@ -15,6 +15,8 @@ MAX_STRAIGHT, MAX_PERIOD = 400, 4000
 LONG = 32
 _PRINTED = {"body": "#{at}", "carried": "(last #{at})", "fixed": "{}", "memory": "({} ...)"}
 
+Columns = list[list[list[int]]]
+
 
 class Operand(NamedTuple):
     """Where one argument of a loop's instruction comes from, in each pass.
@@ -30,22 +32,22 @@ class Operand(NamedTuple):
 
 
 class Block(NamedTuple):
-    """`period` instructions, run `repeats` times; `nodes` lists what each computes, in order."""
+    """`period` instructions, run `repeats` times.
+
+    Attributes:
+        nodes: What each instruction computes, in order.
+        feeds_itself: Whether some pass loads from memory what this block has stored.
+    """
 
     nodes: Sequence[int]
     period: int
     operands: list[list[Operand]]
+    feeds_itself: bool = False
 
     @property
     def repeats(self) -> int:
         """The number of passes."""
         return len(self.nodes) // self.period
-
-    def feeds_itself_through_memory(self) -> bool:
-        """Whether some pass loads what an earlier one stored."""
-        inside = set(self.nodes)
-        loads = (o for operands in self.operands for o in operands if o.kind == "memory")
-        return any(not inside.isdisjoint(operand.nodes) for operand in loads)
 
 
 class Rolled(NamedTuple):
@@ -119,12 +121,13 @@ def reaches(
         yield from ((i - first, i - recent[a]) for a in graph.nodes[nodes[i]][1:] if a in recent)
 
 
-def columns(graph: Dataflow, nodes: Sequence[int], period: int) -> Iterator[list[list[int]]]:
+def columns(graph: Dataflow, nodes: Sequence[int], period: int) -> Columns:
     """For each position in the body, each of its arguments in every pass."""
     instructions = list(map(graph.nodes.__getitem__, nodes))
-    for position in range(period):
-        alike = instructions[position::period]
-        yield [list(map(itemgetter(i), alike)) for i in range(1, len(alike[0]))]
+    return [
+        [list(map(itemgetter(i), alike)) for i in range(1, len(alike[0]))]
+        for alike in (instructions[position::period] for position in range(period))
+    ]
 
 
 def regular_loop(graph: Dataflow, nodes: Sequence[int], period: int) -> tuple[int, Block]:
@@ -132,12 +135,14 @@ def regular_loop(graph: Dataflow, nodes: Sequence[int], period: int) -> tuple[in
     is_long = len(nodes) >= LONG * period
     skipped = _best_cut(graph, nodes, period) if is_long else 0
     nodes = nodes[skipped : len(nodes) - (len(nodes) - skipped) % period]
-    loop, spans = wired_loop(graph, nodes, period)
+    arguments = columns(graph, nodes, period)
+    loop, spans = wired_loop(nodes, arguments)
     regular = common_span(spans, loop.repeats)
     if not is_long or len(regular) == loop.repeats:
         return skipped, loop
-    nodes = nodes[regular.start * period : regular.stop * period]
-    return skipped + regular.start * period, wired_loop(graph, nodes, period)[0]
+    start, stop = regular.start, regular.stop
+    arguments = [[column[start:stop] for column in args] for args in arguments]
+    return skipped + start * period, wired_loop(nodes[start * period : stop * period], arguments)[0]
 
 
 def _best_cut(graph: Dataflow, nodes: Sequence[int], period: int) -> int:
@@ -152,14 +157,16 @@ def _best_cut(graph: Dataflow, nodes: Sequence[int], period: int) -> int:
     return min(range(period), key=lambda cut: counts[cut] + counts[cut + period])
 
 
-def wired_loop(graph: Dataflow, nodes: Sequence[int], period: int) -> tuple[Block, list[range]]:
+def wired_loop(nodes: Sequence[int], arguments: Columns) -> tuple[Block, list[range]]:
     """The loop and, for some memory operands, the passes in which they would be less of a cost."""
-    passes, spans = len(nodes) // period, []
+    period, spans = len(arguments), []
+    passes, feeds_itself = len(nodes) // period, False
     middle, first_pass, inside = passes // 2, set(nodes[:period]), set(nodes)
     near = nodes[(middle - 1) * period : (middle + 1) * period]
     positions = {node: position for position, node in enumerate(near, -period)}
 
     def operand(column: list[int]) -> Operand:
+        nonlocal feeds_itself
         position, start = (
             positions.get(column[middle]),
             -1 if column[0] in first_pass else column[0],
@@ -173,13 +180,15 @@ def wired_loop(graph: Dataflow, nodes: Sequence[int], period: int) -> tuple[Bloc
             expected = [start, *nodes[position + period : -period : period]]
         if column == expected and (found.kind != "fixed" or start >= 0):
             return found
+        is_fed = not inside.isdisjoint(column)
+        feeds_itself |= is_fed
         if column[middle - 1] == expected[middle - 1]:
             span = span_around_middle(column, expected)
             may_start_sooner = found.kind == "carried" and span.start > 1
             spans.append(range(span.start - may_start_sooner, span.stop))
-        elif not inside.isdisjoint(column):
+        elif is_fed:
             spans.append(span_around_middle([node in inside for node in column], repeat(False)))
         return Operand("memory", column)
 
-    operands = [list(map(operand, args)) for args in columns(graph, nodes, period)]
-    return Block(nodes, period, operands), spans
+    operands = [list(map(operand, args)) for args in arguments]
+    return Block(nodes, period, operands, feeds_itself), spans

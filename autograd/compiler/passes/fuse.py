@@ -12,6 +12,7 @@ which passes belong together costs speed and never changes a result.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import chain, repeat
 
 from autograd.compiler.passes.blocks import LONG, MAX_PERIOD, Block, Rolled, stored_nodes
 from autograd.compiler.passes.dataflow import Dataflow
@@ -53,6 +54,7 @@ class _Schedule:
         self.rows, self.period, self.has_joined = range(1, 1), 0, False
 
     def add(self, block: Block, lanes: Lanes | None) -> None:
+        is_small = 16 * len(block.nodes) <= self.period * len(self.rows)
         if lanes and (rows := self._rows_to_join(block, lanes)):
             self.period, self.has_joined = self.period + block.period, True
             self.rows = range(self.rows.start, max(self.rows.stop, rows[0] + 1, rows[-1] + 1))
@@ -60,23 +62,16 @@ class _Schedule:
                 self._place_passes(block.nodes, rows)
             else:
                 self._place_backwards(block, lanes, rows)
-        elif 16 * len(block.nodes) <= self.period * len(self.rows) and 2 * block.repeats < len(
-            self.rows
-        ):
+        elif is_small and 2 * block.repeats < len(self.rows):
             self._place_at_ends(block.nodes)
         else:
-            start = self.rows.stop + 2 * _MARGIN
-            self.rows = range(start, start + (block.repeats if lanes else 1))
-            self.period = block.period if lanes else 0
-            self._place_passes(block.nodes, self.rows)
+            self._place_afterwards(block, is_open=lanes is not None)
 
     def _rows_to_join(self, block: Block, lanes: Lanes) -> range | None:
         """The turn for each pass, if each needs only two neighbours in the open loop."""
         passes, turns, first = block.repeats, self.turns, self.rows.start
-        is_alike = abs(passes - len(self.rows)) <= passes // 4
-        if not is_alike or self.period + block.period > min(
-            MAX_PERIOD // 2, max(_SHORT_BODY, 4 * block.period)
-        ):
+        longest = min(MAX_PERIOD // 2, max(_SHORT_BODY, 4 * block.period))
+        if abs(passes - len(self.rows)) > passes // 4 or self.period + block.period > longest:
             return None
         operands = [operand for each in block.operands for operand in each]
         if any(o.kind == "fixed" and turns[o.nodes[0]] >= first + _MARGIN for o in operands):
@@ -87,14 +82,21 @@ class _Schedule:
         if not all(each and max(each) - min(each) <= 1 for each in needed):
             return None
         step, rest = divmod(max(needed[1]) - max(needed[0]), late - early)
-        has_neighbours = any(
-            o.kind == "carried" and o.position not in lanes.totals for o in operands
-        )
-        if rest or step not in ((1,) if has_neighbours else (1, -1)):
+        can_reverse = all(o.position in lanes.totals for o in operands if o.kind == "carried")
+        if rest or step not in ((1, -1) if can_reverse else (1,)):
             return None
         start = max(needed[0]) - early * step
         rows = range(start, start + passes * step, step)
         return rows if min(rows[0], rows[-1]) >= first - _MARGIN else None
+
+    def _place_afterwards(self, block: Block, is_open: bool) -> None:
+        start = self.rows.stop + 2 * _MARGIN
+        self.rows = range(start, start + (block.repeats if is_open else 1))
+        self.period = block.period if is_open else 0
+        each = repeat(len(block.nodes) // len(self.rows))
+        for node, row in zip(block.nodes, chain.from_iterable(map(repeat, self.rows, each))):
+            self.turns[node] = row
+        self.order += block.nodes
 
     def _place_passes(self, nodes: Sequence[int], rows: range) -> None:
         instructions, turns = self.graph.nodes, self.turns

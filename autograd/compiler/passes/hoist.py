@@ -13,7 +13,7 @@ from __future__ import annotations
 from collections.abc import Container, Iterator
 from itertools import compress, cycle
 
-from autograd.compiler.passes.blocks import LONG, Block, Rolled, stored_nodes, wired_loop
+from autograd.compiler.passes.blocks import LONG, Block, Rolled, columns, stored_nodes, wired_loop
 from autograd.compiler.passes.dataflow import Dataflow
 from autograd.compiler.passes.vectorise import in_lanes
 
@@ -25,7 +25,7 @@ def hoist_calls(rolled: Rolled, functions: Container[str]) -> Rolled:
     parts: list[Block] = []
     for block in blocks:
         early = _early_positions(graph, block, functions) if block.repeats >= LONG else set()
-        if early and not block.feeds_itself_through_memory():
+        if early and not block.feeds_itself:
             stored = stored or stored_nodes(graph, blocks)
             if not in_lanes(graph, block, stored):
                 parts += _split(graph, block, early)
@@ -50,4 +50,5 @@ def _early_positions(graph: Dataflow, block: Block, functions: Container[str]) -
 def _split(graph: Dataflow, block: Block, early: set[int]) -> Iterator[Block]:
     for is_early in True, False:
         chosen = [(position in early) == is_early for position in range(block.period)]
-        yield wired_loop(graph, list(compress(block.nodes, cycle(chosen))), sum(chosen))[0]
+        nodes = list(compress(block.nodes, cycle(chosen)))
+        yield wired_loop(nodes, columns(graph, nodes, sum(chosen)))[0]

@@ -77,7 +77,7 @@ def _loops(graph: Dataflow, nodes: Sequence[int], period: int) -> Iterator[tuple
         if max(distances, default=0) < 2 * longer:
             found = regular_loop(graph, nodes, longer)
             shortest = shortest or found
-            if not found[1].feeds_itself_through_memory():
+            if not found[1].feeds_itself:
                 yield found
                 return
     yield shortest or regular_loop(graph, nodes, period)

@@ -43,7 +43,7 @@ class Lanes(NamedTuple):
 
 def in_lanes(graph: Dataflow, block: Block, stored: set[int]) -> Lanes | None:
     """How to vectorise a uniform loop, or None if it cannot be done."""
-    if block.repeats == 1 or graph.varying[block.nodes[0]] or block.feeds_itself_through_memory():
+    if block.repeats == 1 or graph.varying[block.nodes[0]] or block.feeds_itself:
         return None
     names = [graph.nodes[node][0] for node in block.nodes[: block.period]]
     operands = [(user, operand) for user, each in enumerate(block.operands) for operand in each]

@@ -202,7 +202,7 @@ class Function:
     """One function, built an instruction at a time."""
 
     def __init__(self, name: str, parameters: Sequence[str], returns: str = "void") -> None:
-        self.name, self.returns = name, returns
+        self.name, self.returns, self.attributes = name, returns, "nounwind"
         self.parameters = [Reg(self, type_, f"%p{i}") for i, type_ in enumerate(parameters)]
         self.lines = ["entry:"]
         self.declarations: set[str] = set()
@@ -211,8 +211,7 @@ class Function:
     def __str__(self) -> str:
         head = f"define {self.returns} @{self.name}({', '.join(map(str, self.parameters))})"
         end = ["ret void"] * (self.returns == "void")
-        # Without the alignment, a vector that is spilled to the stack straddles two cache lines.
-        return "\n".join([head + " nounwind alignstack(64) {", *self.lines, *end, "}"])
+        return "\n".join([f"{head} {self.attributes} {{", *self.lines, *end, "}"])
 
     def emit(self, type_: str, instruction: str) -> Reg:
         """Add an instruction, and return its result."""
