@@ -102,12 +102,17 @@ def merge(condition: Any, a: Any, b: Any) -> Any:
     """`a if condition else b`, with no branch."""
     if type(condition) is not Tracked:
         return a if condition else b
+    return standing_for(_chosen(condition, a, b), lambda: a if condition else b, (a, b))
+
+
+def _chosen(condition: Any, a: Any, b: Any) -> Any:
+    if type(condition) is not Tracked:
+        return a if condition else b
     if isinstance(a, Value) or isinstance(b, Value):
-        result = ops.choose.apply((condition, a, b))
-    else:
-        chosen = untracked(a if condition.number else b)
-        result = condition.recorder.track(ops.choose, (condition, a, b), chosen)
-    return standing_for(result, lambda: a if condition else b, (a, b))
+        return Value.apply(ops.choose, (condition, a, b))
+    return condition.recorder.track(
+        ops.choose, (condition, a, b), untracked(a if condition.number else b)
+    )
 
 
 def standing_for(result: Any, choose: Callable[[], Any], items: Sequence[Any]) -> Any:
@@ -134,14 +139,18 @@ def extreme(python: Callable[..., Any]) -> Callable[..., Any]:
         if not items:
             return python(items, **options)
         keys, is_recordable = _keyed(items, key)
-        if not is_recordable:
+
+        def as_python_would() -> Any:
             return items[python(range(len(items)), key=keys.__getitem__)]
+
+        if not is_recordable:
+            return as_python_would()
         best, top = items[0], data_of(keys[0])
         for item, number in zip(items[1:], map(data_of, keys[1:])):
             wins = number > top if python is max else number < top
-            best = merge(wins, item, best)
+            best = _chosen(wins, item, best)
             top = data_of(best) if key is None else ieee.select(wins, number, top)
-        return best
+        return best if any(best is x for x in items) else standing_for(best, as_python_would, items)
 
     return twin
 

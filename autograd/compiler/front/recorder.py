@@ -268,11 +268,15 @@ class Recorder(Listener):
         if b is None or slot > MAX_OPS or self.refusal:
             node._mark = first + self._add(op, self._slots(node.parents))
         else:  # the same, with the usual case of `slot` and `_add` spelled out: it saves a third
-            x = None if type(a) is float else a._mark
-            x = x - first if type(x) is int and 0 <= x - first < slot else self.slot(a)
-            y = None if type(b) is float else b._mark
-            y = y - first if type(y) is int and 0 <= y - first < slot else self.slot(b)
-            node._mark = first + recording.add(op, [x, y])
+            slots = []
+            for x in a, b:
+                if type(x) is float:
+                    slots.append(self._constants.get(x) or self.slot(x))
+                elif type(mark := x._mark) is int and 0 <= (mark := mark - first) < slot:
+                    slots.append(mark)
+                else:
+                    slots.append(self.slot(x))
+            node._mark = first + recording.add(op, slots)
         if not self.keeps_graph:
             super().hear(node)
             self.hear_leaf(node, node)
