@@ -246,15 +246,17 @@ def interpreter_steps(recording: Recording, steps: Steps) -> list[Step]:
     dots = slots_of(ops.sum_of_products)
     variants[dots] = _is_dense(args, ends[dots], counts[dots] // 2)
     powers = slots_of(ops.pow, ops.pow_by_constant)
-    twos = [slot for slot, constant in recording.constants.items() if constant == 2.0]
-    codes[powers[np.isin(args[ends[powers] + 1], twos)]] = code_of[_SQUARE]
+    exponents = map(recording.constants.get, args[ends[powers] + 1].tolist())
+    codes[powers[np.array([exponent == 2.0 for exponent in exponents], bool)]] = code_of[_SQUARE]
 
-    sweeps = slots_of(kinds.SWEEP)
-    slots = np.setdiff1d(np.flatnonzero(counts), sweeps, assume_unique=True)
-    keys, rows_kinds = np.unique(variants[slots] * len(known) + codes[slots], return_inverse=True)
+    sweeps, has_row, is_guard = slots_of(kinds.SWEEP), counts > 0, np.zeros(len(codes), bool)
+    has_row[sweeps], is_guard[recording.guards] = False, True
+    slots = np.flatnonzero(has_row)
+    rows_keys = variants[slots] * len(known) + codes[slots]
+    keys = np.flatnonzero(np.bincount(rows_keys))
     wanted = [(known[key % len(known)], key // len(known)) for key in keys.tolist()]
     routines = steps.target.shared_groups(wanted, partial(_routines, steps.target))
-    kind = 2 * rows_kinds + np.isin(slots, recording.guards)
+    kind = 2 * np.searchsorted(keys, rows_keys) + is_guard[slots]
     rows = np.stack([kind, slots, ends[slots], counts[slots]], axis=1, dtype=np.int32)
     steps.kept += rows, args
     tables = steps.table(routines), address_of(rows), address_of(args), len(codes)
