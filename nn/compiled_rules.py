@@ -78,8 +78,7 @@ def stepped_natively(optimizer: Any) -> bool:
     It never loads the compiler: beside gradients from plain Python, the time of a step is nothing.
     """
     settings = compiled_settings(optimizer) if "autograd.compiler" in sys.modules else None
-    vector = optimizer.vector
-    if settings is None or vector.loose or listener().is_recording:
+    if settings is None or (vector := optimizer.vector).loose or listener().is_recording:
         return False
     key = type(optimizer), *settings, *map(id, optimizer.state.values())
     spell = _spells.get(vector)

@@ -286,14 +286,16 @@ class Training:
         affordable: int,
     ) -> tuple[float, int]:
         """Find one batch's gradient, in several calls if it is large, and have it applied."""
-        total, gradient, size = 0.0, np.zeros(len(code.state["gradient"])), 4 * affordable + 64
+        total, size, mean = 0.0, 4 * affordable + 64, code.state["gradient"]
+        gradient = mean if len(batch) <= size else np.zeros(len(mean))
         for skipped in range(0, len(batch), size):
             piece = batch[skipped : skipped + size]
             loss = code.run(losses.arrays, losses.order, one_batch(piece), skipped=skipped)
             if loss is None:
                 return 0.0, 0
             total += loss
-            gradient += code.state["gradient"] * (len(piece) / len(batch))
+            if gradient is not mean:
+                gradient += mean * (len(piece) / len(batch))
         _draw(entry.draws or {}, len(batch))
         trainer.apply(gradient)
         self._cache.hits += len(batch)
