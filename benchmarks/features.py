@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import copy
 import pickle
+import random
 import subprocess
 import sys
 import tempfile
@@ -24,6 +25,7 @@ import autograd as ag
 import nn
 from benchmarks.problems import rosenbrock
 from benchmarks.table import duration, row
+from benchmarks.worker import warm_up
 
 Work = Callable[[], Any]
 rng = np.random.default_rng(0)
@@ -71,7 +73,10 @@ def command_line(terms: int) -> Work:
 
 
 class OwnSGD(nn.SGD):
-    """A subclass, so its step runs in NumPy."""
+    """It has a step of its own, which therefore runs in Python."""
+
+    def step(self) -> None:
+        super().step()
 
 
 def features(folder: Path) -> list[tuple[str, int, Callable[[int], Work]]]:
@@ -81,8 +86,8 @@ def features(folder: Path) -> list[tuple[str, int, Callable[[int], Work]]]:
     def on(make: Callable[[int], Any], use: Callable[[Any], Any]) -> Callable[[int], Work]:
         return lambda size: partial(use, make(size))
 
-    def untraceable(logits: Any, label: int) -> Any:
-        return ag.logsumexp(logits) - logits[label]
+    def noisy(logits: Any, label: int) -> Any:
+        return ag.logsumexp(logits) - logits[label] + random.random()
 
     return [
         ("Eager `grad`, variables", 100, on(np.ones, ag.grad(rosenbrock))),
@@ -113,7 +118,7 @@ def features(folder: Path) -> list[tuple[str, int, Callable[[int], Work]]]:
         (
             "`fit` epoch that falls back to Python, rows",
             100,
-            lambda n: fit_epoch(small(), table(n), untraceable),
+            lambda n: fit_epoch(small(), table(n), noisy),
         ),
         (
             "`fit` epoch of a `Network` on 1,000 rows, edges",
@@ -140,8 +145,8 @@ def features(folder: Path) -> list[tuple[str, int, Callable[[int], Work]]]:
 
 
 def seconds(work: Work) -> float:
-    """The best of five timings, after a first call that may compile."""
-    work()
+    """The best of five timings, after the first calls, which may compile."""
+    warm_up(work)
     calls = max(1, round(0.02 / timeit.timeit(work, number=1)))
     return min(timeit.repeat(work, "import gc; gc.enable()", number=calls, repeat=5)) / calls
 

@@ -70,6 +70,8 @@ def prepare(entry: Entry) -> tuple[list[Array], float | None]:
     """Set up and warm up the entry's fastest form. Returns each form's numbers, and its memory."""
     jobs = _jobs(entry)
     results = [_flat((job.check or job.run)()) for job in jobs]
+    for job in jobs:
+        warm_up(job.run)
     paces = [_pace(job.run) for job in jobs]
     if len(jobs) > 1:  # in turn, so that a slow moment does not pick the form
         for _ in range(2):
@@ -77,6 +79,15 @@ def prepare(entry: Entry) -> tuple[list[Array], float | None]:
     job = jobs[paces.index(min(paces))]
     _ready[entry] = job, math.ceil(_SAMPLE_SECONDS / min(paces))
     return results, job.bytes_per_node
+
+
+def warm_up(run: Callable[[], Any]) -> None:
+    """Make enough calls for a Program to be specialised, unless they are slow."""
+    deadline = time.monotonic() + 1
+    for _ in range(120):
+        run()
+        if time.monotonic() > deadline:
+            return
 
 
 def sample(entry: Entry) -> tuple[float, float]:

@@ -38,7 +38,7 @@ def main():
         """Long steps cover ground and short ones settle, so ease the rate towards 0."""
         optimizer.lr = args.lr * (1 + math.cos(math.pi * len(history.loss) / args.epochs)) / 2
 
-    # fit traces one sample's scalar graph, compiles it with its gradient, and runs it on batches.
+    # fit records one sample's scalar graph, compiles it with its gradient, and runs it on batches.
     start = time.perf_counter()
     history = nn.fit(
         model,

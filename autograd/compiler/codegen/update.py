@@ -1,4 +1,4 @@
-"""An optimiser's rule, traced for one weight and then run over all of them, a vector at a time."""
+"""An optimiser's rule, lowered for one weight and then run over all of them, a vector at a time."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ Rule = Callable[..., Number]
 
 
 class Update:
-    """A traced rule, and its places in memory.
+    """A lowered rule, and its places in memory.
 
     Args:
         rule: The rule.
