@@ -186,6 +186,19 @@ def test_loops_in_a_row_with_the_same_names_are_told_apart():
     assert not any(loop.feeds_itself for loop in loops)
 
 
+@pytest.mark.parametrize(
+    ("rows", "length", "loops"), [(40, 6, [(12, 40)]), (8, 200, [(2, 200)] * 8)]
+)
+def test_a_matrix_times_a_vector_is_a_loop_over_its_longer_side(rows, length, loops):
+    def run(xs):
+        vector, entries = xs[:length], iter(xs[length:])
+        return [sum(x * next(entries) for x in vector) for _ in range(rows)]
+
+    found = long_loops(graph_of(run, length + rows * length))
+    assert [loop.period for loop in found] == [period for period, _ in loops]
+    assert [loop.repeats for loop in found] == pytest.approx([n for _, n in loops], abs=1)
+
+
 def test_an_irregular_last_pass_is_left_out_of_a_loop():
     def run(xs):
         squares = [x * x for x in xs]

@@ -78,8 +78,19 @@ def permuted(xs, ys, data):
     return [xs[i] + y for i, y in zip(sorted(range(len(data)), key=data.__getitem__), ys)]
 
 
+def banded(xs, ys, data):
+    return [0.3 * ag.dot(xs[:5], (ys * 2)[i : i + 5]) for i in range(len(xs))]
+
+
+def layer(xs, ys, data):
+    sums = [
+        sum(x * y for x, y in zip(xs[i:], ys[i:][:7] if i < 30 else ys)) for i in range(len(xs))
+    ]
+    return [ag.tanh(total) for total in sums]
+
+
 STAGES = [shifted, smoothed, mirrored, with_data, one_odd_item, stepped, running]
-STAGES += [centred, below_peak, above_floor, polynomials, permuted]
+STAGES += [centred, below_peak, above_floor, polynomials, permuted, banded, layer]
 
 
 def assert_same(found, expected):

@@ -29,6 +29,14 @@ class Column(NamedTuple):
     start: int | None = None
     tiled: int = 0
 
+    def is_even(self, passes: range) -> bool:
+        """Whether these passes can do without the table."""
+        return self.even.start <= passes.start and passes.stop <= self.even.stop
+
+    def is_side_by_side(self, passes: range) -> bool:
+        """Whether one instruction can load or store a vector's worth of these passes."""
+        return abs(self.stride) == 1 and self.is_even(passes)
+
 
 class Addresses:
     """The memory accesses of one function.
@@ -105,7 +113,7 @@ class Addresses:
         """One number from each of a vector's worth of passes, which are among `passes`."""
         if column.tiled:
             return self._address(column, index).load_afresh(self.fn.vector)
-        is_even, width = _covers(column.even, passes), self.fn.width
+        is_even, width = column.is_even(passes), self.fn.width
         if is_even and column.stride == 1:
             return self._address(column, index, True).load(self.fn.vector)
         if is_even and column.stride == -1:
@@ -117,7 +125,7 @@ class Addresses:
 
     def store_across(self, column: Column, index: Reg, value: Reg, passes: range) -> None:
         """The opposite of `load_across`."""
-        is_even, width = _covers(column.even, passes), self.fn.width
+        is_even, width = column.is_even(passes), self.fn.width
         if is_even and column.stride == 1:
             self._address(column, index, True).store(value)
         elif is_even and column.stride == -1:
@@ -125,10 +133,6 @@ class Addresses:
         elif len(column.even) > 1:  # or else only the last pass counts, and that one runs singly
             for lane in range(width):
                 self._address(column, index + lane, is_even).store(value.lane(lane))
-
-
-def _covers(span: range, passes: range) -> bool:
-    return span.start <= passes.start and passes.stop <= span.stop
 
 
 def _reversed(numbers: Reg) -> Reg:

@@ -17,6 +17,8 @@ from autograd.compiler.runtime.ir import INT, Reg, doubles, width_of
 # How many passes run singly after the lanes have made a wrong assumption. Whole vectors.
 _SINGLY = 32
 _PARTIAL_SUMS = 4
+# In instructions: moving a number to or from one lane, and a call of a function such as exp.
+_SCATTERED_COST, _CALL_COST = 3, 20
 # A longer body has other work to do while it waits for a call.
 _MAX_CHAIN = 200
 # Fewer calls than this are quicker one by one than as a vector.
@@ -64,20 +66,28 @@ class BlockWriter:
         if len(fixed) <= self.fn.target.registers:  # more would only be copied to the stack
             self.fixed = {node: self._load(node) for node in sorted(fixed)}
         carried = {_key(o): self._load(o.nodes[0]) for o in operands if o.kind == "carried"}
-        if self.lanes:
-            self._singly_and_in_lanes(self.lanes, carried)
+        if self.lanes and (passes := self._passes_for_lanes()):
+            self._singly_and_in_lanes(self.lanes, passes, carried)
         else:
             self._singly(0, self.block.repeats, carried)
 
-    def _singly_and_in_lanes(self, lanes: Lanes, carried: dict[_Key, Reg]) -> None:
-        """Take turns. Uneven ends, the last pass, and any that the lanes got wrong run singly."""
-        fn, repeats = self.fn, self.block.repeats
-        columns = [*self.sources.values(), *filter(None, self.destinations)]
-        even = common_span((column.even for column in columns), repeats)
+    def _passes_for_lanes(self) -> range:
+        """All but the last and any uneven ends. None, if lanes would not pay."""
+        block, width = self.block, self.fn.width
+        columns = {*self.sources.values(), *filter(None, self.destinations)}
+        even = common_span((column.even for column in columns), block.repeats)
         is_tiled = any(column.tiled for column in columns)  # a vector must then start a tile
-        first = even.start + (-even.start % fn.width if is_tiled else 0)
-        passes = range(first, min(even.stop, repeats - 1))
-        with fn.loop(0, repeats, values=[fn.reg(first, INT), *carried.values()]) as turn:
+        first = even.start + (-even.start % width if is_tiled else 0)
+        passes = range(first, min(even.stop, block.repeats - 1))
+        scattered = sum(len(c.even) > 1 and not c.is_side_by_side(passes) for c in columns)
+        calls = sum(self._name(position) in VECTORISED for position in range(block.period))
+        pays = _SCATTERED_COST * scattered <= block.period + _CALL_COST * calls
+        return passes if pays and len(passes) >= width * (1 if calls else 2) else range(0)
+
+    def _singly_and_in_lanes(self, lanes: Lanes, passes: range, carried: dict[_Key, Reg]) -> None:
+        """Take turns. The other passes run singly, and so do any that the lanes get wrong."""
+        fn, repeats = self.fn, self.block.repeats
+        with fn.loop(0, repeats, values=[fn.reg(passes.start, INT), *carried.values()]) as turn:
             until, *values = turn.values
             carried = self._singly(turn.index, until, dict(zip(carried, values)))
             turn.leave_unless(until < repeats)

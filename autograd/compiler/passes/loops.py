@@ -11,7 +11,7 @@ through a table, so a poor choice of loop costs speed and never changes a result
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,6 +27,8 @@ from autograd.compiler.passes.blocks import (
 )
 from autograd.compiler.passes.dataflow import Dataflow
 from autograd.compiler.passes.repeats import has_better_loops, has_far_more, next_repeat, spelling
+
+_FEW_ROWS = 4
 
 
 def roll(graph: Dataflow, order: Sequence[int]) -> list[Block]:
@@ -80,7 +82,25 @@ def _loops(graph: Dataflow, nodes: Sequence[int], period: int) -> Iterator[tuple
             if not found[1].feeds_itself:
                 yield found
                 return
-    yield shortest or regular_loop(graph, nodes, period)
+    skipped, loop = shortest or regular_loop(graph, nodes, period)
+    more, loop = (not graph.varying[nodes[0]] and _outer_loop(graph, loop)) or (0, loop)
+    yield skipped + more, loop
+
+
+def _outer_loop(graph: Dataflow, loop: Block) -> tuple[int, Block] | None:
+    """A loop over the rows of a matrix, if this one's total starts afresh every so many passes."""
+    inside = set(loop.nodes)
+    for operand in (o for operands in loop.operands for o in operands if o.kind == "memory"):
+        starts = [loop.period * i for i, node in enumerate(operand.nodes) if node not in inside]
+        gaps = [b - a for a, b in pairwise([*starts, len(loop.nodes)])]
+        if len(gaps) > _FEW_ROWS and loop.period < gaps[1] <= MAX_PERIOD:
+            first = int(gaps[0] != gaps[1])
+            rows = len(list(takewhile(gaps[1].__eq__, gaps[first:])))
+            if rows >= _FEW_ROWS:
+                nodes = loop.nodes[starts[first] : starts[first] + rows * gaps[1]]
+                skipped, outer = regular_loop(graph, nodes, gaps[1])
+                return None if outer.feeds_itself else (starts[first] + skipped, outer)
+    return None
 
 
 def _pieces(graph: Dataflow, nodes: Sequence[int], period: int, longest: int) -> list[slice]:
@@ -95,7 +115,8 @@ def _pieces(graph: Dataflow, nodes: Sequence[int], period: int, longest: int) ->
     leaps = np.zeros(passes - 2, bool)
     for args in columns(graph, nodes[: passes * period], period):
         for column in args:
-            if not all(map(graph.constants.__contains__, column[:: passes // 8])):
+            sample = column[:: passes // 8] + column[1 :: passes // 8]
+            if not all(map(graph.constants.__contains__, sample)):
                 leaps |= _leaps(np.diff(column))
     cuts = [0, *(2 + np.flatnonzero(leaps)).tolist(), passes]
     spans = [(i, min(i + longest, b)) for a, b in pairwise(cuts) for i in range(a, b, longest)]
