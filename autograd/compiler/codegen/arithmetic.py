@@ -25,6 +25,8 @@ from autograd.compiler.runtime.steps import Step, StepFunction, Steps
 
 # Optimised code takes several times longer to compile, and gains little outside loops.
 _MAX_OPTIMISED = 3000
+# A loop of this many passes starts a function.
+_ON_ITS_OWN = 256
 
 
 def compile_stages(
@@ -58,7 +60,8 @@ def _functions(blocks: Sequence[Block]) -> Iterator[list[Block]]:
     group: list[Block] = []
     size = 0
     for block in blocks:
-        if group and size + block.period > MAX_STRAIGHT:
+        # After other code's calls, LLVM may leave what a long loop carries on the stack.
+        if group and (size + block.period > MAX_STRAIGHT or block.repeats >= _ON_ITS_OWN):
             yield group
             group, size = [], 0
         group.append(block)

@@ -122,10 +122,7 @@ def _log1p(x: Reg) -> Reg:
 
 def _unless(is_rare: Reg, usual: Reg, rare: Callable[[], Reg]) -> Reg:
     """A branch, which the processor guesses, so that the usual result waits for nothing else."""
-    count = (is_rare if usual.type == DOUBLE else is_rare.reduce("or")).cast("zext", INT)
-    with usual.fn.loop(0, count, values=[usual]) as once:
-        once.values = [rare()]
-    return once.values[0]
+    return usual.fn.rarely(is_rare if usual.type == DOUBLE else is_rare.reduce("or"), rare, usual)
 
 
 def _sine(x: Reg, half_turns: float) -> Reg:

@@ -282,6 +282,17 @@ class Function:
             self.lines.append(f"br label %{label}.end")
         self._start(f"{label}.end")
 
+    def rarely(self, condition: Reg, compute: Callable[[], Reg], otherwise: Reg) -> Reg:
+        """What `compute` gives if the condition holds, which LLVM is told that it seldom does."""
+        label, entry = f"rare{len(self.lines)}", self._block
+        weights = '!prof !{!"branch_weights", i32 1, i32 1000}'
+        self.lines.append(f"br {condition}, label %{label}, label %{label}.end, {weights}")
+        self._start(label)
+        arms = f"[{compute().name}, %{self._block}], [{otherwise.name}, %{entry}]"
+        self.lines.append(f"br label %{label}.end")
+        self._start(f"{label}.end")
+        return self.emit(otherwise.type, f"phi {otherwise.type} {arms}")
+
     @contextmanager
     def while_true(self) -> Iterator[Callable[[Reg], None]]:
         """Repeat the body. It is given a function that leaves the loop unless a condition holds."""
