@@ -40,6 +40,11 @@ def _recorder(items: Iterable[Any]) -> Any:
     return current if matters else None
 
 
+def is_scalar(x: Any) -> bool:
+    """Whether this is a number that float64 can stand for, or any kind of Value."""
+    return type(x) in SCALARS or isinstance(x, Value)
+
+
 def is_live(x: Any) -> bool:
     """Whether this is a tracked number of a run that is still going on."""
     return type(x) is Tracked and x.recorder.is_live
@@ -95,7 +100,21 @@ def leave_arm() -> None:
 def can_merge(recorder: Any, items: Sequence[Any]) -> bool:
     """Whether one number or node may stand for whichever of these is chosen."""
     kinds = set(map(type, items))
-    return kinds <= SCALARS and (recorder.may_merge or kinds.isdisjoint((Value, Parameter)))
+    if kinds <= SCALARS:
+        return recorder.may_merge or kinds.isdisjoint((Value, Parameter))
+    kind = kinds.pop()  # a subclass will do, if its instances have nothing that a node lacks
+    is_subclass = not kinds and issubclass(kind, Value) and kind._data is Value._data
+    return is_subclass and recorder.may_merge and not any(map(vars, items))
+
+
+def as_class(node: Any, kind: type) -> Any:
+    """The same node as an instance of the user's subclass, if `kind` is one."""
+    if kind in SCALARS:
+        return node
+    twin: Any = object.__new__(kind)
+    for name in Value.__slots__:
+        setattr(twin, name, getattr(node, name, None))
+    return twin
 
 
 def merge(condition: Any, a: Any, b: Any) -> Any:
@@ -109,7 +128,7 @@ def _chosen(condition: Any, a: Any, b: Any) -> Any:
     if type(condition) is not Tracked:
         return a if condition else b
     if isinstance(a, Value) or isinstance(b, Value):
-        return Value.apply(ops.choose, (condition, a, b))
+        return as_class(Value.apply(ops.choose, (condition, a, b)), type(a))
     return condition.recorder.track(
         ops.choose, (condition, a, b), untracked(a if condition.number else b)
     )

@@ -148,6 +148,12 @@ class Rewriter(ast.NodeTransformer):
             return node
         return _call("item", node.value, node.slice, at=node)
 
+    def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
+        self.generic_visit(node)
+        if node.attr == "dtype" and isinstance(node.ctx, ast.Load):
+            node.value = _call("as_numbers", node.value, at=node.value)
+        return node
+
     def visit_Assign(self, node: ast.Assign) -> ast.AST:
         self.generic_visit(node)
         target, *others = node.targets

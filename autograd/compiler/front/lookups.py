@@ -12,9 +12,10 @@ import numpy.random
 from autograd import ieee, ops
 from autograd.arrays.scalar_array import ScalarArray, scalar_array
 from autograd.compiler.front.choices import (
-    SCALARS,
+    as_class,
     can_merge,
     is_live,
+    is_scalar,
     leave_arm,
     merge,
     standing_for,
@@ -110,7 +111,7 @@ def _can_pick_from(recorder: Any, table: Any, holder: Any) -> bool:
     if type(table) not in kinds or not len(table):
         return False
     level = [table]
-    while type(level[0]) not in SCALARS:
+    while not is_scalar(level[0]):
         shapes = {(type(row), len(row)) if hasattr(row, "__len__") else None for row in level}
         if len(shapes) > 1 or not isinstance(level[0], (list, tuple, np.ndarray)):
             return False
@@ -118,14 +119,14 @@ def _can_pick_from(recorder: Any, table: Any, holder: Any) -> bool:
             return False
         level = [entry for row in level for entry in row]
     # A table that the function made could change while a picked row is still in use.
-    stays = type(table[0]) in SCALARS or type(table) is PickedRow or id(holder) in recorder.watched
+    stays = is_scalar(table[0]) or type(table) is PickedRow or id(holder) in recorder.watched
     return (stays or isinstance(table, np.ndarray)) and can_merge(recorder, level)
 
 
 def _picked(items: Sequence[Any], position: Tracked, choose: Callable[[], Any]) -> Any:
     real = items[int(position.number) % len(items)]
-    if type(real) in SCALARS:
-        result = ops.pick.apply([position, *items])
+    if is_scalar(real):
+        result = as_class(ops.pick.apply([position, *items]), type(real))
         if type(result) is Tracked:
             result.number = untracked(real)
         return standing_for(result, choose, items)

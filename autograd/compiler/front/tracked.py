@@ -51,6 +51,13 @@ def untracked(x: Any) -> Any:
     return x.number if type(x) is Tracked else x
 
 
+def numbers_of(array: Any) -> Any:
+    """An array of tracked numbers as an ordinary one."""
+    if array.dtype != object:
+        return array
+    return np.array(list(map(untracked, array.flat))).reshape(array.shape)
+
+
 class Use(NamedTuple):
     """A use of a number that has no op, and what to write instead if it makes too many paths."""
 

@@ -35,7 +35,7 @@ from autograd.compiler.front.lookups import PickedRow, index_in, item, store
 from autograd.compiler.front.plain_array import PlainArray
 from autograd.compiler.front.recording import instruction
 from autograd.compiler.front.rewrite import rewritten
-from autograd.compiler.front.tracked import EXACT, Tracked, pinned, untracked
+from autograd.compiler.front.tracked import EXACT, Tracked, numbers_of, pinned, untracked
 from autograd.engine import Value
 from autograd.listening import listener
 from autograd.nests import holds_values
@@ -44,8 +44,8 @@ from autograd.parameter import Parameter
 
 # The hooks that `expressions` writes calls of, and what the rest of the compiler uses.
 __all__ = [
-    "UNMERGED", "PickedRow", "UndecidedError", "as_typed", "callee", "conditional", "count", "find",
-    "holder", "item", "merged", "operand", "same", "store", "sum_of_products",
+    "UNMERGED", "PickedRow", "UndecidedError", "as_numbers", "as_typed", "callee", "conditional",
+    "count", "find", "holder", "item", "merged", "operand", "same", "store", "sum_of_products",
 ]  # fmt: skip
 
 _ROUNDINGS = int, math.floor, math.ceil, math.trunc, round
@@ -76,6 +76,8 @@ def find(function: Any) -> Any:
         return MethodType(listener().callee(function.__func__), function.__self__)
     if kind is BuiltinMethodType and function.__qualname__ in ("list.index", "tuple.index"):
         return functools.partial(index_in, function.__self__)
+    if kind is BuiltinMethodType and function.__qualname__ == "ScalarArray.tolist":
+        return lambda: _as_python(function())
     if kind is functools.partial:
         return functools.partial(find(function.func), *function.args, **function.keywords)
     if str(getattr(function, "__module__", "")).partition(".")[0] == "numpy" and kind is not type:
@@ -126,8 +128,23 @@ def as_typed(item: Any) -> Any:
     merge = getattr(listener(), "merges", {}).get(id(item))
     if merge and not merge[2]:
         return listener().original(item)
-    is_plain = type(item) is PlainArray or (type(item) is ScalarArray and not holds_values(item))
+    is_plain = type(item) is PlainArray or _is_of_numbers(item)
     return item.view(np.ndarray) if is_plain else item
+
+
+def as_numbers(item: Any) -> Any:
+    """For `item.dtype`: an array of tracked numbers is one of objects only while it is recorded."""
+    return numbers_of(item) if _is_of_numbers(item) else item
+
+
+def _is_of_numbers(item: Any) -> bool:
+    return type(item) is ScalarArray and not holds_values(item)
+
+
+def _as_python(item: Any) -> Any:
+    if type(item) is list:
+        return list(map(_as_python, item))
+    return item.item() if isinstance(item, np.generic) else item
 
 
 def same(a: Any, b: Any) -> bool:
@@ -161,7 +178,10 @@ def _numpy(function: Callable[..., Any], *args: Any, **options: Any) -> Any:
             array = given[0].copy() if function is np.array else given[0]
             is_float = all(isinstance(x, float) for x in array.flat)
             return array if dtype is None or is_float else array.astype(float)
-    return function(*given, **options)
+    result = function(*given, **options)
+    if function in (np.zeros_like, np.ones_like) and _is_of_numbers(result) and given:
+        result[...] = function(as_numbers(given[0]), *given[1:], **options)  # objects would be ints
+    return result
 
 
 def _as_array(arg: Any) -> Any:

@@ -16,6 +16,9 @@ from autograd.compiler.validity.names import Kind, Use, all_names, uses
 from autograd.compiler.validity.trust import Origin
 from autograd.compiler.validity.watches import Fields, Name, Watch
 
+# A subclass of Value that sets these has touched no Value from outside, and read no graph.
+_OF_A_NEW_VALUE = frozenset({"grad", "_children", "_local_grads"})
+
 
 class FunctionWalk:
     """The part of a walk that reads code. It leaves the objects that it finds in `_pending`.
@@ -101,6 +104,10 @@ class FunctionWalk:
         elif use.kind is Kind.FREE and use.name in cells:
             [item] = self._watch(Fields([cells[use.name]], ["cell_contents"], where))
         elif use.kind is Kind.ATTRIBUTE:
+            starts_self = use.is_store and use.is_on_self and function.__name__ == "__init__"
+            if starts_self and use.name in _OF_A_NEW_VALUE:
+                self._names.setdefault(use.name, where)  # it may be a property
+                return
             attributes = [use.name]
             self._assigns_attributes |= use.is_store
         elif use.kind is Kind.IMPORT:

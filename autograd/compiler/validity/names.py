@@ -82,12 +82,18 @@ def _own_uses(code: CodeType, lines: tuple[tuple[int, int, int | None], ...]) ->
         chain = None
         if kind := _KINDS.get(step.opname):
             is_store = step.opname.startswith(("STORE", "DELETE"))
-            found.append(Use(kind, str(step.argval), [], is_store, line))
+            is_on_self = kind is Kind.ATTRIBUTE and _loads_self(steps[i - 1])
+            found.append(Use(kind, str(step.argval), [], is_store, line, is_on_self))
             if kind in (Kind.GLOBAL, Kind.FREE) and not is_store:
                 chain = found[-1].attributes
             if kind is Kind.GLOBAL and step.argval in ("getattr", "hasattr"):
                 found[-1] = _with_literal(found[-1], steps[i + 1 : i + 9])
     return found
+
+
+def _loads_self(step: dis.Instruction) -> bool:
+    """From Python 3.13, one instruction may load two variables."""
+    return "LOAD_FAST" in step.opname and step.argrepr.rpartition(" ")[2] == "self"
 
 
 def _with_literal(use: Use, steps: list[dis.Instruction]) -> Use:

@@ -43,6 +43,10 @@ class Watch:
         """The things as they are now."""
         raise NotImplementedError
 
+    def holders(self) -> Sequence[Any]:
+        """The objects that hold them."""
+        return self.owners
+
     def holds(self) -> bool:
         """Whether they are as they were."""
         now, was = self.read(), self.was
@@ -115,15 +119,15 @@ class Fields(Watch):
         super().__init__([] if is_weak else objects, where)
         self.is_announced = all(isinstance(item, Announcing) for item in objects)
 
-    def _objects(self) -> Sequence[Any]:
+    def holders(self) -> Sequence[Any]:
         return self.owners or [reference() for reference in self._references]
 
     def read(self) -> list[Any]:
-        return [_field(item, name) for item in self._objects() for name in self._names]
+        return [_field(item, name) for item in self.holders() for name in self._names]
 
     def add_to(self, comparison: Comparison) -> bool:
         comparison.keep((self.owners, self.read()))
-        for item in self._objects():
+        for item in self.holders():
             comparison.fields(item, type(item).__basicsize__)
             if "__dict__" in self._names:
                 comparison.dict_of(item)
