@@ -4,6 +4,7 @@ function    the decorator, which picks a path or records a new one
 forms       takes arguments and results apart, and puts them together exactly as they were
 paths       runs one recording, and builds its result
 nodes       joins that result to the eager graph
+leftovers   clears up after a recorded run that could not be kept
 """
 
 from autograd.compiler.jit.function import Jitted, jit

@@ -9,17 +9,20 @@ A transform turns lists into arrays. A jitted function must get and give what th
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from operator import is_
 from types import MethodType
 from typing import Any
 
 import numpy as np
 
+from autograd import ops
 from autograd.arrays.scalar_array import ScalarArray, scalar_array
 from autograd.compiler.front import twins
 from autograd.compiler.front.recorder import Recorder
-from autograd.compiler.front.tracked import Tracked, untracked
+from autograd.compiler.front.recording import LEAF
+from autograd.compiler.front.tracked import Carrier, Tracked, numbers_of, untracked
 from autograd.engine import Value
 from autograd.parameter import Parameter
 
@@ -37,10 +40,11 @@ class Contents:
     Attributes:
         arrays: The arrays of numbers.
         containers: Each container, after those inside it.
-        others: The objects that are not taken apart, and the classes of those that are.
+        others: The objects that are not taken apart.
+        classes: The user's own classes, of those that are and of the Values.
     """
 
-    __slots__ = ("arrays", "containers", "numbers", "others", "values")
+    __slots__ = ("arrays", "classes", "containers", "numbers", "others", "values")
     # In NumPy 1, an item of a narrow array widens in arithmetic where the array itself would not.
     _item_types = _NUMBERS if np.__version__ >= "2" else {np.float64, np.int64, np.bool_}
 
@@ -50,6 +54,7 @@ class Contents:
         self.values: list[Any] = []
         self.others: list[Any] = []
         self.containers: list[Any] = []
+        self.classes: set[type] = set()
 
     def add(self, item: Any) -> Form:
         """Take in a nest, and return its form."""
@@ -69,8 +74,12 @@ class Contents:
             form = kind, self._add_all(list(item.values())), tuple(item)
         elif (kind is np.ndarray or kind is ScalarArray) and item.dtype == object:
             form = kind, self._add_all(_items(item)), item.shape
+        elif issubclass(kind, Value) and kind is not Carrier:
+            self.classes.add(kind)
+            self.values.append(item)
+            return kind
         elif dataclasses.is_dataclass(kind) or (isinstance(item, tuple) and hasattr(kind, "_make")):
-            self.others.append(kind)
+            self.classes.add(kind)
             names = () if isinstance(item, tuple) else _names(item)
             form = kind, self._add_all(_items(item)), names
         else:
@@ -111,28 +120,59 @@ class Contents:
 class Results(Contents):
     """What a recorded run returned, where tracked numbers stand for numbers.
 
+    Args:
+        given: The containers in the run's arguments.
+        values: How many Values they hold.
+
     Attributes:
         are_lasting: Whether `others` would be the same objects in the next run.
     """
 
     _item_types = _NUMBERS
 
-    def __init__(self, recorder: Recorder, originals: dict[int, Any]) -> None:
+    def __init__(self, recorder: Recorder, given: Sequence[Any], values: int) -> None:
         super().__init__()
-        self._recorder, self._originals, self.are_lasting = recorder, originals, True
+        self._recorder, self.are_lasting = recorder, True
+        self.containers += given
+        self._places: dict[int, int] = {}
+        self._placed = 0
+        self._given_values = range(recorder.recording.inputs - values, recorder.recording.inputs)
 
     def add(self, item: Any) -> Form:
+        for place in range(self._placed, len(self.containers)):
+            self._places[id(self.containers[place])] = place
+        self._placed = len(self.containers)
+        if id(item) in self._places:  # an argument, or a container that is returned twice
+            return is_, self._places[id(item)]
+        if isinstance(item, Value) and id(item) in self._recorder.merges and self._may_be_old(item):
+            item = self._recorder.original(item)
         if isinstance(item, ScalarArray) and not any(isinstance(x, Value) for x in item.flat):
             self.arrays.append(item)
+            self.containers.append(item)
             return np.number, numbers_of(item).dtype, item.shape
         item = twins.as_typed(item)
         if type(item) is Tracked:
             self.numbers.append(item)
             return type(item.number)
-        if id(item) in self._recorder.watched and id(item) not in self._originals:
+        if id(item) in self._recorder.watched:
             return self._add_other(item)  # the very list that the surroundings hold
         is_picked: bool = type(item) is twins.PickedRow
         return super().add(item[:] if is_picked else item)
+
+    def _may_be_old(self, choice: Value) -> bool:
+        """Whether it may stand for a Value that the caller has, as `weights[i]` does."""
+        recording = self._recorder.recording
+        slots, seen = [self._recorder.slot(choice)], set()
+        while slots and not self._recorder.refusal:
+            slot = slots.pop()
+            if slot in recording.captured or slot in self._given_values:
+                return True
+            if slot not in seen and (op := recording.ops[slot]) in (ops.choose, ops.pick, LEAF):
+                seen.add(slot)
+                slots += recording.args[
+                    recording.ends[slot] + (op is not LEAF) : recording.ends[slot + 1]
+                ]
+        return self._recorder.refusal is not None
 
     def _add_all(self, items: Sequence[Any]) -> tuple[Form, ...]:
         return tuple(map(self.add, items))
@@ -143,35 +183,28 @@ class Results(Contents):
         return super()._add_other(item)
 
 
-def numbers_of(array: Any) -> Any:
-    """An array of tracked numbers as an ordinary one."""
-    if array.dtype != object:
-        return array
-    return np.array(list(map(untracked, array.flat))).reshape(array.shape)
-
-
 def build(
     form: Form,
     numbers: Iterator[Any],
     arrays: Iterator[Any],
     values: Iterator[Any],
     others: Iterator[Any],
-    made: Callable[[Any], None] = lambda container: None,
+    made: list[Any],
 ) -> Any:
-    """The nest of this form. `made` is told of each container, after those inside it."""
+    """The nest of this form. Each container joins those in `made`, after those inside it."""
     if type(form) is not tuple:
-        return next(values if form in _VALUES else numbers)
+        return next(numbers if form in _NUMBERS else values)
     kind = form[0]
     if kind is object:
         return next(others)
+    if kind is is_:
+        return made[form[1]]
     if kind is np.number:
-        made(nest := next(arrays))
-        return nest
-    if kind not in (list, tuple, dict, np.ndarray, ScalarArray):
-        next(others)  # its class
+        made.append(next(arrays))
+        return made[-1]
     items = [build(part, numbers, arrays, values, others, made) for part in form[1]]
     if kind is list or kind is tuple:
-        nest = kind(items)
+        nest: Any = kind(items)
     elif kind is dict:
         nest = dict(zip(form[2], items))
     elif issubclass(kind, np.ndarray):
@@ -180,7 +213,7 @@ def build(
         nest = kind._make(items)
     else:  # its __init__ has had its turn
         _set_attributes(nest := object.__new__(kind), form[2], items)
-    made(nest)
+    made.append(nest)
     return nest
 
 
@@ -189,7 +222,9 @@ class Copies:
 
     Attributes:
         nest: The copy.
-        originals: By the id of each new container, the one that it stands for.
+        containers: The new containers, in the order of `Contents.containers`.
+        originals: By the id of each, the one that it stands for.
+        are_compared: Whether the function has asked if one of them `is` something.
     """
 
     def __init__(self, form: Form, given: Contents, recorder: Recorder) -> None:
@@ -199,15 +234,23 @@ class Copies:
             scalar_array([next(rest) for _ in range(a.size)], a.shape) if a.size else a
             for a in given.arrays
         ]
-        self._copies: list[Any] = []
+        self.containers: list[Any] = []
         values, others = iter(given.values), iter(given.others)
-        self.nest = build(form, iter(numbers), iter(arrays), values, others, self._copies.append)
-        self.originals = dict(zip(map(id, self._copies), given.containers))
-        self._before = list(map(_state, self._copies))
+        self.nest = build(form, iter(numbers), iter(arrays), values, others, self.containers)
+        self.originals = dict(zip(map(id, self.containers), given.containers))
+        self._before = list(map(_state, self.containers))
+        self.are_compared = False
+        for copy, original in zip(self.containers, given.containers):
+            if copy is not original:
+                recorder.merges[id(copy)] = copy, partial(self._compared, original), True
+
+    def _compared(self, original: Any) -> Any:
+        self.are_compared = True
+        return original
 
     def changed(self) -> list[Any]:
         """The copies that the function has changed."""
-        pairs = zip(self._copies, map(_state, self._copies), self._before)
+        pairs = zip(self.containers, map(_state, self.containers), self._before)
         return [
             x for x, now, then in pairs if len(now) != len(then) or not all(map(is_, now, then))
         ]

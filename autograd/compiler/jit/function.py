@@ -7,14 +7,16 @@ import sys
 import weakref
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
+from operator import is_
 from types import MethodType
 from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar
 
 from autograd.compiler.cache import Cache, Entry, Result
 from autograd.compiler.errors import Refusal
 from autograd.compiler.front.recorder import Recorder
-from autograd.compiler.front.tracked import Retry, untracked
-from autograd.compiler.jit.forms import Contents, Copies, Form, Results, build, numbers_of
+from autograd.compiler.front.tracked import Retry, numbers_of, untracked
+from autograd.compiler.jit.forms import Contents, Copies, Form, Results, build
+from autograd.compiler.jit.leftovers import Leftovers
 from autograd.compiler.jit.nodes import Parents
 from autograd.compiler.jit.paths import MISSED, Path
 from autograd.edges import collector_paused
@@ -36,6 +38,7 @@ _CHANGES_ARGUMENT = (
     "move the change out to the caller, or decorate a function that makes the container itself",
 )
 _NO_VALUES = Parents([])
+_OWN = "_cache", "_calls", "_function", "_last_values", "_op", "_transformed"
 
 
 class Stats(NamedTuple):
@@ -53,6 +56,7 @@ class Stats(NamedTuple):
 class Jitted(Generic[Params, Returned]):
     """A function that runs as native code where it can. Make one with `jit`."""
 
+    __slots__ = ("__dict__", "__weakref__", *_OWN)
     _reads = ("_function",)
 
     def __init__(self, function: Callable[Params, Returned]) -> None:
@@ -78,13 +82,16 @@ class Jitted(Generic[Params, Returned]):
             return self._plainly(_HUGE, args, options)
         key = form, bool(options), not listeners or listener().keeps_graph
         # A Value among the roots tells the check that the function is given some.
-        roots = [self._function, *given.others, *[_ANY_VALUE] * bool(given.values)]
+        roots = [self._function, *given.others, *given.classes, *[_ANY_VALUE] * bool(given.values)]
         entry = cache.find(key, roots, tuple)
         if entry is None or entry.refusal or entry.is_spoiled:
             return self._plainly((entry and entry.refusal) or cache.reason, args, options)
-        values, aliases = self._parents(given.values), _aliases(given.values, entry)
+        values = self._parents(given.values)
+        aliases = _aliases(given.values, entry.value_ids) if given.values else None
         for choices, (_, path) in reversed(list(entry.paths.items())):
-            result = path.run(given, values, self._op) if path.aliases == aliases else MISSED
+            if path.aliases != (aliases, *_containers(given, entry, len(path.aliases) > 1)):
+                continue
+            result = path.run(given, values, self._op)
             if result is not MISSED:
                 if len(entry.paths) > 1:  # it is tried first next time
                     entry.paths[choices] = entry.paths.pop(choices, (_, path))
@@ -95,7 +102,11 @@ class Jitted(Generic[Params, Returned]):
         cache.make_room(entry)
         with collector_paused():  # until the recorded run's graph has been dropped
             run = _RecordedCall(self._function, args, options, form, given, entry, aliases)
-            cache.record(entry, roots, run.recorded, run.plainly, tuple)
+            try:
+                cache.record(entry, roots, run.recorded, run.plainly, tuple)
+            finally:
+                if entry.refusal or entry.is_spoiled or run.path is None:
+                    run.clear_up()
             if run.path is not None and any(run.path is x for _, x in list(entry.paths.values())):
                 result = run.path.run(given, values, self._op)
                 run.result = run.result if result is MISSED else result
@@ -113,7 +124,8 @@ class Jitted(Generic[Params, Returned]):
     def _parents(self, values: list[Value]) -> Parents:
         """Weights that are passed again and again are looked over only once."""
         parents = self._last_values
-        if parents.vector.values != values:
+        last = parents.vector.values
+        if len(last) != len(values) or not all(map(is_, last, values)):  # == may be patched
             parents = Parents(values)
             self._last_values = _NO_VALUES if parents.computed else parents
         return parents
@@ -149,7 +161,25 @@ class Jitted(Generic[Params, Returned]):
         return Stats(self._calls[None], reasons.total(), dict(+reasons))
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
-        return self if instance is None else MethodType(self, instance)
+        function = self._function
+        binds = hasattr(type(function), "__get__") and type(function) not in (
+            staticmethod,
+            MethodType,
+        )
+        return MethodType(self, instance) if binds and instance is not None else self
+
+    # Any other attribute is the function's, where a change to it is noticed.
+
+    def __getattr__(self, name: str) -> Any:
+        if _is_own(name):
+            raise AttributeError(f"a jitted function has no attribute {name!r}")
+        return getattr(self._function, name)
+
+    def __setattr__(self, name: str, item: Any) -> None:
+        if _is_own(name):
+            object.__setattr__(self, name, item)
+        else:
+            setattr(self._function, name, item)
 
     def __repr__(self) -> str:
         return f"jit({self._op.name})"
@@ -165,15 +195,22 @@ class Jitted(Generic[Params, Returned]):
 _ANY_VALUE = Value(0.0)
 
 
-def _aliases(values: Sequence[Value], entry: Entry) -> Hashable:
-    """Which given Values are given twice, or can also be reached by a name."""
-    if not values:
+def _is_own(name: str) -> bool:
+    return name in _OWN or name.startswith("__")
+
+
+def _aliases(items: Sequence[object], in_reach: set[int] | frozenset[int]) -> Hashable:
+    """Which of these are given twice, or can also be reached by a name."""
+    last = dict(zip(map(id, items), range(len(items))))
+    named = in_reach.intersection(last)
+    if len(last) == len(items) and not named:
         return None
-    last = dict(zip(map(id, values), range(len(values))))
-    named = entry.value_ids.intersection(last)
-    if len(last) == len(values) and not named:
-        return None
-    return tuple([key if key in named else -last[key] for key in map(id, values)])
+    return tuple([key if key in named else -last[key] for key in map(id, items)])
+
+
+def _containers(given: Contents, entry: Entry, are_compared: bool) -> tuple[Hashable, ...]:
+    """The same for containers. A batch may hold a row twice, and few functions can tell."""
+    return (_aliases(given.containers, entry.reach.seen),) if are_compared else ()
 
 
 class _RecordedCall:
@@ -194,7 +231,8 @@ class _RecordedCall:
         aliases: Hashable,
     ) -> None:
         self._function, self._args, self._options = function, args, options
-        self._form, self._given, self._reach, self._aliases = form, given, entry.reach, aliases
+        self._form, self._given, self._entry, self._aliases = form, given, entry, aliases
+        self._reach, self._copies = entry.reach, list[Copies]()
         self._keeps_graph = listener().keeps_graph
         self.result: Any = None
         self.path: Path | None = None
@@ -206,19 +244,30 @@ class _RecordedCall:
     def recorded(self, recorder: Recorder) -> Result:
         recorder.keeps_graph, recorder.catches = self._keeps_graph, True  # so may its caller
         copies = Copies(self._form, self._given, recorder)
+        self._reach, self._copies = self._entry.reach, [copies]
         recorder.watched = self._reach.seen | copies.originals.keys()
-        recorder.choose(self._aliases)
         args, options = copies.nest if self._options else (copies.nest, {})
         result = recorder.callee(self._function)(*args, **options)
         self._pass_on_changes(copies, recorder)
 
-        results = Results(recorder, copies.originals)
+        results = Results(recorder, copies.containers, len(self._given.values))
+        aliases = self._aliases, *_containers(self._given, self._entry, copies.are_compared)
+        recorder.choose(aliases)
         form = results.add(result)
         numbers, arrays = map(untracked, results.numbers), map(numbers_of, results.arrays)
-        self.result = build(form, numbers, arrays, iter(results.values), iter(results.others))
+        values, others = iter(results.values), iter(results.others)
+        self.result = build(form, numbers, arrays, values, others, self._given.containers[:])
         self._refuse_extras(results, recorder)
-        self.path = Path(recorder.recording, self._given, form, results, self._aliases)
+        self.path = Path(recorder.recording, self._given, form, results, aliases)
         return self.path, results.scalars()
+
+    def clear_up(self) -> None:
+        """Leave plain numbers in whatever the run returned or changed."""
+        for copies in self._copies:
+            watches = self._reach.watches + self._reach.stores
+            changed = [watch.holders() for watch in watches if not watch.holds()]
+            left = self.result, self._given.containers, changed
+            self.result = Leftovers(copies.originals).cleared(left)[0]
 
     def _pass_on_changes(self, copies: Copies, recorder: Recorder) -> None:
         if changed := copies.changed():
@@ -238,11 +287,21 @@ class _RecordedCall:
                 what, "return Values and numbers, in lists, tuples, dicts or dataclasses"
             )
         named, given = self._reach.attributes, self._given.values
-        is_read = given and (self._reach.reads_graph or any(named & vars(x).keys() for x in given))
+        is_read = given and (self._reach.reads_graph or any(named & _extras(x) for x in given))
+        is_read = is_read or any(
+            not callable(getattr(kind, name, len))  # one instance may come to have its own
+            for kind in self._given.classes
+            if issubclass(kind, Value)
+            for name in named
+        )
         made = [x for x in results.values if id(x) not in recorder.outside]
-        if is_read or any(vars(x).keys() - {"label"} or untracked(x.grad) for x in made):
+        if is_read or any(_extras(x) or untracked(x.grad) for x in made):
             what = "the use of a Value's own attributes, in an argument or a result"
             recorder.refuse(what, "move that out to the caller")
+
+
+def _extras(value: Value) -> set[str]:
+    return {*vars(value), *value._subclass_slots()} - {"label", "grad"}
 
 
 def jit(function: Callable[Params, Returned]) -> Jitted[Params, Returned]:

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from autograd.compiler.front.choices import as_class
 from autograd.edges import Edges
 from autograd.engine import Value, new_node
 from autograd.operation import Op
@@ -66,10 +67,11 @@ class Call(Edges):
         self.groups, self._first, self._gradients = groups, first, gradients
         self._results: list[weakref.ref[Value]] = []
 
-    def results(self, op: Op, numbers: Sequence[float]) -> list[Value]:
-        """A node for each of these numbers."""
+    def results(self, op: Op, numbers: Sequence[float], classes: Sequence[type]) -> list[Value]:
+        """A node for each of these numbers, in these classes."""
         hub = new_node(0.0, op, self, None, None, None)
         nodes = [new_node(x, op, _Result(hub, i), None, None, None) for i, x in enumerate(numbers)]
+        nodes = list(map(as_class, nodes, classes))
         self._results = list(map(weakref.ref, nodes))
         return nodes
 
@@ -90,7 +92,7 @@ class Call(Edges):
             group.vector.add_to_grads(grads)
         if len(self._results) > 1:  # one result may have been computed from another
             for result, grad in zip(self._results, found[-1].tolist()):
-                if grad and (node := result()) is not None:
+                if (node := result()) is not None:
                     node.grad = grad
 
 
@@ -125,10 +127,8 @@ class _Result(Edges):
         return (self._hub,)
 
     def send(self, upstream: Any) -> None:
-        if self._hub.grad:
-            self._hub.grad[self._position] = upstream
-        else:
-            self._hub.grad = {self._position: upstream}
+        sent = self._hub.grad = self._hub.grad or {}
+        sent[self._position] = sent.get(self._position, 0.0) + upstream  # a copy has the same edges
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Edges:
         return Edges([copy.deepcopy(parent, memo) for parent in self.parents], self.local_grads)

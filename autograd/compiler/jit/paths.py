@@ -11,9 +11,10 @@ import numpy as np
 from autograd import ops
 from autograd.compiler.codegen.captured import in_memory_order
 from autograd.compiler.front import recording as steps
+from autograd.compiler.front.choices import as_class
 from autograd.compiler.front.recording import Recording
-from autograd.compiler.front.tracked import untracked
-from autograd.compiler.jit.forms import Contents, Form, Results, build, numbers_of
+from autograd.compiler.front.tracked import numbers_of, untracked
+from autograd.compiler.jit.forms import Contents, Form, Results, build
 from autograd.compiler.jit.nodes import Array, Call, Parents
 from autograd.compiler.runners import OneCall
 from autograd.engine import Value
@@ -30,11 +31,17 @@ class Path:
     recording: Its inputs and outputs are in the order of `Contents.scalars`.
     given: The arguments that it was recorded on.
     form, results: What the function returned.
-    aliases: Which of the given Values the function could also reach in another way.
+    aliases: Which of the given Values the function could also reach in another way, and if
+        it matters, which of the given containers.
     """
 
     def __init__(
-        self, recording: Recording, given: Contents, form: Form, results: Results, aliases: Hashable
+        self,
+        recording: Recording,
+        given: Contents,
+        form: Form,
+        results: Results,
+        aliases: tuple[Hashable, ...],
     ) -> None:
         self._recording, self._form, self.aliases = recording, form, aliases
         self._given = [(len(given.numbers),), *(array.shape for array in given.arrays)]
@@ -42,6 +49,7 @@ class Path:
         self._kinds = [type(untracked(x)) for x in results.numbers]
         self._arrays = [(numbers_of(array).dtype, array.shape) for array in results.arrays]
         self._labels = [x.label for x in results.values]
+        self._classes = list(map(type, results.values))
         self._others = results.others
 
     @cached_property
@@ -58,6 +66,10 @@ class Path:
         self._leaves = [slot for slot, op in kinds.items() if op is steps.LEAF]
         outside = steps.LEAF, steps.INPUT, steps.CAPTURED
         self._nodes = [slot for slot, op in kinds.items() if op not in outside]
+
+        class_of = dict(zip(self._slots, self._classes))
+        self._node_classes = [class_of[slot] for slot in self._nodes]
+        self._leaf_classes = [class_of[slot] for slot in self._leaves]
 
         slot_of = {id(value): slot for slot, value in recording.captured.items()}
         self._captured = Parents(in_memory_order(recording.captured.values()))
@@ -92,7 +104,8 @@ class Path:
         numbers, arrays = found[0].tolist(), found[1 : len(self._arrays) + 1]
         for i, kind in enumerate(self._kinds):
             if kind is not float:
-                if issubclass(kind, (int, np.integer)) and not abs(numbers[i]) < 2**53:
+                is_whole = abs(numbers[i]) < 2**53 and numbers[i].is_integer()  # not so 2 ** -1
+                if not is_whole and issubclass(kind, (int, np.integer)):
                     return MISSED
                 numbers[i] = kind(numbers[i])
         for i, (dtype, _) in enumerate(self._arrays):
@@ -100,14 +113,21 @@ class Path:
                 return MISSED
             arrays[i] = np.asarray(arrays[i], dtype)
         results = self._values(given, values, data, found[len(arrays) + 1 :], op)
-        return build(self._form, iter(numbers), iter(arrays), iter(results), iter(self._others))
+        return build(
+            self._form,
+            iter(numbers),
+            iter(arrays),
+            iter(results),
+            iter(self._others),
+            given.containers[:],
+        )
 
     def _values(
         self, given: Contents, values: Parents, data: Any, found: Sequence[Array], op: Op
     ) -> list[Value]:
         if not self._slots:
             return []
-        leaves = list(map(Value, found[1].tolist()))
+        leaves = list(map(as_class, map(Value, found[1].tolist()), self._leaf_classes))
         made = dict(zip(self._leaves, leaves))
         if self._nodes:
             # The arguments and weights may have changed by the time that this is called.
@@ -117,7 +137,7 @@ class Path:
                 return self._runner.run_again([*kept, seeds])[-4:]
 
             call = Call([values, self._captured, Parents(leaves)], found[2:], gradients)
-            made.update(zip(self._nodes, call.results(op, found[0].tolist())))
+            made.update(zip(self._nodes, call.results(op, found[0].tolist(), self._node_classes)))
         results, recording = [], self._recording
         for slot, label in zip(self._slots, self._labels):
             if slot not in made:
