@@ -21,7 +21,7 @@ from autograd.compiler.front.choices import (
     standing_for,
 )
 from autograd.compiler.front.plain_array import PlainArray
-from autograd.compiler.front.tracked import EXACT, Retry, Tracked, pinned, untracked
+from autograd.compiler.front.tracked import AS_INDEX, EXACT, Retry, Tracked, pinned, untracked
 from autograd.nests import holds_values
 
 _MOST_ITEMS_TO_PICK_FROM, _MOST_ITEMS_TO_COMPARE = 100_000, 1000
@@ -58,7 +58,7 @@ def item(container: Any, index: Any, is_kept: bool = True) -> Any:
     if not (recorder.is_live and type(index.number) in (int, np.int64)):
         return container[pinned(index)]
     if not _can_pick_from(recorder, container, container):
-        return container[pinned(index)]
+        return container[pinned(index, AS_INDEX)]
     recorder.reads_types = True
     if not recorder.expect((index >= -length) & (index < length)):
         return container[index.number]

@@ -67,6 +67,11 @@ class Use(NamedTuple):
 
 _BARE = Use("a use of the bare number", "use operators and the functions of autograd or NumPy")
 _AS_KEY = Use("an input as the key of a dict or set", "use autograd.take(mapping, key)")
+AS_INDEX = Use(
+    "an input as an index, a slice or a count",
+    "take the rows outside and pass them in, or use autograd.take",
+)
+_NARROW = Use("arithmetic in a type of under 64 bits", "convert it outside, with astype(float)")
 _AS_FLOAT = Use(
     "a call that takes only floats",
     "use the functions of autograd or NumPy, and give an array that is filled dtype=object",
@@ -96,7 +101,10 @@ def _operator(python: Callable[..., Any], record: Callable[..., Any], swap: bool
         if not recorder.is_live:
             return python(other, self.number) if swap else python(self.number, other)
         result = record(recorder, a, b)
-        return python(pinned(a), pinned(b)) if result is None else result
+        if result is not None:
+            return result
+        use = _BARE if EXACT.issuperset((a.__class__, b.__class__)) else _NARROW
+        return python(pinned(a, use), pinned(b, use))
 
     return method
 
@@ -267,7 +275,7 @@ class Tracked(Symbolic):
 
     def __index__(self) -> int:
         index = operator.index(self.number)  # a float raises, and pins nothing
-        pinned(self)
+        pinned(self, AS_INDEX)
         return index
 
     __trunc__ = __int__
