@@ -112,6 +112,11 @@ class Contents:
                 return False
         return True
 
+    @property
+    def burden(self) -> int:
+        """What it costs to take these in, in items of a list. An array's are far cheaper."""
+        return len(self.numbers) + len(self.values) + sum(a.size for a in self.arrays) // 10
+
     def scalars(self) -> list[Any]:
         """The numbers, then those of the arrays, then the Values."""
         return [*self.numbers, *(x for array in self.arrays for x in array.flat), *self.values]

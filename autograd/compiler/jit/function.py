@@ -11,13 +11,14 @@ from operator import is_
 from types import MethodType
 from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar
 
+from autograd import ops
 from autograd.compiler.cache import Cache, Entry, Result
 from autograd.compiler.errors import Refusal
-from autograd.compiler.front.recorder import Recorder
+from autograd.compiler.front.recorder import MAX_OPS, Recorder
 from autograd.compiler.front.tracked import Retry, numbers_of, untracked
 from autograd.compiler.jit.forms import Contents, Copies, Form, Results, build
 from autograd.compiler.jit.leftovers import Leftovers
-from autograd.compiler.jit.nodes import Parents
+from autograd.compiler.jit.nodes import NO_PARENTS, Parents
 from autograd.compiler.jit.paths import MISSED, Path
 from autograd.edges import collector_paused
 from autograd.engine import Value
@@ -37,8 +38,11 @@ _CHANGES_ARGUMENT = (
     "a function that changes its argument",
     "move the change out to the caller, or decorate a function that makes the container itself",
 )
-_NO_VALUES = Parents([])
-_OWN = "_cache", "_calls", "_function", "_last_values", "_op", "_transformed"
+_OVERFED = Refusal(
+    "a function that is given far more numbers than it uses",
+    "take the rows or the batch outside, and pass only those",
+)
+_OWN = "_cache", "_calls", "_function", "_last_values", "_op", "_too_large", "_transformed"
 
 
 class Stats(NamedTuple):
@@ -67,12 +71,15 @@ class Jitted(Generic[Params, Returned]):
         self._cache = Cache(calls_to_pay=8, has_one_layout=False)
         self._calls = Counter[object]()  # by the reason for running in Python, or None
         self._transformed: dict[object, Jitted[..., Any]] = {}
-        self._last_values = _NO_VALUES
+        self._last_values = NO_PARENTS
+        self._too_large = 0  # the id of an argument that is not even worth looking over
 
     def __call__(self, /, *args: Params.args, **options: Params.kwargs) -> Returned:
         if (listeners and listener().is_recording) or (levels and level()):
             self._calls[_INSIDE] += 1
             return listener().callee(self._function)(*args, **options)
+        if self._too_large and self._too_large in map(id, (*args, *options.values())):
+            return self._plainly(_OVERFED, args, options)
         given, cache = Contents(), self._cache
         try:
             form = given.add((args, options) if options else args)
@@ -110,6 +117,8 @@ class Jitted(Generic[Params, Returned]):
             if run.path is not None and any(run.path is x for _, x in list(entry.paths.values())):
                 result = run.path.run(given, values, self._op)
                 run.result = run.result if result is MISSED else result
+        if isinstance(entry.refusal, Refusal) and entry.refusal.what == _OVERFED.what:
+            self._too_large = id(max((*args, *options.values()), key=_burden))
         self._calls[entry.refusal or _RECORDING] += 1
         cache.report()
         return run.result
@@ -127,7 +136,7 @@ class Jitted(Generic[Params, Returned]):
         last = parents.vector.values
         if len(last) != len(values) or not all(map(is_, last, values)):  # == may be patched
             parents = Parents(values)
-            self._last_values = _NO_VALUES if parents.computed else parents
+            self._last_values = NO_PARENTS if parents.computed else parents
         return parents
 
     def _forget_with(self, entry: Entry, key: Hashable, others: Sequence[Any]) -> None:
@@ -195,6 +204,11 @@ class Jitted(Generic[Params, Returned]):
 _ANY_VALUE = Value(0.0)
 
 
+def _burden(argument: object) -> int:
+    (contents := Contents()).add(argument)
+    return contents.burden
+
+
 def _is_own(name: str) -> bool:
     return name in _OWN or name.startswith("__")
 
@@ -243,6 +257,8 @@ class _RecordedCall:
 
     def recorded(self, recorder: Recorder) -> Result:
         recorder.keeps_graph, recorder.catches = self._keeps_graph, True  # so may its caller
+        if sum(array.size for array in self._given.arrays) > MAX_OPS:
+            raise Retry(*_OVERFED[:2])
         copies = Copies(self._form, self._given, recorder)
         self._reach, self._copies = self._entry.reach, [copies]
         recorder.watched = self._reach.seen | copies.originals.keys()
@@ -258,6 +274,10 @@ class _RecordedCall:
         values, others = iter(results.values), iter(results.others)
         self.result = build(form, numbers, arrays, values, others, self._given.containers[:])
         self._refuse_extras(results, recorder)
+        if self._given.burden > 1000 and not self._entry.paths:
+            used = sum(len(args) for op, args in recorder.recording if op is not ops.pick)
+            if self._given.burden > 1000 + 10 * (used + len(results.scalars())):
+                recorder.refuse(*_OVERFED[:2])
         self.path = Path(recorder.recording, self._given, form, results, aliases)
         return self.path, results.scalars()
 
@@ -294,6 +314,8 @@ class _RecordedCall:
             if issubclass(kind, Value)
             for name in named
         )
+        for value in results.values:
+            recorder.slot(value)  # one from outside may have been in no op
         made = [x for x in results.values if id(x) not in recorder.outside]
         if is_read or any(_extras(x) or untracked(x.grad) for x in made):
             what = "the use of a Value's own attributes, in an argument or a result"

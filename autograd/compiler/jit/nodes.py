@@ -47,6 +47,9 @@ class Parents:
         self.vector.write(grads, "grad")
 
 
+NO_PARENTS = Parents([])
+
+
 class Call(Edges):
     """The hidden node's edges.
 
@@ -84,7 +87,7 @@ class Call(Edges):
         return self._gradients(seeds)
 
     def receivers(self) -> Sequence[Any]:
-        return [x for group in self.groups for x in (group, *group.computed)]
+        return [x for group in self.groups if group.vector.values for x in (group, *group.computed)]
 
     def send(self, upstream: Any) -> None:
         found = self.gradients(upstream)

@@ -15,7 +15,7 @@ from autograd.compiler.front.choices import as_class
 from autograd.compiler.front.recording import Recording
 from autograd.compiler.front.tracked import numbers_of, untracked
 from autograd.compiler.jit.forms import Contents, Form, Results, build
-from autograd.compiler.jit.nodes import Array, Call, Parents
+from autograd.compiler.jit.nodes import NO_PARENTS, Array, Call, Parents
 from autograd.compiler.runners import OneCall
 from autograd.engine import Value
 from autograd.operation import Op
@@ -136,7 +136,11 @@ class Path:
             def gradients(seeds: Array) -> Sequence[Array]:
                 return self._runner.run_again([*kept, seeds])[-4:]
 
-            call = Call([values, self._captured, Parents(leaves)], found[2:], gradients)
+            call = Call(
+                [values, self._captured, Parents(leaves) if leaves else NO_PARENTS],
+                found[2:],
+                gradients,
+            )
             made.update(zip(self._nodes, call.results(op, found[0].tolist(), self._node_classes)))
         results, recording = [], self._recording
         for slot, label in zip(self._slots, self._labels):

@@ -580,3 +580,22 @@ def test_without_llvmlite_it_is_the_plain_function():
         assert w.grad == 6 and f(1.0).op == "mul" and "llvmlite" in str(f.stats())
     """
     subprocess.run([sys.executable, "-W", "error", "-c", code], check=True)
+
+
+@pytest.mark.parametrize(
+    "table", [np.ones((2000, 20)), [[1.0] * 20] * 200, np.ones((10**6, 6), "b")]
+)
+def test_a_whole_table_for_the_sake_of_one_row(table):
+    w = Value(2.0)
+    f, rows = ag.jit(lambda table, i: w * table[i][0]), iter(range(5))
+    results = one_warning("pass only those", lambda: f(table, next(rows)))
+    assert [y.data for y in results] == [2] * 5
+    assert [f([[x]], 0).data for x in (1.0, 2.0)] == [2, 4] and f.stats().native == 1
+
+
+def test_the_remedy_for_a_slice_or_a_narrow_type():
+    table, starts = np.arange(100.0), iter(range(70))
+    window = ag.jit(lambda i: table[i : i + 2].sum())
+    assert one_warning("rows outside", lambda: window(next(starts)), 70)[-1] == 139
+    doubled, narrow = ag.jit(lambda x: x * 2), iter(table.astype(np.float32))
+    assert one_warning("astype", lambda: doubled(next(narrow)), 70)[-1] == 138

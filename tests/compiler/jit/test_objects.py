@@ -221,3 +221,9 @@ def test_an_array_keeps_its_type_of_number(dtype):
         assert (is_whole, zeros.dtype, ones.dtype) == (dtype is int, dtype, dtype)
         assert items == [[k, k]] and type(items[0][0]) is dtype
     assert f.stats().native == 2
+
+
+def test_a_weight_that_is_only_returned():
+    w, unused = Value(2.0), ag.Parameter(1.0)
+    f = ag.jit(lambda x: (w * x, unused))
+    assert all(f(x)[1] is unused for x in NUMBERS) and f.stats().native == 3
