@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Hashable, Sequence
+from itertools import chain, repeat
+from operator import is_
 from typing import Any
 
 import numpy as np
@@ -45,7 +47,7 @@ class Program:
         self._cache = Cache(sys.maxsize, not is_final, stacks=() if is_final else (list,))
         self._latest: _Compiled | None = None
         self._latest_map: _Mapped | None = None
-        self._examples = Layout(tuple)
+        self._examples, self._needs_arrays = Layout(tuple), False
         call = _Call(self, examples, options)
         self._examples, self._example_call = call.layout.parts[0], call
         for _ in range(2):  # the first run may fill a cache of the function's own
@@ -63,10 +65,31 @@ class Program:
             return listener().callee(self._function)(*args, **options)
         latest = self._latest
         if latest is not None:
-            result = latest.run(args, options)
+            result = latest.run(self._as_arrays(args) if self._needs_arrays else args, options)
             if result is not None:
                 self._cache.hits += 1
                 return result
+        return self._trying_arrays(self._call_slowly, args, options)
+
+    def _trying_arrays(self, call: Callable[..., Any], args: Sequence[Any], options: Any) -> Any:
+        """A list stands for an array, as in the examples, if the function fails on lists."""
+        if not self._needs_arrays:
+            try:
+                return call(args, options)
+            except (TypeError, AttributeError):
+                if all(map(is_, args, self._as_arrays(args))):
+                    raise
+        result, self._needs_arrays = call(self._as_arrays(args), options), True
+        return result
+
+    def _as_arrays(self, args: Sequence[Any]) -> list[Any]:
+        wanted = [example.kind is np.ndarray for example in self._examples.parts]
+        pairs = zip(args, chain(wanted, repeat(False)))
+        return [
+            np.array(x) if is_array and type(x) in (list, tuple) else x for x, is_array in pairs
+        ]
+
+    def _call_slowly(self, args: Sequence[Any], options: dict[str, Any]) -> Any:
         if holds_values([args, options]):  # native code would drop their gradients
             return self._function(*args, **options)
         self._require_count("the program", args, options)
@@ -106,6 +129,10 @@ class Program:
             if result is not None:
                 self._cache.hits += len(batches[0])
                 return result
+        return self._trying_arrays(self._map_slowly, batches, options)
+
+    def _map_slowly(self, batches: Sequence[Any], options: dict[str, Any]) -> Any:
+        is_listened_to = listener().is_recording or level()
         self._require_count("map", batches, options)
         given = Batches(self._examples, batches, options)
         if is_listened_to or holds_values([batches, options]):

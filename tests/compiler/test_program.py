@@ -164,3 +164,30 @@ def test_dropping_a_program_frees_its_code_at_once(monkeypatch):
         assert not any(code() for code in made)
     finally:
         gc.enable()
+
+
+def test_a_list_stands_for_an_array_only_if_the_function_needs_one():
+    squares = ag.compile(lambda p, k: k * np.sum(p**2), np.zeros(2), 1.0)
+    with pytest.raises((TypeError, ValueError)):
+        squares(["a", "b"], 1.0)
+    for _ in range(3):
+        assert squares([1, 2], 2.0) == squares((2.0, 1.0), 2.0) == 10
+        assert squares.map([[1, 2], [3, 4]], 1.0).tolist() == [5, 25]
+    either = ag.compile(lambda p: np.sum(np.square(2 * p)), np.zeros(2))
+    assert (either([1.0, 2.0]), either(np.array([1.0, 2.0]))) == (10, 20)
+
+
+@pytest.mark.filterwarnings("ignore::autograd.EagerWarning")
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda n: (n * 10**17 + 1) - n * 10**17,
+        lambda n: (n**3 + 1) - n**3,
+        lambda n: (n + 2**53) - 2**53,
+        lambda n: np.sum((n + np.arange(2)) * n) - 2 * n * n,
+    ],
+)
+def test_whole_numbers_stay_exact_past_what_a_float_holds(f):
+    numbers = [0, 1, 3, 1_000_000_001, 2]
+    for run in ag.compile(f, 0), ag.jit(f):
+        assert list(map(run, numbers)) == list(map(f, numbers))

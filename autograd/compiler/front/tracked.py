@@ -111,12 +111,20 @@ def _operator(python: Callable[..., Any], record: Callable[..., Any], swap: bool
 
 def _arithmetic(op: Op, python: Callable[..., Any]) -> tuple[Any, Any]:
     def record(recorder: Any, a: Any, b: Any) -> Any:
+        x, y = untracked(a), untracked(b)
         if op is ops.div or op is ops.pow:
-            return recorder.track_fallible(op, (a, b), python)
-        number = python(untracked(a), untracked(b))
-        if type(number) is np.bool_:  # "or" if they are scalars, but a count inside an array
+            result = recorder.track_fallible(op, (a, b), python)
+        elif type(number := python(x, y)) is np.bool_:  # "or" of scalars, but a count in an array
             raise Retry("a sum of NumPy conditions", "convert each with int() first")
-        return recorder.track(op, (a, b), number) if type(number) in EXACT else None
+        else:
+            result = recorder.track(op, (a, b), number) if type(number) in EXACT else None
+        if type(result) is not Tracked or type(result.number) not in WHOLE:
+            return result
+        grows = op in (ops.mul, ops.pow) and _CONDITIONS.isdisjoint((type(x), type(y)))
+        if not grows and max(abs(int(x)), abs(int(y))) < 2**32:
+            return result
+        recorder.reads_types |= recorder.is_trial  # an example's 0 must not slow the floats to come
+        return result if recorder.expect(abs(result) < 2**53) else None
 
     return _operator(python, record), _operator(python, record, swap=True)
 
