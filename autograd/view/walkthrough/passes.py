@@ -109,7 +109,8 @@ class Passes:
                 value.grad = 0.0
             order[-1].backward(self.seed.value)
             for node, total in self.totals.items():
-                if node.value is not None:
+                # One result of a jitted call may also hold what another sent it inside the call.
+                if node.value is not None and not (node.op and node.op.by_user):
                     total.value = float(node.value.grad)
 
     def replay(self, changed: Mapping[Node, Quantity]) -> dict[Node, Quantity]:
