@@ -11,15 +11,12 @@ from operator import is_
 from types import MethodType
 from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar
 
-from autograd import ops
-from autograd.compiler.cache import Cache, Entry, Result
+from autograd.compiler.cache import Cache, Entry
 from autograd.compiler.errors import Refusal
-from autograd.compiler.front.recorder import MAX_OPS, Recorder
-from autograd.compiler.front.tracked import Retry, numbers_of, untracked
-from autograd.compiler.jit.forms import Contents, Copies, Form, Results, build
-from autograd.compiler.jit.leftovers import Leftovers
+from autograd.compiler.jit.forms import Contents
 from autograd.compiler.jit.nodes import NO_PARENTS, Parents
-from autograd.compiler.jit.paths import MISSED, Path
+from autograd.compiler.jit.paths import MISSED
+from autograd.compiler.jit.recorded import OVERFED, RecordedCall, aliases_of, container_aliases
 from autograd.edges import collector_paused
 from autograd.engine import Value
 from autograd.levels import level, levels
@@ -34,14 +31,6 @@ _RECORDING = "to record a new form of arguments, a new path, or changed surround
 _INSIDE = "as part of a transform, or of another function's recording"
 _HUGE = Refusal("a call with a whole number past 2**53", "pass a smaller one, or a float")
 _CIRCLE = Refusal("a call whose arguments contain themselves", "pass only what it needs")
-_CHANGES_ARGUMENT = (
-    "a function that changes its argument",
-    "move the change out to the caller, or decorate a function that makes the container itself",
-)
-_OVERFED = Refusal(
-    "a function that is given far more numbers than it uses",
-    "take the rows or the batch outside, and pass only those",
-)
 _OWN = "_cache", "_calls", "_function", "_last_values", "_op", "_too_large", "_transformed"
 
 
@@ -79,7 +68,7 @@ class Jitted(Generic[Params, Returned]):
             self._calls[_INSIDE] += 1
             return listener().callee(self._function)(*args, **options)
         if self._too_large and self._too_large in map(id, (*args, *options.values())):
-            return self._plainly(_OVERFED, args, options)
+            return self._plainly(OVERFED, args, options)
         given, cache = Contents(), self._cache
         try:
             form = given.add((args, options) if options else args)
@@ -94,9 +83,9 @@ class Jitted(Generic[Params, Returned]):
         if entry is None or entry.refusal or entry.is_spoiled:
             return self._plainly((entry and entry.refusal) or cache.reason, args, options)
         values = self._parents(given.values)
-        aliases = _aliases(given.values, entry.value_ids) if given.values else None
+        aliases = aliases_of(given.values, entry.value_ids) if given.values else None
         for choices, (_, path) in reversed(list(entry.paths.items())):
-            if path.aliases != (aliases, *_containers(given, entry, len(path.aliases) > 1)):
+            if path.aliases != (aliases, *container_aliases(given, entry, len(path.aliases) > 1)):
                 continue
             result = path.run(given, values, self._op)
             if result is not MISSED:
@@ -108,7 +97,7 @@ class Jitted(Generic[Params, Returned]):
         self._forget_with(entry, key, given.others)
         cache.make_room(entry)
         with collector_paused():  # until the recorded run's graph has been dropped
-            run = _RecordedCall(self._function, args, options, form, given, entry, aliases)
+            run = RecordedCall(self._function, args, options, form, given, entry, aliases)
             try:
                 cache.record(entry, roots, run.recorded, run.plainly, tuple)
             finally:
@@ -117,7 +106,7 @@ class Jitted(Generic[Params, Returned]):
             if run.path is not None and any(run.path is x for _, x in list(entry.paths.values())):
                 result = run.path.run(given, values, self._op)
                 run.result = run.result if result is MISSED else result
-        if isinstance(entry.refusal, Refusal) and entry.refusal.what == _OVERFED.what:
+        if isinstance(entry.refusal, Refusal) and entry.refusal.what == OVERFED.what:
             self._too_large = id(max((*args, *options.values()), key=_burden))
         self._calls[entry.refusal or _RECORDING] += 1
         cache.report()
@@ -211,119 +200,6 @@ def _burden(argument: object) -> int:
 
 def _is_own(name: str) -> bool:
     return name in _OWN or name.startswith("__")
-
-
-def _aliases(items: Sequence[object], in_reach: set[int] | frozenset[int]) -> Hashable:
-    """Which of these are given twice, or can also be reached by a name."""
-    last = dict(zip(map(id, items), range(len(items))))
-    named = in_reach.intersection(last)
-    if len(last) == len(items) and not named:
-        return None
-    return tuple([key if key in named else -last[key] for key in map(id, items)])
-
-
-def _containers(given: Contents, entry: Entry, are_compared: bool) -> tuple[Hashable, ...]:
-    """The same for containers. A batch may hold a row twice, and few functions can tell."""
-    return (_aliases(given.containers, entry.reach.seen),) if are_compared else ()
-
-
-class _RecordedCall:
-    """One call in Python, which the cache may record.
-
-    Attributes:
-        result: What the function returned.
-    """
-
-    def __init__(
-        self,
-        function: Callable[..., Any],
-        args: tuple[Any, ...],
-        options: dict[str, Any],
-        form: Form,
-        given: Contents,
-        entry: Entry,
-        aliases: Hashable,
-    ) -> None:
-        self._function, self._args, self._options = function, args, options
-        self._form, self._given, self._entry, self._aliases = form, given, entry, aliases
-        self._reach, self._copies = entry.reach, list[Copies]()
-        self._keeps_graph = listener().keeps_graph
-        self.result: Any = None
-        self.path: Path | None = None
-
-    def plainly(self) -> Result:
-        self.result = self._function(*self._args, **self._options)
-        return None, []
-
-    def recorded(self, recorder: Recorder) -> Result:
-        recorder.keeps_graph, recorder.catches = self._keeps_graph, True  # so may its caller
-        if sum(array.size for array in self._given.arrays) > MAX_OPS:
-            raise Retry(*_OVERFED[:2])
-        copies = Copies(self._form, self._given, recorder)
-        self._reach, self._copies = self._entry.reach, [copies]
-        recorder.watched = self._reach.seen | copies.originals.keys()
-        args, options = copies.nest if self._options else (copies.nest, {})
-        result = recorder.callee(self._function)(*args, **options)
-        self._pass_on_changes(copies, recorder)
-
-        results = Results(recorder, copies.containers, len(self._given.values))
-        aliases = self._aliases, *_containers(self._given, self._entry, copies.are_compared)
-        recorder.choose(aliases)
-        form = results.add(result)
-        numbers, arrays = map(untracked, results.numbers), map(numbers_of, results.arrays)
-        values, others = iter(results.values), iter(results.others)
-        self.result = build(form, numbers, arrays, values, others, self._given.containers[:])
-        self._refuse_extras(results, recorder)
-        if self._given.burden > 1000 and not self._entry.paths:
-            used = sum(len(args) for op, args in recorder.recording if op is not ops.pick)
-            if self._given.burden > 1000 + 10 * (used + len(results.scalars())):
-                recorder.refuse(*_OVERFED[:2])
-        self.path = Path(recorder.recording, self._given, form, results, aliases)
-        return self.path, results.scalars()
-
-    def clear_up(self) -> None:
-        """Leave plain numbers in whatever the run returned or changed."""
-        for copies in self._copies:
-            watches = self._reach.watches + self._reach.stores
-            changed = [watch.holders() for watch in watches if not watch.holds()]
-            left = self.result, self._given.containers, changed
-            self.result = Leftovers(copies.originals).cleared(left)[0]
-
-    def _pass_on_changes(self, copies: Copies, recorder: Recorder) -> None:
-        if changed := copies.changed():
-            ids = list(map(id, self._given.containers))
-            for key in (id(copies.originals[id(copy)]) for copy in changed):
-                if ids.count(key) > 1 or key in self._reach.seen:  # its other name missed it
-                    raise Retry(*_CHANGES_ARGUMENT)
-            for copy in changed:
-                copies.write_back(copy)
-            recorder.refuse(*_CHANGES_ARGUMENT)
-
-    def _refuse_extras(self, results: Results, recorder: Recorder) -> None:
-        """A Value goes into native code, and comes out, as no more than a number."""
-        if not results.are_lasting:
-            what = "a function that returns an object of its own making"
-            recorder.refuse(
-                what, "return Values and numbers, in lists, tuples, dicts or dataclasses"
-            )
-        named, given = self._reach.attributes, self._given.values
-        is_read = given and (self._reach.reads_graph or any(named & _extras(x) for x in given))
-        is_read = is_read or any(
-            not callable(getattr(kind, name, len))  # one instance may come to have its own
-            for kind in self._given.classes
-            if issubclass(kind, Value)
-            for name in named
-        )
-        for value in results.values:
-            recorder.slot(value)  # one from outside may have been in no op
-        made = [x for x in results.values if id(x) not in recorder.outside]
-        if is_read or any(_extras(x) or untracked(x.grad) for x in made):
-            what = "the use of a Value's own attributes, in an argument or a result"
-            recorder.refuse(what, "move that out to the caller")
-
-
-def _extras(value: Value) -> set[str]:
-    return {*vars(value), *value._subclass_slots()} - {"label", "grad"}
 
 
 def jit(function: Callable[Params, Returned]) -> Jitted[Params, Returned]:

@@ -12,6 +12,7 @@ from autograd.arrays.scalar_array import ScalarArray
 from autograd.compiler.front.tracked import Tracked, numbers_of
 from autograd.compiler.validity import trust
 from autograd.compiler.validity.attributes import NAMESPACES, slots_of
+from autograd.compiler.validity.watches import Watch
 from autograd.engine import Value
 from autograd.nests import holds_values
 
@@ -30,6 +31,16 @@ class Leftovers:
         while self._pending:
             self._clear(self._pending.pop())
         return plain
+
+    def clear_changes(self, watch: Watch) -> None:
+        """Go only into what is new there: the holder may be a notebook's globals."""
+        if not watch.holds():
+            old = set(map(id, watch.was))
+            self.cleared([item for item in watch.read() if id(item) not in old])
+            seen = self._seen.copy()
+            for holder in watch.holders():
+                self._clear(holder)
+            self._seen, self._pending = seen, []
 
     def _plain(self, item: Any) -> Any:
         kind = type(item)
@@ -54,17 +65,17 @@ class Leftovers:
                     holder[i] = plain
         elif issubclass(kind, dict):
             if "__module__" not in holder:  # a class's own dict must not be written behind its back
-                pairs = list(holder.items())
-                plain = self._plain(tuple(pairs))
-                if any(old[0] is not new[0] for old, new in zip(pairs, plain)):
+                pairs = [(old, self._plain(old)) for old in list(holder.items())]
+                if has_new_keys := any(old[0] is not new[0] for old, new in pairs):
                     holder.clear()
-                for key, item in plain:
-                    if key not in holder or holder[key] is not item:
-                        holder[key] = item
+                for old, new in pairs:
+                    if has_new_keys or new is not old:
+                        holder[new[0]] = new[1]
         elif kind is FunctionType:
             self._plain(holder.__closure__)
         elif kind in (CellType, *NAMESPACES) or trust.of(kind) is trust.Origin.USER:
             self._plain(vars(holder) if kind.__dictoffset__ else None)
             for name in ["cell_contents"] if kind is CellType else slots_of(kind):
                 with suppress(AttributeError, ValueError):  # it is empty
-                    object.__setattr__(holder, name, self._plain(getattr(holder, name)))
+                    if (plain := self._plain(item := getattr(holder, name))) is not item:
+                        object.__setattr__(holder, name, plain)

@@ -1,6 +1,7 @@
 """Identity, attributes and classes are as they would be with the plain function."""
 
 import copy
+import dataclasses
 import json
 from collections import deque
 from types import SimpleNamespace
@@ -227,3 +228,38 @@ def test_a_weight_that_is_only_returned():
     w, unused = Value(2.0), ag.Parameter(1.0)
     f = ag.jit(lambda x: (w * x, unused))
     assert all(f(x)[1] is unused for x in NUMBERS) and f.stats().native == 3
+
+
+@runs_in_python
+def test_a_stored_global_is_plain_and_its_neighbours_are_left_alone():
+    class Lazy(dict):
+        def items(self):
+            pytest.fail("an object that the function never names was read")
+
+    names = {"neighbour": Lazy()}
+    exec("def keep(x):\n    global last\n    last = [2 * x]", names)
+    ag.jit(names["keep"])(1.5)
+    assert json.dumps(names["last"]) == "[3.0]"
+
+
+@runs_in_python
+def test_a_dataclass_that_keeps_its_state():
+    @dataclasses.dataclass
+    class Cell:
+        weights: list
+        state: object = 0.0
+
+        @ag.jit
+        def step(self, x):
+            self.state = self.state * self.weights[0] + x
+            return self.state
+
+    cell = Cell([Value(0.5)])
+    assert [cell.step(x).data for x in NUMBERS] == [1, 2.5, 4.25, 6.125]
+
+
+def test_a_walkthrough_of_results_that_feed_each_other_adds_up():
+    w = Value(2.0, label="w")
+    square, hidden = ag.jit(lambda x: ((h := w * x) * h, h))(3.0)
+    text = str(ag.explain(square * hidden))
+    assert "1 × 36 = 36" in text and "36 × 3 = 108" in text and "= 324" in text
