@@ -1,6 +1,6 @@
 """exp, log, tanh, sin and their kin for a whole vector at once, to within a few ulps.
 
-Each reduces its argument to a short interval, where a Taylor series is exact to the last bit.
+Each reduces its argument to a short interval, where a polynomial is exact to the last bit.
 None relies on fused multiply-add. A function that is not here calls the C library for each lane.
 """
 
@@ -30,7 +30,24 @@ _LN2 = _split(Fraction("0.693147180559945309417232121458176568075500134360255254
 _EXACT_PI = Fraction("3.141592653589793238462643383279502884197169399375105820974944")
 _PI = _split(_EXACT_PI, 4)
 _HALF_PI = math.pi / 2, float((_EXACT_PI - Fraction(math.pi)) / 2)
-_SINE_SERIES = [(-1) ** (n // 2) / math.factorial(n) for n in range(3, 22, 2)]
+
+
+def _shortened(series: list[float], top: float, count: int) -> list[float]:
+    """A polynomial of fewer terms that is nearly the same from 0 to `top`.
+
+    Each last term is traded for lower ones by taking off a multiple of Chebyshev's polynomial.
+    """
+    for n in reversed(range(count, len(series))):
+        lower = (
+            2 * n / (n + k) * math.comb(n + k, 2 * k) * (-top / 4) ** (n - k) for k in range(n)
+        )
+        series = [term - series[n] * part for term, part in zip(series, lower)]
+    return series
+
+
+_SINE_SERIES = _shortened(
+    [(-1) ** (n // 2) / math.factorial(n) for n in range(3, 24, 2)], (math.pi / 2) ** 2, 8
+)
 
 
 def _polynomial(x: Reg, coefficients: Sequence[float]) -> Reg:
