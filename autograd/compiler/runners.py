@@ -110,11 +110,12 @@ class SingleCall(_Runner):
         def view(home: int, dims: Dims) -> Any:
             return workspace.uniform[home : home + math.prod(dims)].reshape(dims)
 
+        inputs = map(view, self.input_homes, self.given)
         outputs = map(view, self.output_homes, self.wanted)
         return (
             workspace,
             self.steps.bind(self.work, workspace, hold_gil=self.is_short),
-            list(map(view, self.input_homes, self.given)),
+            [(i, block) for i, block in enumerate(inputs) if block.size],
             [block.copy if block.ndim else block.item for block in outputs],
         )
 
@@ -124,8 +125,8 @@ class SingleCall(_Runner):
             workspace, call, inputs, outputs = held = self.idle.pop()
         except IndexError:
             workspace, call, inputs, outputs = held = self._workspace()
-        for view, block in zip(inputs, blocks):
-            view[...] = block
+        for i, view in inputs:
+            view[...] = blocks[i]
         if self.captured.loose:
             self.captured.load(workspace)
         call()
