@@ -22,7 +22,7 @@ from autograd.compiler.passes.vectorise import Lanes, in_lanes
 # How many passes at the end of a loop may have been left out of it for being irregular.
 _MARGIN = 8
 # Many small loops in a row make a long chain. The processor overlaps passes only of a short body.
-_SHORT_BODY = 48
+_SHORT_BODY = 36
 
 
 def fuse_loops(rolled: Rolled) -> Rolled:
