@@ -51,7 +51,7 @@ def stepped(xs, ys, data):
 def running(xs, ys, data):
     found = [xs[0]]
     for x in xs[1:]:
-        found.append(0.5 * ag.sin(found[-1]) + ag.cos(x))
+        found.append(ag.cos(x) - 0.5 * ag.sin(found[-1]))
     return found
 
 
