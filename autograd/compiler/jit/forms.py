@@ -67,7 +67,7 @@ class Contents:
             return kind
         if kind is np.ndarray and item.dtype.type in self._item_types:
             self.arrays.append(item)
-            form: Form = np.number, item.dtype, item.shape
+            form: Form = np.number, item.dtype.type, item.shape
         elif kind is list or kind is tuple:
             form = kind, self._add_all(item)
         elif kind is dict and {str, int}.issuperset(map(type, item)):

@@ -77,13 +77,15 @@ class Jitted(Generic[Params, Returned]):
         if not given.is_exact():
             return self._plainly(_HUGE, args, options)
         key = form, bool(options), not listeners or listener().keeps_graph
-        # A Value among the roots tells the check that the function is given some.
-        roots = [self._function, *given.others, *given.classes, *[_ANY_VALUE] * bool(given.values)]
+        roots = [self._function, *given.others, *given.classes]
+        if given.values:  # one among the roots tells the check that the function is given some
+            roots.append(_ANY_VALUE)
         entry = cache.find(key, roots, tuple)
         if entry is None or entry.refusal or entry.is_spoiled:
             return self._plainly((entry and entry.refusal) or cache.reason, args, options)
-        values = self._parents(given.values)
-        aliases = aliases_of(given.values, entry.value_ids) if given.values else None
+        values, aliases = NO_PARENTS, None
+        if given.values:
+            values, aliases = self._parents(given.values), aliases_of(given.values, entry.value_ids)
         for choices, (_, path) in reversed(list(entry.paths.items())):
             if path.aliases != (aliases, *container_aliases(given, entry, len(path.aliases) > 1)):
                 continue

@@ -37,6 +37,10 @@ class Parents:
         self.vector = ValueVector(values)
         self.computed = [x for _, x in self.vector.loose if x.operation is not None]
 
+    def data(self) -> Sequence[float] | Array:
+        """A copy of their numbers."""
+        return self.vector.read() if self.vector.values else ()
+
     @property
     def grad(self) -> Array:
         """For `backward()` to put back, if it is interrupted."""

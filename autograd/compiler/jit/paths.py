@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from autograd import ops
+from autograd.arguments import FLOAT64
 from autograd.compiler.codegen.captured import in_memory_order
 from autograd.compiler.front import recording as steps
 from autograd.compiler.front.choices import as_class
@@ -97,7 +98,7 @@ class Path:
     def run(self, given: Contents, values: Parents, op: Op) -> Any:
         """The function's result, or MISSED if it goes another way this time."""
         runner = self._runner
-        data = values.vector.read(), self._captured.vector.read()
+        data = values.data(), self._captured.data()
         found = runner.run([given.numbers, *given.arrays, *data, self._first_seeds])
         if found is None:
             return MISSED
@@ -109,10 +110,11 @@ class Path:
                     return MISSED
                 numbers[i] = kind(numbers[i])
         for i, (dtype, _) in enumerate(self._arrays):
-            if dtype.kind in "iu" and not (abs(arrays[i]) < 2**53).all():
-                return MISSED
-            arrays[i] = np.asarray(arrays[i], dtype)
-        results = self._values(given, values, data, found[len(arrays) + 1 :], op)
+            if dtype is not FLOAT64:
+                if dtype.kind in "iu" and not (abs(arrays[i]) < 2**53).all():
+                    return MISSED
+                arrays[i] = np.asarray(arrays[i], dtype)
+        results = self._slots and self._values(given, values, data, found[len(arrays) + 1 :], op)
         return build(
             self._form,
             iter(numbers),
@@ -125,8 +127,6 @@ class Path:
     def _values(
         self, given: Contents, values: Parents, data: Any, found: Sequence[Array], op: Op
     ) -> list[Value]:
-        if not self._slots:
-            return []
         leaves = list(map(as_class, map(Value, found[1].tolist()), self._leaf_classes))
         made = dict(zip(self._leaves, leaves))
         if self._nodes:
