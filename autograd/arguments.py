@@ -76,8 +76,8 @@ def whole_number(number: Any, name: str, least: int = 1) -> int:
 
 def _as_array(arg: Any, dtype: Any, what: str) -> NDArray[Any]:
     require_sequence(arg, what)
-    # Only a subclass can be masked, and asking NumPy about the rest would import numpy.ma.
-    if type(arg) is not np.ndarray and isinstance(arg, np.ndarray) and np.ma.is_masked(arg):
+    # Asking NumPy about any other array would import numpy.ma.
+    if isinstance(arg, np.ndarray) and hasattr(arg, "mask") and np.ma.is_masked(arg):
         raise ValueError(f"{what} has masked entries: fill or drop them")
     try:
         return np.asarray(arg, dtype=dtype)

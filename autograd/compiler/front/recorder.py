@@ -33,7 +33,7 @@ from autograd.operation import Differentiable, Op, as_parent, data_of
 from autograd.parameter import Parameter
 
 MAX_OPS = 5_000_000
-_WORTH_INTERPRETING = 30_000
+_WORTH_INTERPRETING = 4000
 
 # A Value of this run carries its slot in its mark, plus a number that no other run has.
 _SLOTS = 2**31
