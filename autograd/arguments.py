@@ -60,7 +60,7 @@ def float_array(arg: Any, what: str) -> NDArray[np.float64]:
 
 def require_sequence(arg: object, what: str) -> None:
     """Raise for a mapping, which a loop would read as its keys, or a set, which has no order."""
-    if type(arg) is not list and isinstance(arg, (Mapping, Set)):
+    if not isinstance(arg, list) and isinstance(arg, (Mapping, Set)):
         remedy = "list(d.values())" if isinstance(arg, Mapping) else "a list"
         raise TypeError(f"{what} must be in order, got a {type(arg).__name__}: pass {remedy}")
 

@@ -10,6 +10,7 @@ import math
 import random
 import sys
 from collections.abc import Callable, Iterable
+from threading import get_ident
 from types import BuiltinMethodType, FunctionType, MethodType
 from typing import Any
 
@@ -37,7 +38,7 @@ from autograd.compiler.front.recording import instruction
 from autograd.compiler.front.rewrite import rewritten
 from autograd.compiler.front.tracked import EXACT, Tracked, numbers_of, pinned, untracked
 from autograd.engine import Value
-from autograd.listening import listener
+from autograd.listening import listener, listeners
 from autograd.nests import holds_values
 from autograd.operation import Op
 from autograd.parameter import Parameter
@@ -56,8 +57,12 @@ _OPERATORS = Value.__add__, Value.__radd__, Value.__mul__, Value.__rmul__
 
 def callee(function: Any) -> Any:
     """`function(...)` becomes `callee(function)(...)`."""
-    current: Any = listener()
-    if current.is_recording and current.assumed is not None:
+    current: Any = listeners.get(get_ident())  # the usual case takes no further call
+    if current is None or not current.is_recording:
+        return function
+    if current.assumed is None and (known := current.callees.get(id(function))):
+        return known[1]
+    if current.assumed is not None:
         owner = getattr(function, "__self__", None)
         is_method = isinstance(owner, Value) and function.__module__.startswith("autograd.")
         is_op = isinstance(function, np.ufunc) or type(function) is Op

@@ -54,7 +54,7 @@ def _asset(name: str) -> str:
 def _embed(data: Json) -> str:
     text = json.dumps(data, ensure_ascii=False, separators=(",", ":"))
     if len(encoded := text.encode()) > _LONGEST_PLAIN_DATA:
-        return json.dumps(base64.b64encode(zlib.compress(encoded, 9)).decode())
+        return json.dumps(base64.b64encode(zlib.compress(encoded, 5)).decode())
     return text.replace("<", "\\u003c")  # or a label could end the script element
 
 
