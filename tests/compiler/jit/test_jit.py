@@ -583,7 +583,7 @@ def test_without_llvmlite_it_is_the_plain_function():
 
 
 @pytest.mark.parametrize(
-    "table", [np.ones((2000, 20)), [[1.0] * 20] * 200, np.ones((10**6, 6), "b")]
+    "table", [np.ones((2000, 20)), [[1.0] * 20] * 200, np.ones((10**6, 6), bool)]
 )
 def test_a_whole_table_for_the_sake_of_one_row(table):
     w = Value(2.0)
@@ -597,5 +597,5 @@ def test_the_remedy_for_a_slice_or_a_narrow_type():
     table, starts = np.arange(100.0), iter(range(70))
     window = ag.jit(lambda i: table[i : i + 2].sum())
     assert one_warning("rows outside", lambda: window(next(starts)), 70)[-1] == 139
-    doubled, narrow = ag.jit(lambda x: x * 2), iter(table.astype(np.float32))
-    assert one_warning("astype", lambda: doubled(next(narrow)), 70)[-1] == 138
+    squared, narrow = ag.jit(lambda x: x * x), iter(table.astype(np.float32))
+    assert one_warning("astype", lambda: squared(next(narrow)), 70)[-1] == 69**2
