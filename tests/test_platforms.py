@@ -77,13 +77,8 @@ def test_compiled_code_calls_the_c_library_that_python_does(f, x):
     assert ag.compile(f, x)(x) == f(x) == 0
 
 
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-def test_a_child_compiles_though_it_was_forked_during_a_compile():
-    run = python("""import os, signal, threading, autograd as ag
-from llvmlite.binding import ffi
-
-inside, forking = threading.Event(), threading.Event()
-ffi.register_lock_callback(lambda: (inside.set(), forking.wait()), lambda: None)
+# The thread sets `inside` at the worst moment, and stays there until `forking` is set.
+FORK_AND_COMPILE = """
 thread = threading.Thread(target=lambda: print(ag.compile(ag.exp, 0.0)(0.0), flush=True))
 thread.start()
 inside.wait()
@@ -92,7 +87,17 @@ if os.fork() == 0:
     signal.alarm(60)
     os._exit(int(ag.compile(lambda x: x * x, 0.0)(3.0)))
 thread.join()
-print(os.waitstatus_to_exitcode(os.wait()[1]))""")
+print(os.waitstatus_to_exitcode(os.wait()[1]))"""
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_child_compiles_though_it_was_forked_during_a_compile():
+    run = python(f"""import os, signal, threading, autograd as ag
+from llvmlite.binding import ffi
+
+inside, forking = threading.Event(), threading.Event()
+ffi.register_lock_callback(lambda: (inside.set(), forking.wait()), lambda: None)
+{FORK_AND_COMPILE}""")
     assert run.stdout.split() == [b"1.0", b"9"], run.stderr
 
 
@@ -108,15 +113,7 @@ class Slow:
 
 inside, forking = threading.Event(), threading.Event()
 sys.meta_path.insert(0, Slow())
-thread = threading.Thread(target=lambda: print(ag.compile(ag.exp, 0.0)(0.0), flush=True))
-thread.start()
-inside.wait()
-os.register_at_fork(before=forking.set)
-if os.fork() == 0:
-    signal.alarm(60)
-    os._exit(int(ag.compile(lambda x: x * x, 0.0)(3.0)))
-thread.join()
-print(os.waitstatus_to_exitcode(os.wait()[1]))""")
+{FORK_AND_COMPILE}""")
     assert run.stdout.split() == [b"1.0", b"9"], run.stderr
 
 

@@ -25,6 +25,7 @@ from autograd.compiler.runtime.llvm import current_target
 from autograd.compiler.runtime.steps import Steps
 from autograd.compiler.runtime.threads import WORKERS, helpers
 from autograd.edges import collector_paused
+from autograd.engine import Value
 from autograd.errors import TraceError
 from autograd.parameter import ValueVector
 
@@ -41,6 +42,13 @@ def split(nodes: Sequence[int], shapes: Sequence[Dims]) -> list[list[int]]:
     """These nodes, cut into blocks of these shapes."""
     ends = accumulate(map(math.prod, shapes), initial=0)
     return [list(nodes[start:end]) for start, end in pairwise(ends)]
+
+
+def captured_in_order(recording: Recording) -> tuple[list[Value], list[int]]:
+    """The Values that it captured, as they lie in memory, and the slot of each."""
+    slot_of = {id(value): slot for slot, value in recording.captured.items()}
+    values = in_memory_order(recording.captured.values())
+    return values, [slot_of[id(value)] for value in values]
 
 
 class _Runner:
@@ -182,7 +190,7 @@ class OneCall:
 
 def _is_mostly_look_ups(recording: Recording) -> bool:
     """The interpreter goes to a table's entry, where specialised code would weigh up every one."""
-    entries = sum(len(args) for op, args in recording if op is ops.pick or op is ops.interpolate)
+    entries = recording.count_args(ops.pick, ops.interpolate)
     return entries > max(50_000, 0.9 * len(recording.args))
 
 
@@ -192,9 +200,8 @@ class _Interpreted:
         self._program = interpreter_steps(recording, self._steps)
         self._inputs = _index_blocks(recording.input_slots(), given)
         self._outputs = _index_blocks(recording.outputs, wanted)
-        slot_of = {id(value): slot for slot, value in recording.captured.items()}
-        self._captured = ValueVector(in_memory_order(recording.captured.values()))
-        self._captured_slots = np.array([slot_of[id(x)] for x in self._captured.values], int)
+        values, slots = captured_in_order(recording)
+        self._captured, self._captured_slots = ValueVector(values), np.array(slots, int)
         self._idle: list[tuple[Workspace, Callable[[], bool]]] = []
 
     def _workspace(self) -> tuple[Workspace, Callable[[], bool]]:

@@ -113,6 +113,10 @@ class Recording:
         """The slots that each call fills, in order."""
         return [*range(self.inputs), *self.late_inputs]
 
+    def count_args(self, *kinds: Op) -> int:
+        """How many arguments the steps of these kinds have in all."""
+        return sum(len(args) for op, args in self if op in kinds)
+
     def copy(self) -> Recording:
         """One that steps can be added to, without changing this."""
         twin = copy.copy(self)

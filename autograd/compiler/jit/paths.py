@@ -10,14 +10,13 @@ import numpy as np
 
 from autograd import ops
 from autograd.arguments import FLOAT64
-from autograd.compiler.codegen.captured import in_memory_order
 from autograd.compiler.front import recording as steps
 from autograd.compiler.front.choices import as_class
 from autograd.compiler.front.recording import Recording
 from autograd.compiler.front.tracked import numbers_of, untracked
 from autograd.compiler.jit.forms import Contents, Form, Results, build
 from autograd.compiler.jit.nodes import NO_PARENTS, Array, Call, Parents
-from autograd.compiler.runners import OneCall
+from autograd.compiler.runners import OneCall, captured_in_order
 from autograd.engine import Value
 from autograd.operation import Op
 
@@ -72,10 +71,9 @@ class Path:
         self._node_classes = [class_of[slot] for slot in self._nodes]
         self._leaf_classes = [class_of[slot] for slot in self._leaves]
 
-        slot_of = {id(value): slot for slot, value in recording.captured.items()}
-        self._captured = Parents(in_memory_order(recording.captured.values()))
+        values, captured = captured_in_order(recording)
+        self._captured = Parents(values)
         given = range(recording.inputs - self._given_values, recording.inputs)
-        captured = [slot_of[id(value)] for value in self._captured.vector.values]
         seeds = [recording.add(steps.INPUT, []) for _ in self._nodes[self._is_single :]]
         recording.captured, recording.late_inputs = {}, captured + seeds
         self._first_seeds = np.eye(1, len(seeds))[0]

@@ -89,7 +89,7 @@ class RecordedCall:
         self.result = build(form, numbers, arrays, values, others, self._given.containers[:])
         self._refuse_extras(results, recorder)
         if self._given.burden > 1000 and not self._entry.paths:
-            used = sum(len(args) for op, args in recorder.recording if op is not ops.pick)
+            used = len(recorder.recording.args) - recorder.recording.count_args(ops.pick)
             if self._given.burden > 1000 + 10 * (used + len(results.scalars())):
                 recorder.refuse(*OVERFED[:2])
         self.path = Path(recorder.recording, self._given, form, results, aliases)
