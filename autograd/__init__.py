@@ -2,17 +2,12 @@
 
 from typing import TYPE_CHECKING, Any
 
-from autograd import (
-    linalg,
-    wrap_util,  # noqa: F401  (stops if PyPI's autograd is mixed in)
-)
-from autograd.arrays import functions as _  # noqa: F401  (what NumPy's functions do on Values)
-from autograd.engine import Value
-from autograd.errors import EagerWarning, TraceError
-from autograd.functions import clip, dot, interp, logsumexp, primitive, take, where
-from autograd.lazy import load as _load
-from autograd.listening import no_grad
-from autograd.ops import (
+from autograd import wrap_util  # noqa: F401  (stops if PyPI's autograd is mixed in)
+from autograd.core import stored_names  # noqa: F401  (lets stored pickles find what has moved)
+from autograd.core.errors import EagerWarning, TraceError
+from autograd.core.hooks import no_grad
+from autograd.core.lazy import load as _load
+from autograd.core.ops import (
     abs,
     acos,
     acosh,
@@ -56,6 +51,12 @@ from autograd.ops import (
     tan,
     tanh,
 )
+from autograd.engine import Value
+from autograd.maths import (
+    linalg,
+    numpy_functions,  # noqa: F401  (what NumPy's functions do on Values)
+)
+from autograd.maths.functions import clip, dot, interp, logsumexp, primitive, take, where
 from autograd.parameter import Parameter
 from autograd.transforms import grad, hessian, jacobian, jvp, value_and_grad
 
@@ -63,7 +64,7 @@ if TYPE_CHECKING:
     from autograd.checks.gradients import gradcheck
     from autograd.checks.nonfinite import first_nonfinite
     from autograd.compiler import Program, compile
-    from autograd.compiler.jit import jit
+    from autograd.compiler.calls.jit import jit
     from autograd.view import draw, explain
 
 # Loaded on first use, so that `import autograd` costs little more than NumPy does.
@@ -74,7 +75,7 @@ _LAZY = {
     "explain": "view",
     "first_nonfinite": "checks.nonfinite",
     "gradcheck": "checks.gradients",
-    "jit": "compiler.jit",
+    "jit": "compiler.calls.jit",
 }
 
 __all__ = [  # noqa: RUF022

@@ -15,13 +15,13 @@ from collections.abc import Iterable, Sequence
 from threading import get_ident
 from typing import Any
 
-from autograd import ieee, ops
-from autograd.edges import Edges, all_or_nothing
-from autograd.ieee import Number, as_float
-from autograd.listening import announce_leaf, levels, listener, listeners
-from autograd.micrograd_names import MicrogradNames
-from autograd.operation import Op, as_parent
-from autograd.protocols import PythonProtocols
+from autograd.core import ieee, ops
+from autograd.core.edges import Edges, all_or_nothing
+from autograd.core.hooks import announce_leaf, levels, listener, listeners
+from autograd.core.ieee import Number, as_float
+from autograd.core.micrograd_names import MicrogradNames
+from autograd.core.operation import Op, as_parent
+from autograd.core.protocols import PythonProtocols
 
 
 class Value(PythonProtocols, MicrogradNames):

@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from autograd.core.hooks import listener, listeners
+from autograd.core.ieee import Number, as_float
 from autograd.engine import Value
-from autograd.ieee import Number, as_float
-from autograd.listening import listener, listeners
 
 _PAGE_SIZE = 4096
 _READERS = {"data": attrgetter("_data"), "grad": attrgetter("grad")}

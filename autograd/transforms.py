@@ -9,18 +9,18 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from autograd import ops
-from autograd.arguments import flatten
-from autograd.arrays.hints import raise_with_remedy
-from autograd.arrays.scalar_array import ScalarArray, scalar_array
-from autograd.edges import Edges, grads_kept
+from autograd.core import ops
+from autograd.core.arrays.hints import raise_with_remedy
+from autograd.core.arrays.scalar_array import ScalarArray, scalar_array
+from autograd.core.edges import Edges, grads_kept
+from autograd.core.graph import LocalGrads, Subgraph
+from autograd.core.hooks import keeping_graph, listener
+from autograd.core.ieee import Number
+from autograd.core.levels import Level, level
+from autograd.core.operation import Op, as_parent, data_of
 from autograd.engine import Value, sweep
-from autograd.graph import LocalGrads, Subgraph
-from autograd.ieee import Number
-from autograd.levels import Level, level
-from autograd.listening import keeping_graph, listener
-from autograd.nests import SCALAR, Layout, holds_values, take_apart
-from autograd.operation import Op, as_parent, data_of
+from autograd.maths.arguments import flatten
+from autograd.maths.nests import SCALAR, Layout, holds_values, take_apart
 
 ArgNums = int | Sequence[int]
 _AS_IT_IS = nullcontext()
@@ -280,7 +280,7 @@ class Transform:
             raise TypeError(f"{self.name} takes a function, got {type(function).__name__}")
         self.function, self.argnums, self.has_aux = function, argnums, has_aux
         self.by_several = not isinstance(argnums, (int, np.integer))  # then each result is a tuple
-        self._is_of_jitted = type(function).__module__.startswith("autograd.compiler.jit")
+        self._is_of_jitted = type(function).__module__.startswith("autograd.compiler.calls.jit")
 
     def __repr__(self) -> str:
         return f"{self.name}({getattr(self.function, '__name__', self.function)})"

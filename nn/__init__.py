@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from autograd import EagerWarning, Parameter
-from autograd.lazy import load as _load
+from autograd.core.lazy import load as _load
 from nn.activations import softmax
 from nn.clipping import clip_grad_norm
 from nn.dropout import Dropout

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from autograd import Value, ops
-from autograd.arguments import flatten, require_sequence
-from autograd.ieee import Number
-from autograd.operation import BUILT_IN, Op
+from autograd import Value
+from autograd.core import ops
+from autograd.core.ieee import Number
+from autograd.core.operation import BUILT_IN, Op
+from autograd.maths.arguments import flatten, require_sequence
 
 Activation = str | Callable[[Any], Any] | None
 

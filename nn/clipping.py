@@ -8,8 +8,9 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from autograd import Value, ops
-from autograd.ieee import Number, real
+from autograd import Value
+from autograd.core import ops
+from autograd.core.ieee import Number, real
 from autograd.parameter import ValueVector
 
 

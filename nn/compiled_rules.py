@@ -10,8 +10,8 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 from weakref import WeakKeyDictionary
 
-from autograd.ieee import Number
-from autograd.listening import listener
+from autograd.core.hooks import listener
+from autograd.core.ieee import Number
 from autograd.parameter import ValueVector
 from nn.clipping import checked_limit, clipped
 

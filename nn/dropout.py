@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from autograd.arguments import flatten
-from autograd.arrays.scalar_array import elementwise
-from autograd.ieee import real, select
-from autograd.streams import Stream
+from autograd.core.arrays.scalar_array import elementwise
+from autograd.core.ieee import real, select
+from autograd.maths.arguments import flatten
+from autograd.maths.streams import Stream
 from nn.layers import Seed, generator
 from nn.module import Module
 

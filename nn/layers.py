@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from autograd import Parameter, Value, dot
-from autograd.arguments import require_sequence, whole_number
-from autograd.bundle import Inputs, Weights
-from autograd.edits import Announcing, AnnouncingList
+from autograd.core.edits import Announcing, AnnouncingList
+from autograd.maths.arguments import require_sequence, whole_number
+from autograd.maths.bundle import Inputs, Weights
 from nn.activations import Activation, activation_name, find_activation, op_name, softmax
 from nn.labels import check_row
 from nn.module import Module

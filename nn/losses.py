@@ -9,11 +9,12 @@ from collections.abc import Callable, Iterable
 from functools import reduce
 from typing import Any
 
-from autograd import Value, ieee, ops
-from autograd.arguments import flatten
-from autograd.functions import is_index
-from autograd.ieee import Number
-from autograd.operation import Op, data_of
+from autograd import Value
+from autograd.core import ieee, ops
+from autograd.core.ieee import Number
+from autograd.core.operation import Op, data_of
+from autograd.maths.arguments import flatten
+from autograd.maths.functions import is_index
 from nn.activations import normalise
 from nn.labels import require_aligned
 

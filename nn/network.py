@@ -13,11 +13,11 @@ from itertools import count, islice, pairwise
 from typing import Any
 
 from autograd import Parameter, Value, dot
-from autograd.arguments import flatten, whole_number
-from autograd.graph import chain_rule, topological_order
-from autograd.ieee import Number, real
-from autograd.listening import keeping_graph
-from autograd.operation import data_of
+from autograd.core.graph import chain_rule, topological_order
+from autograd.core.hooks import keeping_graph
+from autograd.core.ieee import Number, real
+from autograd.core.operation import data_of
+from autograd.maths.arguments import flatten, whole_number
 from nn.labels import check_row
 from nn.layers import Seed, generator, initial_weight
 from nn.losses import sse

@@ -13,8 +13,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from autograd import Value
-from autograd.edits import AnnouncingList, latest_edit
-from autograd.ieee import Number, real
+from autograd.core.edits import AnnouncingList, latest_edit
+from autograd.core.ieee import Number, real
 from autograd.parameter import ValueVector, adopt, next_serial
 from nn.clipping import checked_limit, clipped, length
 from nn.compiled_rules import compilable, stepped_natively

@@ -11,7 +11,7 @@ import pytest
 
 import autograd as ag
 from autograd.cli.command import main
-from autograd.operation import BUILT_IN
+from autograd.core.operation import BUILT_IN
 
 
 @pytest.fixture

@@ -42,7 +42,7 @@ def test_there_is_no_circle():
         for module, names in IMPORTS.items()
     }
     order = list(TopologicalSorter(graph).static_order())  # it raises, and names the circle
-    assert order.index("autograd.engine") < order.index("autograd.compiler.front.recorder")
+    assert order.index("autograd.engine") < order.index("autograd.compiler.trace.recorder")
 
 
 @pytest.mark.parametrize(
@@ -52,12 +52,12 @@ def test_there_is_no_circle():
         ("autograd.*", "autograd.compiler", "autograd.compiler"),
         ("autograd.*", "autograd.view autograd.cli", "autograd.view"),
         ("autograd.*", "autograd.compiler.runtime.llvm", "llvmlite"),
-        ("autograd.engine", "", "autograd.transforms autograd.functions autograd.parameter"),
-        ("autograd.op[se]*", "", "autograd.engine autograd.graph"),
-        ("autograd.ieee", "", "autograd"),
+        ("autograd.engine", "", "autograd.transforms autograd.maths autograd.parameter"),
+        ("autograd.core*", "", "autograd.engine autograd.maths autograd.parameter"),
+        ("autograd.core.ieee", "", "autograd"),
         ("autograd.compiler.passes*", "", "autograd.compiler.codegen autograd.compiler.runtime"),
         ("autograd.compiler.runtime*", "", "autograd.compiler.codegen autograd.compiler.passes"),
-        ("autograd.compiler.front*", "", "autograd.compiler.validity autograd.compiler.runtime"),
+        ("autograd.compiler.trace*", "", "autograd.compiler.validity autograd.compiler.runtime"),
         ("nn*", "", "autograd.view llvmlite"),
         ("nn.*", "nn.training", "nn.training"),
     ],

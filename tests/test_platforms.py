@@ -102,7 +102,7 @@ ffi.register_lock_callback(lambda: (inside.set(), forking.wait()), lambda: None)
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-@pytest.mark.parametrize("module", ["autograd.compiler.cache", "llvmlite.binding.ffi"])
+@pytest.mark.parametrize("module", ["autograd.compiler.calls.cache", "llvmlite.binding.ffi"])
 def test_a_child_compiles_though_it_was_forked_during_the_first_import(module):
     run = python(f"""import os, signal, sys, threading, autograd as ag
 

@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from autograd.checks.differences import Comparison, compare
+from autograd.core.graph import Subgraph, chain_rule, topological_order
+from autograd.core.hooks import keeping_graph
+from autograd.core.ieee import Number
+from autograd.core.levels import Level
+from autograd.core.operation import as_parent, data_of
 from autograd.engine import Value
-from autograd.graph import Subgraph, chain_rule, topological_order
-from autograd.ieee import Number
-from autograd.levels import Level
-from autograd.listening import keeping_graph
-from autograd.nests import Layout, take_apart
-from autograd.operation import as_parent, data_of
+from autograd.maths.nests import Layout, take_apart
 from autograd.transforms import ArgNums
 
 _ROWS_SHOWN = 20

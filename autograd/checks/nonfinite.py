@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
+from autograd.core.graph import backward_pass, topological_order
+from autograd.core.ieee import Number
+from autograd.core.operation import data_of
 from autograd.engine import Value
-from autograd.graph import backward_pass, topological_order
-from autograd.ieee import Number
-from autograd.operation import data_of
 
 
 @dataclass(frozen=True, repr=False)

@@ -10,11 +10,11 @@ import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from autograd import ops
+from autograd.core import ops
+from autograd.core.ieee import Number, real, select
+from autograd.core.operation import BUILT_IN, Op
 from autograd.engine import Value
-from autograd.functions import dot, interp, logsumexp
-from autograd.ieee import Number, real, select
-from autograd.operation import BUILT_IN, Op
+from autograd.maths.functions import dot, interp, logsumexp
 
 _OPERATORS: dict[type, Callable[..., Number]] = {
     ast.Add: ops.add,

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from autograd.errors import EagerWarning, TraceError
+from autograd.core.errors import EagerWarning, TraceError
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
 NN_FOLDER = os.path.join(os.path.dirname(_PACKAGE), "nn") + os.sep

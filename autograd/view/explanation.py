@@ -10,11 +10,11 @@ from numbers import Real
 from pathlib import Path
 from typing import Literal, overload
 
-from autograd.arguments import whole_number
-from autograd.edges import collector_paused
+from autograd.core.edges import collector_paused
+from autograd.core.graph import topological_order
+from autograd.core.operation import data_of
 from autograd.engine import Value
-from autograd.graph import topological_order
-from autograd.operation import data_of
+from autograd.maths.arguments import whole_number
 from autograd.view.canvas.drawing import Drawing, save
 from autograd.view.graphs.scope import narrow, sources_in
 from autograd.view.graphs.snapshot import Node, abridge_names, snapshot, tell_apart

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any, get_args
 
-from autograd.arguments import whole_number
+from autograd.core.graph import topological_order
+from autograd.core.operation import data_of
 from autograd.engine import Value
-from autograd.graph import topological_order
-from autograd.operation import data_of
+from autograd.maths.arguments import whole_number
 from autograd.view.canvas.drawing import Drawing
 from autograd.view.canvas.scene import Detail
 from autograd.view.graphs.op_picture import card_count, op_picture

@@ -8,14 +8,14 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from autograd.ieee import Number
+from autograd.core.ieee import Number
 
 
 @dataclass(eq=False, slots=True, repr=False)
 class Quantity:
     """A number or a condition, and the formula that gives it from the values of its arguments.
 
-    A formula must run on symbols too, so it is written with `autograd.ieee` and has no `if`.
+    A formula must run on symbols too, so it is written with `autograd.core.ieee` and has no `if`.
     """
 
     value: Number

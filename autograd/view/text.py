@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import unicodedata
 
-from autograd.arguments import whole_number
+from autograd.maths.arguments import whole_number
 
 DIGITS = 4
 _MOST_DIGITS = 17

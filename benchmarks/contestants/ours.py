@@ -11,7 +11,7 @@ import llvmlite.binding  # noqa: F401  (loading a library is no part of anyone's
 import numpy as np
 
 import autograd as ag
-import autograd.compiler.jit
+import autograd.compiler.calls.jit
 import nn
 from benchmarks.gradbench import EVALS
 from benchmarks.job import Job, training

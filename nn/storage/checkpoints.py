@@ -16,8 +16,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from autograd import Parameter, Value
-from autograd.arguments import float_array
-from autograd.streams import Stream, rewind
+from autograd.maths.arguments import float_array
+from autograd.maths.streams import Stream, rewind
 from nn.dropout import Dropout
 from nn.labels import columns_of, remember_labels
 from nn.layers import MLP, Layer

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autograd import Parameter, Value
-from autograd.arguments import float_array
+from autograd.maths.arguments import float_array
 from autograd.parameter import ValueVector
 from nn import search
 from nn.search import Composite, Pairs, Seen, children, is_leaf

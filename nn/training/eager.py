@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autograd import Value
-from autograd.edges import grads_kept
+from autograd.core.edges import grads_kept
+from autograd.core.hooks import keeping_graph
+from autograd.core.ieee import Number
+from autograd.core.operation import data_of
 from autograd.engine import topological_sort
-from autograd.ieee import Number
-from autograd.listening import keeping_graph
-from autograd.operation import data_of
 from nn.optimizers import Optimizer
 
 Array = NDArray[np.float64]

@@ -13,9 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from autograd.arguments import whole_number
-from autograd.compiler import Rows
-from autograd.tables import Table
+from autograd.compiler import Rows, Table
+from autograd.maths.arguments import whole_number
 from nn.labels import check_labels, remember_labels
 from nn.optimizers import Optimizer
 from nn.training.cache import cache_for

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from autograd.compiler import Rows
-from autograd.tables import Table
+from autograd.compiler import Rows, Table
 from nn.labels import check_labels
 from nn.training.cache import cache_for
 from nn.training.samples import Model, require_callable, row_outputs

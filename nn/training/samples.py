@@ -7,10 +7,10 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
-from autograd.arguments import flatten
-from autograd.ieee import Number
-from autograd.listening import listener
-from autograd.tables import Table
+from autograd.compiler import Table
+from autograd.core.hooks import listener
+from autograd.core.ieee import Number
+from autograd.maths.arguments import flatten
 from nn.module import training_mode
 
 Model = Callable[[Any], Any]

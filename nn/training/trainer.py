@@ -10,9 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autograd import Value
-from autograd.arguments import float_array
-from autograd.compiler import ROWS_TO_REACH_A_WEIGHT, Losses, Training
-from autograd.tables import Table
+from autograd.compiler import ROWS_TO_REACH_A_WEIGHT, Losses, Table, Training
+from autograd.maths.arguments import float_array
 from nn.compiled_rules import compiled_settings, whole_rule
 from nn.labels import check_labels, remember_labels
 from nn.optimizers import Optimizer

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 import autograd as ag
 from autograd import Value
-from autograd.linalg import cholesky, det, inv, slogdet, solve
+from autograd.maths.linalg import cholesky, det, inv, slogdet, solve
 
 rng = np.random.default_rng(0)
 # Five rows have 120 orders, which is more than a function may have paths.

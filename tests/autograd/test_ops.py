@@ -16,7 +16,7 @@ from numpy.testing import assert_allclose
 
 import autograd as ag
 from autograd import Value
-from autograd.operation import BUILT_IN, Op
+from autograd.core.operation import BUILT_IN, Op
 
 CASES = json.loads(Path(__file__).with_name("ops.json").read_text())["cases"]
 ANYWHERE, INSIDE_ONE, POSITIVE = [-2.6, 0.3, 7.5], [-0.9, 0.01, 0.6], [0.2, 1.7, 300.5]

@@ -5,7 +5,7 @@ import types
 
 import pytest
 
-from autograd.compiler.cache import Cache
+from autograd.compiler.calls.cache import Cache
 
 PRELUDE = (
     "import collections, dataclasses, enum, functools, itertools, math, operator, types, typing; "

@@ -11,9 +11,9 @@ import pytest
 
 import autograd as ag
 import nn
-from autograd.compiler.cache import Cache
-from autograd.compiler.front import recorder
+from autograd.compiler.calls.cache import Cache
 from autograd.compiler.runtime.llvm import Code
+from autograd.compiler.trace import recorder
 
 
 @pytest.fixture

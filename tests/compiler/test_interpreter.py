@@ -9,8 +9,8 @@ from pytest import approx
 
 import autograd as ag
 from autograd import Value
-from autograd.compiler import program
-from autograd.operation import BUILT_IN
+from autograd.compiler.calls import program
+from autograd.core.operation import BUILT_IN
 
 NUMBERS = [0.0, -0.0, 0.3, -1.0, 2.0, 40.0, -800.0, 1e200, math.inf, -math.inf, math.nan]
 

@@ -8,7 +8,7 @@ import pytest
 import autograd as ag
 import nn
 from autograd import Value
-from autograd.compiler import descent
+from autograd.compiler.calls import descent
 
 
 def matrix(rows, columns):

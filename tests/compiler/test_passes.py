@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import autograd as ag
-from autograd import ieee
 from autograd.compiler.passes.blocks import Rolled
 from autograd.compiler.passes.dataflow import Dataflow
 from autograd.compiler.passes.fuse import fuse_loops
@@ -17,7 +16,8 @@ from autograd.compiler.passes.outer_products import find_outer_products
 from autograd.compiler.passes.overlap import batches, long_sums
 from autograd.compiler.passes.products import find_products
 from autograd.compiler.passes.vectorise import in_lanes
-from autograd.tape import Tape
+from autograd.core import ieee
+from autograd.core.tape import Tape
 
 
 def inputs(tape, count):

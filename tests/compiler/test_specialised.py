@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import autograd as ag
-from autograd.compiler import program, runners
+from autograd.compiler.calls import program, runners
 
 
 @pytest.fixture

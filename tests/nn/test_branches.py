@@ -5,7 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import nn
-from autograd.compiler import Rows, descent
+from autograd.compiler import Rows
+from autograd.compiler.calls import descent
 
 rng = np.random.default_rng(0)
 X, y = rng.normal(size=(96, 3)), 2 * rng.normal(size=96)

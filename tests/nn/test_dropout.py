@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose
 
 import autograd as ag
 import nn
-from autograd.compiler import training
+from autograd.compiler.calls import training
 
 rng = np.random.default_rng(0)
 X, y = rng.normal(size=(45, 3)), rng.normal(size=45)

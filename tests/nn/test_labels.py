@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import nn
-from autograd.tables import Table
+from autograd.compiler.calls.tables import Table
 
 FRAME = pd.DataFrame(np.random.default_rng(0).normal(size=(6, 5)), columns=["id", *"abuv"])
 X, Y = FRAME[["a", "b"]], FRAME[["u", "v"]]

@@ -11,7 +11,7 @@ import pytest
 
 import autograd as ag
 import nn
-from autograd.graph import topological_order
+from autograd.core.graph import topological_order
 
 XOR_X, XOR_Y = [[0, 0], [0, 1], [1, 0], [1, 1]], [[0], [1], [1], [0]]
 

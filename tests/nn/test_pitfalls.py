@@ -16,7 +16,7 @@ from numpy.testing import assert_allclose
 import autograd as ag
 import nn
 from autograd import Value
-from autograd.compiler import cache, descent, training
+from autograd.compiler.calls import cache, descent, training
 from nn.training import eager
 
 rng = np.random.default_rng(0)

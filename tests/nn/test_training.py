@@ -18,7 +18,7 @@ import pytest
 import autograd as ag
 import nn
 from autograd import Value
-from autograd.compiler import training
+from autograd.compiler.calls import training
 from nn.training import progress
 
 rng = np.random.default_rng(0)

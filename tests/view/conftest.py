@@ -9,7 +9,7 @@ import pytest
 import autograd as ag
 import nn
 from autograd.cli.expression import evaluate
-from autograd.operation import BUILT_IN
+from autograd.core.operation import BUILT_IN
 
 LABELS = [
     'say "hi" it\'s',

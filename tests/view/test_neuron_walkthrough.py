@@ -9,7 +9,7 @@ from scipy.special import expit
 import autograd as ag
 import nn
 from autograd import Parameter, Value
-from autograd.operation import BUILT_IN
+from autograd.core.operation import BUILT_IN
 
 WEIGHTS = [0.15, 0.2, 0.25, 0.3, 0.4, 0.45, 0.5, 0.55]
 

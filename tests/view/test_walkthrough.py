@@ -9,8 +9,8 @@ import pytest
 import autograd as ag
 import nn
 from autograd import Value
-from autograd.graph import topological_order
-from autograd.operation import BUILT_IN
+from autograd.core.graph import topological_order
+from autograd.core.operation import BUILT_IN
 from autograd.view.text import number
 
 

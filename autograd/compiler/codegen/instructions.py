@@ -9,7 +9,7 @@ from functools import partial
 from autograd.compiler.codegen.vector_math import PROMPT, VECTORISED, vector_function
 from autograd.compiler.runtime.ir import BOOL, DOUBLE, INT, Reg, like
 from autograd.compiler.runtime.llvm import Target
-from autograd.streams import splitmix
+from autograd.maths.streams import splitmix
 
 
 def number(x: Reg) -> Reg:

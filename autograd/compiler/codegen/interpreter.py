@@ -14,17 +14,17 @@ from typing import Any
 
 import numpy as np
 
-from autograd import ops
 from autograd.compiler.codegen.instructions import lower, number
-from autograd.compiler.front import recording as kinds
-from autograd.compiler.front.recording import Recording, has_gradient
 from autograd.compiler.runtime.frames import FAILED, address_of
 from autograd.compiler.runtime.ir import DOUBLE, INT, POINTER, Function, Reg, vector
 from autograd.compiler.runtime.llvm import Target
 from autograd.compiler.runtime.steps import Ints, Step, StepFunction, Steps
-from autograd.ieee import Number
-from autograd.operation import Gated, Op
-from autograd.tape import CONSTANT, Tape
+from autograd.compiler.trace import recording as kinds
+from autograd.compiler.trace.recording import Recording, has_gradient
+from autograd.core import ops
+from autograd.core.ieee import Number
+from autograd.core.operation import Gated, Op
+from autograd.core.tape import CONSTANT, Tape
 
 # A gradient starts as -0.0, and is never that again once anything has been sent to it.
 _UNREACHED = -0.0

@@ -16,8 +16,8 @@ from autograd.compiler.runtime.ir import DOUBLE, Reg
 from autograd.compiler.runtime.llvm import Code
 from autograd.compiler.runtime.steps import Step, StepFunction, Steps
 from autograd.compiler.runtime.threads import in_parts
-from autograd.ieee import Number
-from autograd.tape import Tape
+from autograd.core.ieee import Number
+from autograd.core.tape import Tape
 
 Array = NDArray[np.float64]
 # rule(weight, grad, norm, state, step, **settings) gives the new weight, and may assign to

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from autograd.tape import CONSTANT, INPUT, Instruction, Tape
+from autograd.core.tape import CONSTANT, INPUT, Instruction, Tape
 
 # A node whose value a Product computes.
 DOT: Instruction = ("dot",)

@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 from autograd.compiler.passes.dataflow import DOT, Dataflow, Product
 from autograd.compiler.passes.terms import Factor, factor_node, gated, terms_of
-from autograd.tape import INPUT
+from autograd.core.tape import INPUT
 
 
 class _Sum(NamedTuple):

@@ -20,7 +20,7 @@ from typing import NamedTuple
 
 from autograd.compiler.passes.blocks import Block
 from autograd.compiler.passes.dataflow import Dataflow
-from autograd.tape import CONDITIONS
+from autograd.core.tape import CONDITIONS
 
 _CHOICES = frozenset({"select", "and", "or"})
 # What may lie between a choice and the next. A gradient is multiplied by 1 at each `maximum`.

@@ -11,7 +11,7 @@ from functools import cache
 from typing import Any, TypeVar
 
 from autograd.compiler.runtime.ir import Function, module
-from autograd.lazy import fork_locks
+from autograd.core.lazy import fork_locks
 
 Key = TypeVar("Key", bound=Hashable)
 _MOST_LINES_TO_OPTIMISE = 2000  # in a group; a lone kernel is always worth it

@@ -8,7 +8,7 @@ from types import CellType, FunctionType, ModuleType
 from typing import Any
 
 from autograd.compiler.errors import Location, Refusal
-from autograd.compiler.front.twins import VOUCHED_FOR
+from autograd.compiler.trace.twins import VOUCHED_FOR
 from autograd.compiler.validity import trust
 from autograd.compiler.validity.compare import MISSING
 from autograd.compiler.validity.lines import Lines

@@ -10,7 +10,7 @@ from types import CodeType, FrameType
 from typing import Any
 
 from autograd.compiler.errors import Location, is_users
-from autograd.compiler.front.rewrite import is_rewritten
+from autograd.compiler.trace.rewrite import is_rewritten
 
 
 class Lines:

@@ -27,9 +27,9 @@ from autograd.compiler.validity.attributes import NAMESPACES, PROBES, AttributeW
 from autograd.compiler.validity.lines import Lines
 from autograd.compiler.validity.trust import Origin
 from autograd.compiler.validity.watches import Contents, Entries, Frame, Items, Members, Variables
+from autograd.core.hooks import no_grad
+from autograd.core.ieee import Symbolic
 from autograd.engine import Value
-from autograd.ieee import Symbolic
-from autograd.listening import no_grad
 
 _LARGEST_ARRAY = 64 << 20
 _COMMON_ATOMS = frozenset({float, int, bool, str, type(None), object, np.float64, types.CodeType})

@@ -46,8 +46,8 @@ _NAMES: dict[Origin | Refusal | None, str] = {
         numbers abc heapq _heapq bisect _bisect contextlib types array argparse string re reprlib
         sys.float_info sys.maxsize numpy scipy.special scipy.linalg scipy.constants
         scipy.interpolate scipy.integrate scipy.fft scipy.signal scipy.spatial""",
-    Origin.OURS: """autograd nn autograd.compiler.program autograd.compiler.jit
-        autograd.compiler.front""",
+    Origin.OURS: """autograd nn autograd.compiler.calls.program autograd.compiler.calls.jit
+        autograd.compiler.trace""",
     RANDOM: "random _random secrets uuid numpy.random numpy.matlib statistics.kde_random",
     _WORLD: """time datetime os posix nt io _io pathlib .open .input numpy.load numpy.loadtxt
         numpy.genfromtxt numpy.fromfile numpy.fromregex numpy.save numpy.savez numpy.savetxt

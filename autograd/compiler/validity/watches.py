@@ -17,7 +17,7 @@ import numpy as np
 
 from autograd.compiler.errors import Location
 from autograd.compiler.validity.compare import MISSING, Comparison
-from autograd.edits import Announcing, AnnouncingDict, AnnouncingList, latest_edit
+from autograd.core.edits import Announcing, AnnouncingDict, AnnouncingList, latest_edit
 
 _CHECKS_BEFORE_NATIVE = 4
 _EQUAL_IS_SAME = frozenset({float, int, str, np.float64, np.int64})

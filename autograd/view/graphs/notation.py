@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Container, Sequence
 from string import Formatter
 
-from autograd import ops
+from autograd.core import ops
 from autograd.view.graphs.snapshot import Node
 from autograd.view.phrases import Name, Phrase, bare, factor, joined
 from autograd.view.text import printable

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from autograd import ops
+from autograd.core import ops
 from autograd.view.canvas import palette, sheet
 from autograd.view.canvas.scene import Size
 from autograd.view.canvas.sheet import cell, span

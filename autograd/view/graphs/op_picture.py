@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
-from autograd import ops
+from autograd.core import ops
 from autograd.engine import Value
 from autograd.view.canvas import palette, sheet
 from autograd.view.canvas.sheet import inches

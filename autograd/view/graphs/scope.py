@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from autograd.arguments import whole_number
 from autograd.engine import Value
+from autograd.maths.arguments import whole_number
 
 _CROWD = 12
 

@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import NamedTuple
 
-from autograd import ops
+from autograd.core import ops
+from autograd.core.operation import BUILT_IN, Op
 from autograd.engine import Value
-from autograd.operation import BUILT_IN, Op
 from autograd.parameter import Parameter
 from autograd.view.quantities import Quantity
 from autograd.view.text import abridge, printable

@@ -6,8 +6,8 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 
+from autograd.core.operation import data_of
 from autograd.engine import Value
-from autograd.operation import data_of
 from autograd.view.graphs.snapshot import label_of, path_of
 from autograd.view.networks.network import Connection, Network, Unit
 from autograd.view.networks.weighted_sums import Firing

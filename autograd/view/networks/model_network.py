@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
+from autograd.core.operation import BUILT_IN, data_of
 from autograd.engine import Value
-from autograd.operation import BUILT_IN, data_of
 from autograd.view.graphs.snapshot import label_of
 from autograd.view.networks.network import Connection, Network, Unit
 from autograd.view.text import DIGITS, number, printable

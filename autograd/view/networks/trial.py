@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from autograd.core.graph import topological_order
+from autograd.core.hooks import keeping_graph
 from autograd.engine import Value
-from autograd.graph import topological_order
-from autograd.listening import keeping_graph
 from autograd.view.graphs.scope import as_values
 from autograd.view.networks.graph_network import GraphNetwork
 from autograd.view.networks.model_network import named_parameters

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
-from autograd import ops
+from autograd.core import ops
 from autograd.engine import Value
 from autograd.parameter import Parameter
 

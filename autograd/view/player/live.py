@@ -9,9 +9,9 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from autograd import ops
-from autograd.ieee import Number
-from autograd.tape import Tape
+from autograd.core import ops
+from autograd.core.ieee import Number
+from autograd.core.tape import Tape
 from autograd.view.graphs import notation
 from autograd.view.graphs.snapshot import Node
 from autograd.view.quantities import Quantity

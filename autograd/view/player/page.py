@@ -10,7 +10,7 @@ from collections.abc import Hashable, Mapping
 from importlib.resources import files
 from string import Template
 
-from autograd.edges import collector_paused
+from autograd.core.edges import collector_paused
 from autograd.view.canvas.scene import CUT, STYLES, Figure, Slot, Text, Wire
 from autograd.view.phrases import Captioned, Name, Numeral, Phrase, Slope, When
 from autograd.view.player.live import NotLiveError, frozen_choices, json_number, program

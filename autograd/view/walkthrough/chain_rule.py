@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import islice, pairwise
 
-from autograd import ieee
+from autograd.core import ieee
 from autograd.view.graphs.notation import by_name
 from autograd.view.graphs.snapshot import Node
 from autograd.view.phrases import Numeral, Phrase, Slope, factor, joined

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice
 
-from autograd import ops
+from autograd.core import ops
 from autograd.view.graphs import notation
 from autograd.view.graphs.notation import by_name
 from autograd.view.graphs.snapshot import Node

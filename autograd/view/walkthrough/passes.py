@@ -8,11 +8,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from autograd import ieee
-from autograd.edges import grads_kept
+from autograd.core import ieee
+from autograd.core.edges import grads_kept
+from autograd.core.ieee import Number, select
+from autograd.core.operation import Gated
 from autograd.engine import Value
-from autograd.ieee import Number, select
-from autograd.operation import Gated
 from autograd.view.graphs.snapshot import Node
 from autograd.view.quantities import FALSE, TRUE, ZERO, Quantity, derive
 

@@ -12,9 +12,9 @@ from collections.abc import Iterator
 from functools import cached_property, reduce
 from typing import NamedTuple
 
-from autograd import ops
-from autograd.ieee import Number
-from autograd.operation import BUILT_IN
+from autograd.core import ops
+from autograd.core.ieee import Number
+from autograd.core.operation import BUILT_IN
 from autograd.view.graphs import notation
 from autograd.view.graphs.notation import by_name, by_number
 from autograd.view.graphs.snapshot import Node, is_stale

@@ -18,7 +18,7 @@ from pytest import approx
 import autograd as ag
 import nn
 from autograd import Value
-from autograd.compiler.jit import paths
+from autograd.compiler.calls.jit import paths
 
 
 @pytest.fixture(params=["interpreted", "specialised"])

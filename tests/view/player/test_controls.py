@@ -5,7 +5,7 @@ import pytest
 import autograd as ag
 import nn
 from autograd import Value
-from autograd.graph import topological_order
+from autograd.core.graph import topological_order
 from autograd.view.text import number
 
 CARDS = "#nodes .node"

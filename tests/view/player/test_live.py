@@ -9,8 +9,8 @@ import pytest
 import autograd as ag
 import nn
 from autograd import Value
-from autograd.graph import topological_order
-from autograd.operation import BUILT_IN
+from autograd.core.graph import topological_order
+from autograd.core.operation import BUILT_IN
 from autograd.view.text import number
 
 CUBE = ag.primitive("cube", lambda x: x**3 + ag.sin(x), lambda x, out: (3 * x**2 + ag.cos(x),))

@@ -1,0 +1,141 @@
+"""A native call in the eager graph.
+
+Each Value that it returns is a node, whose parents are all the Values that it read. On the way
+back they hand their gradients to one hidden node, which then sends them on together.
+"""
+
+from __future__ import annotations
+
+import copy
+import math
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from autograd.compiler.trace.choices import as_class
+from autograd.core.edges import Edges
+from autograd.core.operation import Op
+from autograd.engine import Value, new_node
+from autograd.parameter import ValueVector
+
+Array = NDArray[np.float64]
+
+
+class Parents:
+    """Values that a call reads. To `backward()`, all the leaves among them are a single leaf.
+
+    Attributes:
+        computed: The Values that are no leaves.
+    """
+
+    operation = _mark = None
+
+    def __init__(self, values: Sequence[Value]) -> None:
+        self.vector = ValueVector(values)
+        self.computed = [x for _, x in self.vector.loose if x.operation is not None]
+
+    def data(self) -> Sequence[float] | Array:
+        """A copy of their numbers."""
+        return self.vector.read() if self.vector.values else ()
+
+    @property
+    def grad(self) -> Array:
+        """For `backward()` to put back, if it is interrupted."""
+        return self.vector.read("grad")
+
+    @grad.setter
+    def grad(self, grads: Array) -> None:
+        self.vector.write(grads, "grad")
+
+
+NO_PARENTS = Parents([])
+
+
+class Call(Edges):
+    """The hidden node's edges.
+
+    Args:
+        groups: Its parents.
+        first: The gradients of the first result: one array for each group, then one by the results.
+        gradients: Finds the same for any weighted sum of the results.
+    """
+
+    __slots__ = ("_first", "_gradients", "_results", "groups")
+
+    def __init__(
+        self,
+        groups: Sequence[Parents],
+        first: Sequence[Array],
+        gradients: Callable[[Array], Sequence[Array]],
+    ) -> None:
+        self.groups, self._first, self._gradients = groups, first, gradients
+        self._results: list[weakref.ref[Value]] = []
+
+    def results(self, op: Op, numbers: Sequence[float], classes: Sequence[type]) -> list[Value]:
+        """A node for each of these numbers, in these classes."""
+        hub = new_node(0.0, op, self, None, None, None)
+        nodes = [new_node(x, op, _Result(hub, i), None, None, None) for i, x in enumerate(numbers)]
+        nodes = list(map(as_class, nodes, classes))
+        self._results = list(map(weakref.ref, nodes))
+        return nodes
+
+    def gradients(self, upstreams: dict[int, float]) -> Sequence[Array]:
+        """What these gradients of the results come to."""
+        if len(upstreams) == 1 and 0 in upstreams:
+            return [_scaled(grads, upstreams[0]) for grads in self._first]
+        seeds = np.zeros(len(self._results))
+        seeds[list(upstreams)] = list(upstreams.values())
+        return self._gradients(seeds)
+
+    def receivers(self) -> Sequence[Any]:
+        return [x for group in self.groups if group.vector.values for x in (group, *group.computed)]
+
+    def send(self, upstream: Any) -> None:
+        found = self.gradients(upstream)
+        for group, grads in zip(self.groups, found):
+            group.vector.add_to_grads(grads)
+        if len(self._results) > 1:  # one result may have been computed from another
+            for result, grad in zip(self._results, found[-1].tolist()):
+                if (node := result()) is not None:
+                    node.grad = grad
+
+
+def _scaled(grads: Array, upstream: float) -> Array:
+    if upstream == 1.0:
+        return grads
+    with np.errstate(all="ignore"):
+        scaled = grads * upstream
+    return scaled if math.isfinite(upstream) else np.where(grads == 0.0, 0.0, scaled)
+
+
+class _Result(Edges):
+    """From a result to the hidden node. To a reader of the graph, it has the ordinary edges."""
+
+    __slots__ = ("_hub", "_position")
+
+    def __init__(self, hub: Any, position: int) -> None:
+        self._hub, self._position = hub, position
+
+    @property
+    def parents(self) -> Sequence[Any]:  # type: ignore[override]
+        return [x for group in self._hub._a.groups for x in group.vector.values]
+
+    @property
+    def local_grads(self) -> Sequence[float | None]:  # type: ignore[override]
+        call = self._hub._a
+        found = call.gradients({self._position: 1.0})[: len(call.groups)]
+        edges = zip(self.parents, np.concatenate(found).tolist())
+        return [None if parent.operation and not grad else grad for parent, grad in edges]
+
+    def receivers(self) -> Sequence[Any]:
+        return (self._hub,)
+
+    def send(self, upstream: Any) -> None:
+        sent = self._hub.grad = self._hub.grad or {}
+        sent[self._position] = sent.get(self._position, 0.0) + upstream  # a copy has the same edges
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Edges:
+        return Edges([copy.deepcopy(parent, memo) for parent in self.parents], self.local_grads)

@@ -1,0 +1,191 @@
+"""Conditionals, `max` and `sorted` as ops: all the candidates are worked out, and one is chosen."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Iterable, Sequence
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+import numpy.random
+
+from autograd.compiler.trace.plain_array import PlainArray
+from autograd.compiler.trace.tracked import EXACT, Tracked, untracked
+from autograd.core import ieee, ops
+from autograd.core.arrays.scalar_array import ScalarArray
+from autograd.core.hooks import listener
+from autograd.core.operation import data_of
+from autograd.engine import Value
+from autograd.parameter import Parameter
+
+_MOST_ITEMS_TO_SORT = 64
+SCALARS = frozenset({*EXACT, Tracked, Value, Parameter})
+_PASSIVE = frozenset(
+    {str, type(None), list, tuple, dict, set, range, np.ndarray, ScalarArray, PlainArray}
+)
+# Attributes that are only fetched: functions, slots, and the fields of a named tuple.
+_FIELDS = FunctionType, type(np.sum), type(Value.grad), type(inspect.Attribute.name)
+UNMERGED = object()
+
+
+class UndecidedError(BaseException):
+    """An arm of a conditional does more than arithmetic, so Python must choose between them."""
+
+
+def _recorder(items: Iterable[Any]) -> Any:
+    """The recorder, if any of these is a Value or a tracked number."""
+    current = listener()
+    matters = current.is_recording and any(isinstance(x, (Value, Tracked)) for x in items)
+    return current if matters else None
+
+
+def is_scalar(x: Any) -> bool:
+    """Whether this is a number that float64 can stand for, or any kind of Value."""
+    return type(x) in SCALARS or isinstance(x, Value)
+
+
+def is_live(x: Any) -> bool:
+    """Whether this is a tracked number of a run that is still going on."""
+    return type(x) is Tracked and x.recorder.is_live
+
+
+def merged(test: Any, if_true: Callable[[], Any], if_false: Callable[[], Any]) -> Any:
+    """`where(test, if_true(), if_false())`, or `UNMERGED` if Python must choose."""
+    if not is_live(test):
+        return UNMERGED
+    recorder, holds = test.recorder, (test != 0).as_type(bool)
+    guards = len(recorder.recording.guards)
+    try:
+        with recorder.assuming(holds):
+            a = if_true()
+        with recorder.assuming(holds == 0):
+            b = if_false()
+        if can_merge(recorder, (a, b)):
+            return merge(holds, a, b)
+    except (Exception, UndecidedError):
+        pass
+    del recorder.recording.guards[guards:]
+    return UNMERGED
+
+
+def conditional(test: Any, if_true: Callable[[], Any], if_false: Callable[[], Any]) -> Any:
+    """`if_true() if test else if_false()`."""
+    result = merged(test, if_true, if_false)
+    return result if result is not UNMERGED else if_true() if test else if_false()
+
+
+def operand(x: Any) -> Any:
+    """`x`, in an arm. An operator of the user's, or an iterator, might have an effect."""
+    if type(x) not in SCALARS and type(x) not in _PASSIVE:
+        leave_arm()
+    return x
+
+
+def holder(x: Any, name: str) -> Any:
+    """`x`, whose attribute an arm is about to read. A property might have an effect."""
+    if type(x) not in SCALARS and getattr(listener(), "assumed", None) is not None:
+        found = inspect.getattr_static(x, name, UNMERGED)
+        if found is UNMERGED or (type(found) not in _FIELDS and hasattr(type(found), "__get__")):
+            raise UndecidedError
+    return x
+
+
+def leave_arm() -> None:
+    """What comes next might have an effect, so it must not run in an arm."""
+    if getattr(listener(), "assumed", None) is not None:
+        raise UndecidedError
+
+
+def can_merge(recorder: Any, items: Sequence[Any]) -> bool:
+    """Whether one number or node may stand for whichever of these is chosen."""
+    kinds = set(map(type, items))
+    if kinds <= SCALARS:
+        return recorder.may_merge or kinds.isdisjoint((Value, Parameter))
+    kind = kinds.pop()  # a subclass will do, if its instances have nothing that a node lacks
+    is_subclass = not kinds and issubclass(kind, Value) and kind._data is Value._data
+    return is_subclass and recorder.may_merge and not any(map(vars, items))
+
+
+def as_class(node: Any, kind: type) -> Any:
+    """The same node as an instance of the user's subclass, if `kind` is one."""
+    if kind in SCALARS:
+        return node
+    twin: Any = object.__new__(kind)
+    for name in Value.__slots__:
+        setattr(twin, name, getattr(node, name, None))
+    return twin
+
+
+def merge(condition: Any, a: Any, b: Any) -> Any:
+    """`a if condition else b`, with no branch."""
+    if type(condition) is not Tracked:
+        return a if condition else b
+    return standing_for(_chosen(condition, a, b), lambda: a if condition else b, (a, b))
+
+
+def _chosen(condition: Any, a: Any, b: Any) -> Any:
+    if type(condition) is not Tracked:
+        return a if condition else b
+    if isinstance(a, Value) or isinstance(b, Value):
+        return as_class(Value.apply(ops.choose, (condition, a, b)), type(a))
+    return condition.recorder.track(
+        ops.choose, (condition, a, b), untracked(a if condition.number else b)
+    )
+
+
+def standing_for(result: Any, choose: Callable[[], Any], items: Sequence[Any]) -> Any:
+    """Note how to find the very item that an ordinary run would have, in case that matters."""
+    merges = listener().merges  # type: ignore[attr-defined]
+    is_uniform = len({x.__class__ for x in items}) == 1 and result.__class__ is items[0].__class__
+    is_uniform = is_uniform and all(merges[id(x)][2] for x in items if id(x) in merges)
+    merges[id(result)] = result, choose, is_uniform
+    return result
+
+
+def _keyed(items: list[Any], key: Any) -> tuple[list[Any], bool]:
+    """What to compare the items by, and whether the choice among them can be recorded."""
+    keys = items if key is None else list(map(listener().callee(key), items))
+    recorder = _recorder(keys)
+    return keys, bool(recorder) and {*map(type, keys)} <= SCALARS and can_merge(recorder, items)
+
+
+def extreme(python: Callable[..., Any]) -> Callable[..., Any]:
+    """The twin of `max` or `min`."""
+
+    def twin(*args: Any, key: Any = None, **options: Any) -> Any:
+        items = list(args[0] if len(args) == 1 else args)
+        if not items:
+            return python(items, **options)
+        keys, is_recordable = _keyed(items, key)
+
+        def as_python_would() -> Any:
+            return items[python(range(len(items)), key=keys.__getitem__)]
+
+        if not is_recordable:
+            return as_python_would()
+        best, top = items[0], data_of(keys[0])
+        for item, number in zip(items[1:], map(data_of, keys[1:])):
+            wins = number > top if python is max else number < top
+            best = _chosen(wins, item, best)
+            top = data_of(best) if key is None else ieee.select(wins, number, top)
+        return best if any(best is x for x in items) else standing_for(best, as_python_would, items)
+
+    return twin
+
+
+def in_order(iterable: Iterable[Any], /, *, key: Any = None, reverse: bool = False) -> list[Any]:
+    """The twin of `sorted`."""
+    items = list(iterable)
+    keys, is_recordable = _keyed(items, key)
+    if is_recordable and len(items) <= _MOST_ITEMS_TO_SORT:
+        numbers = list(map(data_of, keys))
+        if all(x == x for x in numbers):  # among nans, the result depends on the method
+            for end in range(len(items), 1, -1):
+                for i in range(1, end):
+                    x, y, a, b = *numbers[i - 1 : i + 1], *items[i - 1 : i + 1]
+                    swap = x < y if reverse else y < x
+                    numbers[i - 1 : i + 1] = ieee.select(swap, y, x), ieee.select(swap, x, y)
+                    items[i - 1 : i + 1] = merge(swap, b, a), merge(swap, a, b)
+            return items
+    return [items[i] for i in sorted(range(len(items)), key=keys.__getitem__, reverse=reverse)]

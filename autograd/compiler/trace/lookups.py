@@ -1,0 +1,163 @@
+"""Indexing by an input as an op, so that one recording serves every index."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import numpy.random
+
+from autograd.compiler.trace.choices import (
+    as_class,
+    can_merge,
+    is_live,
+    is_scalar,
+    leave_arm,
+    merge,
+    standing_for,
+)
+from autograd.compiler.trace.plain_array import PlainArray
+from autograd.compiler.trace.tracked import AS_INDEX, EXACT, Retry, Tracked, pinned, untracked
+from autograd.core import ieee, ops
+from autograd.core.arrays.scalar_array import ScalarArray, scalar_array
+from autograd.maths.nests import holds_values
+
+_MOST_ITEMS_TO_PICK_FROM, _MOST_ITEMS_TO_COMPARE = 100_000, 1000
+
+
+def _refuse_to_change(*args: Any, **options: Any) -> Any:
+    raise Retry("a change to a row that an input chose", "change a copy of it")
+
+
+# A row that was picked is new, so a change to it would not reach the table.
+_EDITS = (
+    "__setitem__ __delitem__ __iadd__ __imul__ append clear extend insert pop remove reverse sort"
+)
+PickedRow = type("list", (list,), dict.fromkeys(_EDITS.split(), _refuse_to_change))
+
+
+def item(container: Any, index: Any, is_kept: bool = True) -> Any:
+    """`container[index]`. It is not kept if it is a row that is only indexed in turn."""
+    kind = type(container)
+    is_table = kind is list or isinstance(container, (list, tuple, np.ndarray))
+    if not is_table and kind is not dict:
+        leave_arm()  # a look-up might change it
+    if type(index) is tuple and isinstance(container, np.ndarray):
+        return _entry(container, index)
+    if isinstance(index, ScalarArray) and isinstance(container, np.ndarray):
+        return _gathered(container, index)
+    if kind is dict and is_live(index) and _are_few_numbers(list(container)):
+        rows, position = list(container.values()), _position(list(container), index)
+        if _can_pick_from(index.recorder, rows, container) and index.recorder.expect(position >= 0):
+            return _picked_whole(rows, position, lambda: container[pinned(index)])
+    if type(index) is not Tracked or not is_table:
+        return container[index]
+    recorder, length = index.recorder, len(container)
+    if not (recorder.is_live and type(index.number) in (int, np.int64)):
+        return container[pinned(index)]
+    if not _can_pick_from(recorder, container, container):
+        return container[pinned(index, AS_INDEX)]
+    recorder.reads_types = True
+    if not recorder.expect((index >= -length) & (index < length)):
+        return container[index.number]
+    position = ieee.select(index < 0, index + length, index)
+    if is_kept and getattr(container, "ndim", 1) > 1 and id(container) not in recorder.viewed:
+        recorder.viewed[id(container)] = container, container.copy()
+    return _picked_whole(list(container), position, lambda: container[pinned(index)])
+
+
+def store(number: Any, container: Any, index: Any) -> None:
+    """`container[index] = number`, as in making a one-hot list."""
+    is_plain = type(container) is list and is_live(index) and type(index.number) in (int, np.int64)
+    if is_plain and _are_few_numbers([*container, number]):
+        length, index.recorder.reads_types = len(container), True
+        if id(container) not in index.recorder.watched and (index >= 0) & (index < length):
+            container[:] = [merge(index == i, number, x) for i, x in enumerate(container)]
+            return
+    container[index] = number
+
+
+def index_in(items: Sequence[Any], *args: Any) -> Any:
+    """`items.index(*args)`, as in `scores.index(max(scores))`."""
+    if len(args) == 1 and _are_few_numbers([*items, *args]):
+        position = _position(items, args[0])
+        if position >= 0:
+            return position
+    return items.index(*args)
+
+
+def _are_few_numbers(items: Sequence[Any]) -> bool:
+    return 0 < len(items) <= _MOST_ITEMS_TO_COMPARE and {*map(type, items)} <= {*EXACT, Tracked}
+
+
+def _position(items: Sequence[Any], x: Any) -> Any:
+    """That of the first item that equals `x`, or -1."""
+    position = -1
+    for i in reversed(range(len(items))):
+        position = merge(x == items[i], i, position)
+    return position
+
+
+def _picked_whole(rows: Sequence[Any], position: Tracked, choose: Callable[[], Any]) -> Any:
+    picked = _picked(rows, position, choose)
+    position.recorder.merges.setdefault(id(picked), (picked, choose, True))
+    return picked
+
+
+def _can_pick_from(recorder: Any, table: Any, holder: Any) -> bool:
+    kinds = list, tuple, np.ndarray, ScalarArray, PlainArray, PickedRow
+    if type(table) not in kinds or not len(table):
+        return False
+    level = [table]
+    while not is_scalar(level[0]):
+        shapes = {(type(row), len(row)) if hasattr(row, "__len__") else None for row in level}
+        if len(shapes) > 1 or not isinstance(level[0], (list, tuple, np.ndarray)):
+            return False
+        if not 0 < len(level) * len(level[0]) <= _MOST_ITEMS_TO_PICK_FROM:
+            return False
+        level = [entry for row in level for entry in row]
+    # A table that the function made could change while a picked row is still in use.
+    stays = is_scalar(table[0]) or type(table) is PickedRow or id(holder) in recorder.watched
+    return (stays or isinstance(table, np.ndarray)) and can_merge(recorder, level)
+
+
+def _picked(items: Sequence[Any], position: Tracked, choose: Callable[[], Any]) -> Any:
+    real = items[int(position.number) % len(items)]
+    if is_scalar(real):
+        result = as_class(ops.pick.apply([position, *items]), type(real))
+        if type(result) is Tracked:
+            result.number = untracked(real)
+        return standing_for(result, choose, items)
+    row = [
+        _picked(column, position, lambda i=i: choose()[i])  # type: ignore[misc]
+        for i, column in enumerate(zip(*items))
+    ]
+    if isinstance(real, np.ndarray):
+        is_plain = type(real) is not ScalarArray and holds_values(row)
+        array = np.array(row, dtype=object).view(PlainArray if is_plain else ScalarArray)
+        array.flags.writeable = False
+        return array
+    return PickedRow(row) if isinstance(real, list) else getattr(real, "_make", tuple)(row)
+
+
+def _gathered(array: Any, index: Any) -> Any:
+    """`array[index]`, for recorded positions or a recorded mask."""
+    numbers = np.array(list(map(untracked, index.flat))).reshape(index.shape)
+    found = array[numbers]
+    if numbers.dtype == bool:  # the length of the result depends on it, so each mask is a path
+        list(map(bool, index.flat))
+        return found
+    rows = [item(array, position) for position in index.flat]
+    return scalar_array(np.array(rows, dtype=object).ravel().tolist(), found.shape)
+
+
+def _entry(array: Any, index: tuple[Any, ...]) -> Any:
+    if Tracked not in map(type, index):
+        return array[index]
+    if len(index) <= array.ndim and all(type(untracked(i)) in (int, np.int64) for i in index):
+        return functools.reduce(
+            functools.partial(item, is_kept=len(index) < array.ndim), index, array
+        )
+    return array[tuple(map(pinned, index))]

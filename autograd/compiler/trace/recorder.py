@@ -1,0 +1,368 @@
+"""The recorder: it listens to one ordinary run of a function, and writes a Recording."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Container, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from itertools import count
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from autograd.compiler.errors import Location, Refusal, running_line
+from autograd.compiler.trace import recording as steps
+from autograd.compiler.trace import twins
+from autograd.compiler.trace.recording import Recording, instruction
+from autograd.compiler.trace.tracked import (
+    EXACT,
+    WHOLE,
+    Carrier,
+    Retry,
+    Tracked,
+    Use,
+    pinned,
+    untracked,
+)
+from autograd.core import ops
+from autograd.core.graph import chain_rule, topological_order
+from autograd.core.hooks import Function, Listener, keeping_graph
+from autograd.core.ieee import Number, as_float
+from autograd.core.operation import Differentiable, Op, as_parent, data_of
+from autograd.engine import Value
+from autograd.parameter import Parameter
+
+MAX_OPS = 5_000_000
+_WORTH_INTERPRETING = 4000
+
+# A Value of this run carries its slot in its mark, plus a number that no other run has.
+_SLOTS = 2**31
+_first_marks = count(0, _SLOTS)
+_VALUES = frozenset({Value, Parameter, Carrier})
+_OUTSIDE = steps.INPUT, steps.CAPTURED
+
+
+class Run(NamedTuple):
+    """What a Recorder found."""
+
+    recording: Recording
+    choices: tuple[object, ...]
+    lines: list[Location | None] | None
+    refusal: Refusal | None
+    reads_types: bool
+    is_too_large: bool
+
+
+class Recorder(Listener):
+    """Listens in one thread, for one run.
+
+    Args:
+        keeps_graph: False for a run under `no_grad`.
+        interpret: Runs a recording natively, which is quicker than Python's sweep of a large graph.
+
+    Attributes:
+        choices: What the run found at each branch and pin. It names the path.
+        refusal: The first thing that the run did and a recording cannot repeat.
+        reads_types: Whether the recording is true only for arguments of these very types.
+        catches: Whether the function could tell a ZeroDivisionError from an infinite result.
+        may_merge: Whether a new node may stand for whichever of two Values a branch would pick.
+        is_trial: Whether nobody needs the result, so that the run can stop at a refusal.
+        watched: The ids of the containers in which a change would be noticed.
+        lines: If it is a list, the line of each choice is appended.
+    """
+
+    is_recording = True
+
+    def __init__(
+        self,
+        keeps_graph: bool,
+        interpret: Callable[[Recording, Sequence[float]], list[float] | None],
+    ) -> None:
+        super().__init__(keeps_graph)
+        self._interpret = interpret
+        self.recording, self.is_live = Recording(0), True
+        self.choices: list[object] = []
+        self.refusal: Refusal | None = None
+        self.reads_types = self.is_trial = False
+        self.catches = self.may_merge = True
+        self.lines: list[Location | None] | None = None
+        self.outside: dict[int, int] = {}
+        self.callees: dict[int, tuple[Any, Any]] = {}
+        self.watched: Container[int] = ()
+        # By id: what stands for a choice, how to make it, and whether its type is the same for all.
+        self.merges: dict[int, tuple[Any, Callable[[], Any], bool]] = {}
+        # By id: an array with a copy of it. A row that was picked from it would miss a change.
+        self.viewed: dict[int, tuple[Any, Any]] = {}
+        self.assumed: Tracked | None = None  # inside an arm of a conditional, its condition
+        self._first_mark = next(_first_marks)
+        self._constants: dict[float | str, int] = {}
+
+    def inputs(self, scalars: Sequence[Any]) -> list[Any]:
+        """Start with these arguments. Returns them with each number tracked."""
+        self.recording, self._given = Recording(len(scalars)), scalars
+        self.outside = {id(x): slot for slot, x in enumerate(scalars) if isinstance(x, Value)}
+        return [x if isinstance(x, Value) else Tracked(self, i, x) for i, x in enumerate(scalars)]
+
+    def set_outputs(self, scalars: Sequence[Any]) -> None:
+        """End with this result. No gradient passes through a plain number in it."""
+        if any(now.tobytes() != then.tobytes() for now, then in self.viewed.values()):
+            raise Retry("a change to an array after an input chose a row of it", "change a copy")
+        self.recording.outputs = [
+            self._add(steps.LEAF, [self.slot(x)]) if type(x) is Tracked else self.slot(x)
+            for x in scalars
+        ]
+
+    def finish(self) -> Run:
+        """Stop. A tracked number that the function stored holds on to this object, but no more."""
+        is_too_large = len(self.recording.ops) > MAX_OPS
+        run = Run(
+            self.recording,
+            tuple(self.choices),
+            self.lines,
+            self.refusal,
+            self.reads_types,
+            is_too_large,
+        )
+        vars(self).clear()
+        self.is_live = False
+        return run
+
+    # Slots
+
+    def slot(self, x: Any) -> int:
+        """Where the recording has this Value or number."""
+        kind = type(x)
+        if kind is Tracked:
+            if x.recorder is self:
+                return x.slot
+        elif kind is Value or (kind is not float and isinstance(x, Value)):
+            mark = x._mark
+            if type(mark) is int and 0 <= (mark := mark - self._first_mark) < _SLOTS:
+                return mark
+            slot = self.outside.get(id(x))
+            if slot is None:
+                slot = self.outside[id(x)] = self.recording.add(steps.CAPTURED, [])
+                self.recording.captured[slot] = x
+            if x.operation is None:  # another thread's sort may be using a computed one's mark
+                x._mark = self._first_mark + slot
+            return slot
+        number = x if kind is float else as_float(x)
+        key = number if number and number == number else repr(number)  # -0.0 and nan
+        slot = self._constants.get(key)
+        if slot is None:
+            slot = self._constants[key] = 0 if self.refusal else self.recording.add_constant(number)
+        return slot
+
+    def _slots(self, args: Sequence[Any]) -> list[int]:
+        if len(args) > 7 and _VALUES.issuperset(map(type, args)):  # as in a dot
+            first = self._first_mark
+            with suppress(TypeError):
+                slots = [x._mark - first for x in args]
+                if min(slots) >= 0 and max(slots) < _SLOTS:
+                    return slots
+        return list(map(self.slot, args))
+
+    def _add(self, op: Op, slots: list[int]) -> int:
+        if self.refusal:
+            return 0
+        slot = self.recording.add(op, slots)
+        if slot > MAX_OPS:
+            self._require_room()
+        return slot
+
+    def _require_room(self) -> None:
+        recording = self.recording
+        if len(recording.ops) > MAX_OPS + len(recording.constants) + 3 * recording.inputs:
+            self.refuse(
+                f"a graph past the size limit of {MAX_OPS:,} ops",
+                "compile one step or one row, and repeat it with a loop or Program.map",
+            )
+
+    def track(self, op: Op, args: Sequence[Any], number: Any) -> Any:
+        """`number`, as the result of this op."""
+        return Tracked(self, self._add(op, self._slots(args)), number) if self.is_live else number
+
+    def track_fallible(self, op: Op, args: Sequence[Any], python: Callable[..., Any]) -> Any:
+        """`python(*args)`, which raises or turns complex where the op gives inf or nan."""
+        numbers, is_operator = list(map(untracked, args)), python.__module__ != "math"
+        try:
+            number = python(*numbers)
+        except (ArithmeticError, ValueError):
+            number = None
+        failed = type(number) not in EXACT
+        if failed and isinstance(number, np.number):  # a narrow type, which rounds
+            return None
+        result = self.track(op, args, op.forward(*map(as_float, numbers)) if failed else number)
+        is_whole_power = op is ops.pow and type(args[1]) is int
+        if is_operator and (
+            isinstance(number, np.generic)
+            or (not self.catches and (op is ops.div or is_whole_power))
+        ):
+            return result
+        if self.expect(args[1] != 0 if op is ops.div else abs(result) < math.inf):
+            return result
+        if op is ops.div or (len(args) == 1 and abs(args[0]) < math.inf):
+            return python(*numbers)  # it raises alike for all such numbers
+        return python(*map(pinned, args))
+
+    # Guards
+
+    def choose(self, choice: object) -> None:
+        """Add to the name of the path."""
+        self.choices.append(choice)
+        if self.lines is not None:
+            self.lines.append(running_line())
+
+    def _guard(self, condition: Tracked, choice: object) -> None:
+        """The recording is true only while `condition` is as true or false as it is now."""
+        if self.assumed is not None:
+            raise twins.UndecidedError
+        if not self.refusal:
+            self.choose(choice)
+            test = instruction("eq" if condition.number else "ne")
+            self.recording.guards.append(self._add(test, self._slots((condition, 0.0))))
+
+    def branch(self, condition: Tracked) -> bool:
+        """Python is about to go one way or the other."""
+        self._guard(condition, bool(condition.number))
+        return bool(condition.number)
+
+    def expect(self, condition: Any) -> bool:
+        """A branch whose other side is an error. In an arm, it counts only if the arm is taken."""
+        if type(condition) is not Tracked or self.assumed is None:
+            return bool(condition)
+        broken = self.assumed & (condition == 0)
+        if broken.number:
+            raise twins.UndecidedError
+        self.recording.guards.append(broken.slot)
+        return True
+
+    def pin(self, x: Tracked, use: Use) -> None:
+        """Python is about to use this number in a way that has no op."""
+        number = x.number
+        self.reads_types = True
+        twins.as_typed(x)  # it may be an int on one side of a choice, and a float on the other
+        if type(number) in WHOLE and abs(number) >= 2**53:
+            self.refuse("a whole number past 2**53", "keep it smaller, or out of the function")
+        same = x == number if number == number else x != x
+        if isinstance(number, float) and not number:  # 0.0 or -0.0
+            same &= x.emit("div", 1.0, x) == math.copysign(math.inf, number)
+        self._guard(same, (repr(number), use))
+
+    @contextmanager
+    def assuming(self, condition: Tracked) -> Iterator[None]:
+        """A block that works out one arm of a conditional, whether or not Python would take it."""
+        outer = self.assumed
+        try:
+            self.assumed = condition if outer is None else outer & condition
+            yield
+        finally:
+            self.assumed = outer
+
+    # The engine's hooks
+
+    def hear(self, node: Differentiable) -> None:
+        op: Any = node.operation
+        a, b, first, recording = node._a, node._b, self._first_mark, self.recording
+        slot = len(recording.ops)
+        if b is None or slot > MAX_OPS or self.refusal:
+            node._mark = first + self._add(op, self._slots(node.parents))
+        else:  # the same, with the usual case of `slot` and `_add` spelled out: it saves a third
+            slots = []
+            for x in a, b:
+                if type(x) is float:
+                    slots.append(self._constants.get(x) or self.slot(x))
+                elif type(mark := x._mark) is int and 0 <= (mark := mark - first) < slot:
+                    slots.append(mark)
+                else:
+                    slots.append(self.slot(x))
+            node._mark = first + recording.add(op, slots)
+        if not self.keeps_graph:
+            super().hear(node)
+            self.hear_leaf(node, node)
+
+    def hear_leaf(self, leaf: Differentiable, data: Number) -> None:
+        leaf._mark = self._first_mark + self._add(steps.LEAF, [self.slot(data)])
+
+    def hear_local_grads(self, node: Differentiable, local_grads: Sequence[Number]) -> None:
+        slots = self._slots((node, *node.parents, *local_grads))
+        node._mark = self._first_mark + self._add(steps.GIVEN, slots)
+
+    def quick_gradient(
+        self, output: Number, inputs: Sequence[Differentiable]
+    ) -> list[float] | None:
+        slots, ops = self._slots(inputs), self.recording.ops
+        is_whole_run = slots and not self.outside and steps.LEAF not in ops[: min(slots)]
+        if len(ops) < _WORTH_INTERPRETING or self.refusal or not is_whole_run:
+            return None
+        total, so_far = self.slot(output), self.recording.copy()
+        so_far.outputs, so_far.guards = so_far.add_gradient(total, slots), []
+        return self._interpret(so_far, self._given)
+
+    def hear_gradient(
+        self, output: Number, inputs: Sequence[Differentiable], gradient: list[float]
+    ) -> list[Number]:
+        if self.refusal:
+            return gradient
+        found = self.recording.add_gradient(self.slot(output), self._slots(inputs))
+        self._require_room()
+        return [Tracked(self, slot, number) for slot, number in zip(found, gradient)]
+
+    def read(self, value: Differentiable) -> Number:
+        return Tracked(self, self.slot(value), value._data)
+
+    def write(self, value: Differentiable, data: Number) -> None:
+        if value.operation is None and not hasattr(value, "_data"):  # a subclass's __init__
+            self.hear_leaf(value, data)
+        else:
+            self.refuse("an assignment to .data", "move the update out, and do it between calls")
+
+    def takes_over_backward(self, output: Any, upstream: Number) -> bool:
+        order = topological_order([output])
+        is_inside = all(self.recording.ops[self.slot(x)] not in _OUTSIDE for x in order)
+        if not is_inside:
+            self.refuse(
+                "backward() to Values from outside the function",
+                "return the loss and call backward() on it outside, or use autograd.grad",
+            )
+        if self.refusal:
+            return False
+        upstream = data_of(upstream)
+        totals = chain_rule(order, {id(output): 1.0})
+        gradient = [totals.get(id(node), 0.0) for node in order]
+        for node, grad in zip(order, self.hear_gradient(output, order, gradient)):
+            node.grad = upstream * grad if node.operation else node.grad + upstream * grad
+        return True
+
+    def apply_primitive(self, op: Op, args: Sequence[Number]) -> Number:
+        if not any(isinstance(arg, (Value, Tracked)) for arg in args):
+            return None
+
+        def as_numpy(x: Number) -> Number:  # whose arithmetic never raises
+            return x.as_type(np.float64) if type(x) is Tracked else x
+
+        data = [as_numpy(data_of(arg)) for arg in args]
+        with keeping_graph(True):
+            out = op.forward(*data)
+            if not any(isinstance(arg, Value) for arg in args):
+                return out
+            local_grads = op.partials(*data, as_numpy(out))
+        node = Value(out, list(map(as_parent, args)), local_grads)
+        node.operation = node.operation and op
+        return node
+
+    def callee(self, function: Function) -> Function:
+        known = self.callees.get(id(function))
+        if known is None:
+            known = self.callees[id(function)] = function, twins.find(function)
+        return known[1]
+
+    def original(self, value: Any) -> Number:
+        while id(value) in self.merges:
+            value = self.merges[id(value)][1]()
+        return value
+
+    def refuse(self, what: str, remedy: str) -> None:
+        self.refusal = self.refusal or Refusal(what, remedy, running_line())
+        if self.is_trial:
+            raise Retry(what, remedy)

@@ -1,0 +1,140 @@
+"""What listens to the engine, one thread at a time: `no_grad`, and the compiler's recorder."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from threading import get_ident
+from typing import Any, TypeVar
+
+from autograd.core.ieee import Number
+from autograd.core.levels import levels
+from autograd.core.operation import Differentiable, Op
+
+__all__ = ["Listener", "announce_leaf", "keeping_graph", "levels", "listener", "listeners"]
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class Listener:
+    """The engine's hooks. These do nothing but obey `no_grad`; the recorder overrides them.
+
+    Attributes:
+        keeps_graph: Whether results remember their parents.
+    """
+
+    is_recording = False
+
+    def __init__(self, keeps_graph: bool) -> None:
+        self.keeps_graph = keeps_graph
+
+    def hear(self, node: Differentiable) -> None:
+        """An op has made this node."""
+        if not self.keeps_graph:
+            node.operation = node._a = node._b = None
+            node.grad = 0.0
+            if levels:
+                announce_leaf(node, None)
+
+    def hear_leaf(self, leaf: Differentiable, data: Number) -> None:
+        """`Value(data)` has made this leaf."""
+
+    def hear_local_grads(self, node: Differentiable, local_grads: Sequence[Number]) -> None:
+        """This leaf has been given parents, and these derivatives with respect to them."""
+
+    def quick_gradient(
+        self, output: Number, inputs: Sequence[Differentiable]
+    ) -> list[float] | None:
+        """A transform's gradient, if there is a quicker way than a sweep, and no other leaf."""
+
+    def hear_gradient(
+        self, output: Number, inputs: Sequence[Differentiable], gradient: list[float]
+    ) -> list[Number]:
+        """A transform has found this gradient. Returns the numbers to hand to its caller."""
+        return gradient
+
+    def read(self, value: Differentiable) -> Number:
+        """What `value.data` gives."""
+        return value._data
+
+    def write(self, value: Differentiable, data: Number) -> None:
+        """`value.data` is about to be assigned."""
+
+    def takes_over_backward(self, output: Differentiable, upstream: Number) -> bool:
+        """`output.backward(upstream)` has been called. True if that is now done."""
+        return False
+
+    def apply_primitive(self, op: Op, args: Sequence[Number]) -> Number:
+        """An op with the user's own formulas, applied to scalars. None leaves it to the engine."""
+
+    def callee(self, function: Function) -> Function:
+        """What to call in place of a function of the user's."""
+        return function
+
+    def original(self, value: Differentiable) -> Number:
+        """The object that an ordinary run would have in this one's place."""
+        return value
+
+    def refuse(self, what: str, remedy: str) -> None:
+        """The running code does something that compiled code could not repeat."""
+
+
+# Nearly always empty, which the engine can test far faster than a thread-local.
+listeners: dict[int, Listener] = {}
+_NOBODY = Listener(keeps_graph=True)
+
+
+def listener() -> Listener:
+    """This thread's listener, or one that changes nothing."""
+    return listeners.get(get_ident(), _NOBODY)
+
+
+def announce_leaf(leaf: Differentiable, data: Number) -> None:
+    """Tell this thread's listener, and the transform that is running, of a new leaf."""
+    thread = get_ident()
+    if thread in levels:
+        levels[thread].leaves_made.add(id(leaf))
+    if data is not None and thread in listeners:
+        listeners[thread].hear_leaf(leaf, data)
+
+
+@contextmanager
+def listening(new: Listener) -> Iterator[None]:
+    """Make `new` this thread's listener, for the length of a block."""
+    thread = get_ident()
+    outer = listeners.get(thread, _NOBODY)
+    try:
+        _set(thread, new)
+        yield
+    finally:
+        _set(thread, outer)
+
+
+def _set(thread: int, new: Listener) -> None:
+    if new.keeps_graph and not new.is_recording:
+        listeners.pop(thread, None)
+    else:
+        listeners[thread] = new
+
+
+@contextmanager
+def keeping_graph(keep: bool) -> Iterator[None]:
+    """Say whether results in this thread remember their parents, for the length of a block."""
+    current = listener()
+    if not current.is_recording:
+        with listening(Listener(keep)):
+            yield
+        return
+    before = current.keeps_graph
+    try:
+        current.keeps_graph = keep
+        yield
+    finally:
+        current.keeps_graph = before
+
+
+@contextmanager
+def no_grad() -> Iterator[None]:
+    """Compute without a graph: inside this block or decorated function, every result is a leaf."""
+    with keeping_graph(False):
+        yield

@@ -1,0 +1,1 @@
+"""Mathematics on top of `Value`: functions of lists, linear algebra, NumPy's, and nests."""

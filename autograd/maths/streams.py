@@ -1,0 +1,90 @@
+"""Random numbers that compiled training can draw too.
+
+The n-th number of a stream is a hash of n. So native code works out any row's draws from that
+row's place in the batch, and gets the very numbers that a Python loop would.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from autograd.core.hooks import Listener, listener
+from autograd.core.ieee import Number
+from autograd.core.operation import Op
+from autograd.engine import Value
+
+_WORD, _FRACTION = 2**64 - 1, 2**52 - 1
+
+
+def splitmix(position: Number) -> Number:
+    """52 bits of SplitMix64's n-th output, where n is the low 52 bits of `position`.
+
+    Its last shift is left out, since that changes none of the top 31 bits.
+    """
+    bits = ((position & _FRACTION) * 0x9E3779B97F4A7C15) & _WORD
+    bits = ((bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9) & _WORD
+    bits = ((bits ^ (bits >> 27)) * 0x94D049BB133111EB) & _WORD
+    return bits >> 12
+
+
+def _uniform(position: Number) -> Number:
+    if type(position) is not float:
+        return position.emit("uniform", position)
+    return splitmix(int(position)) / 2**52
+
+
+uniform = Op("uniform", _uniform, lambda position, out: (None,))
+
+# While a row of training runs: its listener, and where each stream that it drew from began.
+_row: ContextVar[tuple[Listener, dict[Stream, float]] | None] = ContextVar("row", default=None)
+
+
+class Stream:
+    """Numbers that are uniform on [0, 1), from a place in the sequence that `bits` picks.
+
+    Attributes:
+        position: That of the next number. From 2**52 on, a float's low bits count in ones.
+        row_start: It stands, in a recording, for the position at which a row begins.
+    """
+
+    def __init__(self, bits: int) -> None:
+        listener().refuse("a function that makes a Dropout", "make it once, in __init__")
+        self.position, self.row_start = float(2**52 + bits % 2**51), Value(0.0)
+
+    def draw(self, count: int) -> list[Number]:
+        """The next `count` numbers."""
+        first: Number = self.position
+        current, row = listener(), _row.get()
+        start = first if row is None else row[1].setdefault(self, first)
+        if current.is_recording and row is not None and row[0] is current:
+            self.row_start._data = start
+            first = self.row_start.data + (first - start)
+        else:
+            current.refuse("a Dropout that is on", "call model.eval(), or use fit or train_step")
+        self.position += count
+        return [uniform.apply((first + i,)) for i in range(count)]
+
+
+@contextmanager
+def one_row() -> Iterator[dict[Stream, float]]:
+    """A block whose draws can be recorded. It gives the position at which each stream began.
+
+    A run that raises may be tried again, so it draws nothing.
+    """
+    starts: dict[Stream, float] = {}
+    token = _row.set((listener(), starts))
+    try:
+        yield starts
+    except BaseException:
+        rewind(starts)
+        raise
+    finally:
+        _row.reset(token)
+
+
+def rewind(positions: dict[Stream, float]) -> None:
+    """Put each stream at its position."""
+    for stream, position in positions.items():
+        stream.position = position
