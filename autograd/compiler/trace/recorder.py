@@ -263,20 +263,7 @@ class Recorder(Listener):
 
     def hear(self, node: Differentiable) -> None:
         op: Any = node.operation
-        a, b, first, recording = node._a, node._b, self._first_mark, self.recording
-        slot = len(recording.ops)
-        if b is None or slot > MAX_OPS or self.refusal:
-            node._mark = first + self._add(op, self._slots(node.parents))
-        else:  # the same, with the usual case of `slot` and `_add` spelled out: it saves a third
-            slots = []
-            for x in a, b:
-                if type(x) is float:
-                    slots.append(self._constants.get(x) or self.slot(x))
-                elif type(mark := x._mark) is int and 0 <= (mark := mark - first) < slot:
-                    slots.append(mark)
-                else:
-                    slots.append(self.slot(x))
-            node._mark = first + recording.add(op, slots)
+        node._mark = self._first_mark + self._add(op, self._slots(node.parents))
         if not self.keeps_graph:
             super().hear(node)
             self.hear_leaf(node, node)
