@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import TypeAlias
@@ -63,8 +63,63 @@ class Captioned:
     caption: str
 
 
+class Wrapper:
+    """A phrase that reads as another, and knows something more."""
+
+    __slots__ = ()
+
+    @property
+    def chosen(self) -> Phrase:
+        """What it reads as now."""
+        raise NotImplementedError
+
+
 @dataclass(slots=True)
-class When:
+class Variable(Wrapper):
+    """A name in a formula, with the number that it stands for.
+
+    Attributes:
+        bracket, extra: For its Numeral.
+        definition: Its own formula, if no step works it out.
+    """
+
+    name: Phrase
+    quantity: Quantity
+    bracket: bool = True
+    extra: Quantity | None = None
+    definition: Phrase = ""
+
+    @property
+    def chosen(self) -> Phrase:
+        return self.name
+
+
+@dataclass(slots=True)
+class Abridged(Wrapper):
+    """A long list that reads with a gap in it. A question needs the whole."""
+
+    brief: Phrase
+    whole: Phrase
+
+    @property
+    def chosen(self) -> Phrase:
+        return self.brief
+
+
+@dataclass(slots=True)
+class Choice(Wrapper):
+    """One of a walkthrough's clauses, by a number that an edit can change."""
+
+    index: Quantity
+    clauses: Sequence[Callable[[], Phrase]]
+
+    @property
+    def chosen(self) -> Phrase:
+        return self.clauses[int(self.index.value)]()
+
+
+@dataclass(slots=True)
+class When(Wrapper):
     """One phrase while a condition holds, and another once an edit has made it false."""
 
     condition: Quantity
@@ -73,14 +128,13 @@ class When:
 
     @property
     def chosen(self) -> Phrase:
-        """The one that applies now."""
         return self.then if self.condition.value else self.otherwise
 
 
 BLANK = "_" * 14  # for a student to fill in
 
 Atom: TypeAlias = str | Name | Numeral | Slope | Captioned
-Phrase: TypeAlias = "Atom | When | tuple[Phrase, ...]"
+Phrase: TypeAlias = "Atom | Wrapper | tuple[Phrase, ...]"
 
 
 def say(words: str, *parts: Phrase) -> Phrase:
@@ -100,7 +154,40 @@ def factor(quantity: Quantity, extra: Quantity | None = None) -> Numeral:
 
 def bare(phrase: Phrase) -> Phrase:
     """The phrase for a place where a negative number needs no brackets."""
-    return replace(phrase, bracket=False) if isinstance(phrase, Numeral) else phrase
+    return replace(phrase, bracket=False) if isinstance(phrase, (Numeral, Variable)) else phrase
+
+
+def rewritten(phrase: Phrase, change: Callable[[Phrase], Phrase], whole: bool = False) -> Phrase:
+    """A formula with each piece changed. To write it `whole` is to fill the gaps of long lists."""
+    if isinstance(phrase, tuple):
+        return tuple([rewritten(part, change, whole) for part in phrase])
+    if isinstance(phrase, Abridged):
+        return rewritten(phrase.whole if whole else phrase.brief, change, whole)
+    if isinstance(phrase, Captioned):
+        return Captioned(rewritten(phrase.phrase, change, whole), phrase.caption)
+    return change(phrase)
+
+
+def in_numbers(formula: Phrase, extra: Quantity | None = None) -> Phrase:
+    """The formula with a number in place of each variable."""
+
+    def change(piece: Phrase) -> Phrase:
+        if isinstance(piece, (Variable, Numeral)):
+            return Numeral(piece.quantity, piece.bracket, extra)
+        return piece
+
+    return rewritten(formula, change)
+
+
+def pieces(formula: Phrase) -> Iterator[Phrase]:
+    """The pieces of a whole formula, with its variables as they are."""
+    if isinstance(formula, tuple):
+        for part in formula:
+            yield from pieces(part)
+    elif isinstance(formula, (Abridged, Captioned)):
+        yield from pieces(formula.whole if isinstance(formula, Abridged) else formula.phrase)
+    elif formula:
+        yield formula
 
 
 def atoms(phrase: Phrase) -> Iterator[Atom]:
@@ -108,7 +195,7 @@ def atoms(phrase: Phrase) -> Iterator[Atom]:
     if isinstance(phrase, tuple):
         for part in phrase:
             yield from atoms(part)
-    elif isinstance(phrase, When):
+    elif isinstance(phrase, Wrapper):
         yield from atoms(phrase.chosen)
     elif phrase:
         yield phrase
@@ -122,7 +209,7 @@ def write(phrase: Phrase, digits: int = DIGITS, short: bool = False) -> str:
         return phrase.short if short else phrase.full
     if isinstance(phrase, Numeral):
         return phrase.written(digits)
-    if isinstance(phrase, When):
+    if isinstance(phrase, Wrapper):
         return write(phrase.chosen, digits, short)
     if isinstance(phrase, Slope):
         return write(phrase.spelled, digits, short)

@@ -7,7 +7,7 @@ from string import Formatter
 
 from autograd.core import ops
 from autograd.view.graphs.snapshot import Node
-from autograd.view.phrases import Name, Phrase, bare, factor, joined
+from autograd.view.phrases import Abridged, Name, Phrase, Variable, bare, factor, joined, say
 from autograd.view.text import printable
 
 # How to write one argument: by its name, or by its number.
@@ -20,7 +20,14 @@ _MOST_TERMS = 7
 
 def by_name(node: Node) -> Phrase:
     """The name, or a constant's number."""
-    return by_number(node) if node.role == "constant" else Name(node.name, node.short)
+    if node.role != "constant":
+        return Variable(Name(node.name, node.short), node.quantity)
+    # The number of softmax's shift would give away its largest logit.
+    return (
+        Variable("max", node.quantity, definition=expression(node, by_name))
+        if node.op
+        else by_number(node)
+    )
 
 
 def by_number(node: Node) -> Phrase:
@@ -63,7 +70,21 @@ def nested(node: Node, inner: Container[Node], spell: Spelling) -> Phrase:
             outside, is_first = 2, False
         return phrase if inside + is_first > outside else ("(", phrase, ")")
 
+    if is_cross_entropy(node):
+        label, *logits = node.parents
+        return say("−log({})", share([*map(argument, logits)], int(label.data)))
     return expression(node, argument)
+
+
+def is_cross_entropy(node: Node) -> bool:
+    """Whether it is the loss of one sample, from a class number and the logits."""
+    return node.op is not None and node.op.name == "cross_entropy" and not node.op.by_user
+
+
+def share(logits: Sequence[Phrase], index: int) -> Phrase:
+    """One output of softmax."""
+    powers = [say("exp({})", bare(logit)) for logit in logits]
+    return say("{} ÷ ({})", powers[index], abridged(" + ", powers))
 
 
 def products(terms: Sequence[Sequence[Node]], spell: Spelling) -> Phrase:
@@ -73,7 +94,10 @@ def products(terms: Sequence[Sequence[Node]], spell: Spelling) -> Phrase:
 
 def abridged(separator: str, terms: Sequence[Phrase]) -> Phrase:
     """The terms; if they are many, the first two and the last."""
-    return joined(separator, terms if len(terms) <= _MOST_TERMS else [*terms[:2], "…", terms[-1]])
+    whole = joined(separator, terms)
+    if len(terms) <= _MOST_TERMS:
+        return whole
+    return Abridged(joined(separator, [*terms[:2], "…", terms[-1]]), whole)
 
 
 def cofactor(node: Node, position: int) -> Node | None:
@@ -91,11 +115,11 @@ def rule(node: Node, position: int) -> str:
     return printable(ops.add.rule if is_bias else node.op.rule)
 
 
-def derivative(node: Node, position: int) -> Phrase:
+def derivative(node: Node, position: int, spell: Spelling = by_name) -> Phrase:
     """The local derivative along one edge as a formula; empty if that would be a bare number."""
     assert node.op is not None
     if other := cofactor(node, position):
-        return "" if other.role == "constant" else by_name(other)
+        return "" if other.role == "constant" else spell(other)
     formulas = node.op.formulas
     which = 0 if len(formulas) == 1 and node.op.arity is None else position
     if which >= len(formulas) or formulas[which].lstrip("−").isdecimal():
@@ -105,6 +129,6 @@ def derivative(node: Node, position: int) -> Phrase:
     formula = printable(formulas[which])
     try:
         pieces = Formatter().parse(formula)
-        return tuple((words, by_name(fields[key]) if key else "") for words, key, *_ in pieces)
+        return tuple((words, spell(fields[key]) if key else "") for words, key, *_ in pieces)
     except (LookupError, ValueError):
         return formula  # a user's formula whose braces are no placeholders

@@ -12,7 +12,7 @@ from string import Template
 
 from autograd.core.edges import collector_paused
 from autograd.view.canvas.scene import CUT, STYLES, Figure, Slot, Text, Wire
-from autograd.view.phrases import Captioned, Name, Numeral, Phrase, Slope, When
+from autograd.view.phrases import Captioned, Name, Numeral, Phrase, Slope, When, Wrapper
 from autograd.view.player.live import NotLiveError, frozen_choices, json_number, program
 from autograd.view.quantities import Quantity
 from autograd.view.walkthrough.steps import HEADINGS, Draft
@@ -128,6 +128,8 @@ class _Encoder:
                     return self.phrase(phrase.chosen)
                 branches = {"then": self.phrase(then), "otherwise": self.phrase(otherwise)}
                 return [{"when": self.index(condition), **branches}]
+            case Wrapper():
+                return self.phrase(phrase.chosen)
         return [piece for part in phrase for piece in self.phrase(part)]
 
     def writes(self, writes: Mapping[Slot, Phrase]) -> list[object]:

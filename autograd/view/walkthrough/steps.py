@@ -8,8 +8,10 @@ from dataclasses import dataclass, field
 from autograd.engine import Value
 from autograd.view.canvas.scene import Scene, Slot
 from autograd.view.graphs.snapshot import Node
+from autograd.view.grids import Grid
 from autograd.view.phrases import Numeral, Phrase, joined, write
 from autograd.view.quantities import Quantity
+from autograd.view.walkthrough.questions import Question
 
 HEADINGS = {
     "forward": "Forward pass",
@@ -80,6 +82,8 @@ class Draft:
         wires: The keys of the wires that it lights.
         origin: Its row's heading, in the list of what happens to that first figure.
         likewise: Further calculations of the same kind, which `join` sums up.
+        questions: What a worksheet asks of it. The quiz asks the first.
+        matrices: A step on matrices, in numbers: grids and signs, with the result last.
     """
 
     phase: str
@@ -103,6 +107,8 @@ class Draft:
     wires: Sequence[Hashable] = ()
     origin: Phrase = ""
     likewise: Sequence[Draft] = ()
+    questions: Sequence[Question] = ()
+    matrices: Sequence[Grid | str] = ()
 
     def sides(self, digits: int) -> list[Phrase]:
         """The sides of its equation. A working that is just the result, as −3 is, is left out."""

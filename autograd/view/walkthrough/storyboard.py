@@ -12,6 +12,7 @@ from autograd.view.phrases import Numeral, Phrase, atoms, write
 from autograd.view.text import count
 from autograd.view.walkthrough.descent import Descent
 from autograd.view.walkthrough.passes import Passes
+from autograd.view.walkthrough.questions import Fact, Question, pose
 from autograd.view.walkthrough.steps import Draft, Script
 
 _MOST_NODES = 4_000
@@ -104,6 +105,26 @@ class Storyboard:
             for n in dict.fromkeys([*self.script.given, *self.passes.leaves, *hidden])
             if n.role != "constant"
         ]
+
+    @property
+    def facts(self) -> list[Fact]:
+        """What a worksheet gives at its top."""
+        return self._posed[0]
+
+    @property
+    def questions(self) -> list[Question]:
+        """A worksheet's questions. Each follows from the facts and from earlier answers."""
+        return self._posed[1]
+
+    @cached_property
+    def _posed(self) -> tuple[list[Fact], list[Question]]:
+        questions = [question for draft in self.drafts for question in draft.questions]
+        if long := next((q for q in questions if not q.suits_hand_work), None):
+            raise TooLargeError(
+                f"a worksheet is worked by hand, and {self.write(long.name)} takes too many "
+                "numbers for that. Explain a smaller network, or fewer samples"
+            )
+        return pose(questions, {node.quantity for node in self.givens})
 
     @cached_property
     def worked(self) -> int:

@@ -1,0 +1,138 @@
+"""What a worksheet and the quiz ask, what they must give for it, and how an answer is marked."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+from autograd.core.ieee import Number, select
+from autograd.view.grids import Grid
+from autograd.view.phrases import Numeral, Phrase, Variable, bare, joined, pieces, rewritten
+from autograd.view.quantities import Quantity
+
+_MOST_ARGUMENTS = 64
+_LONGEST_SIDE = 8
+_ROUNDING = 0.02  # the cards show four digits, and people round further
+
+
+class Fact(NamedTuple):
+    """A given."""
+
+    name: Phrase
+    value: Numeral | Grid
+
+
+@dataclass(frozen=True)
+class Question:
+    """`name = formula = ?`
+
+    Attributes:
+        working: The formula in numbers, for a key.
+        margin: How far off a typed answer may be.
+        extra: How many more digits its arguments need.
+        givens: The arguments that neither the top of the sheet nor an earlier answer has.
+    """
+
+    phase: str
+    name: Phrase
+    formula: Phrase
+    answer: Numeral | Grid
+    working: Phrase = ""
+    sign: str = " = "
+    margin: Quantity | None = None
+    extra: Quantity | None = None
+    givens: tuple[Variable, ...] = ()
+
+    @property
+    def symbols(self) -> Phrase:
+        """The equation in symbols, with nothing left out."""
+        return self.name, self.sign, _whole(self.formula)
+
+    @property
+    def where(self) -> Phrase:
+        """The formulas of the names that no step works out, and then the givens."""
+        defined = (x for x in self._named if isinstance(x, Variable) and x.definition)
+        clauses: list[Phrase] = [(x.name, " = ", bare(_whole(x.definition))) for x in defined]
+        for x in self.givens:
+            clauses.append((x.name, " = ", Numeral(x.quantity, extra=x.extra or self.extra)))
+        return joined(", ", clauses)
+
+    @property
+    def arguments(self) -> list[Variable | Grid]:
+        """What must be known to answer it."""
+        return [x for x in self._named if isinstance(x, Grid) or not x.definition]
+
+    @cached_property
+    def _named(self) -> list[Variable | Grid]:
+        return list({_identity(x): x for x in _names_in(self.formula)}.values())
+
+    @property
+    def suits_hand_work(self) -> bool:
+        """Whether its numbers are few enough to print, and to work through."""
+        grids = (x for x in (*self.arguments, self.answer) if isinstance(x, Grid))
+        is_small = all(max(grid.shape) <= _LONGEST_SIDE for grid in grids)
+        return is_small and len(self.arguments) <= _MOST_ARGUMENTS
+
+
+def _whole(formula: Phrase) -> Phrase:
+    return rewritten(formula, lambda piece: piece, whole=True)
+
+
+def _names_in(formula: Phrase) -> Iterator[Variable | Grid]:
+    for piece in pieces(formula):
+        if isinstance(piece, Grid):
+            yield piece.transposes or piece
+        elif isinstance(piece, Variable):
+            yield piece
+            yield from _names_in(piece.definition)
+
+
+def _identity(x: Variable | Grid) -> object:
+    return x if isinstance(x, Grid) else (x.quantity, bool(x.definition))
+
+
+def _quantities(x: Variable | Numeral | Grid) -> list[Quantity]:
+    return [cell for row in x.cells for cell in row] if isinstance(x, Grid) else [x.quantity]
+
+
+def pose(
+    questions: Iterable[Question], leaves: Container[Quantity]
+) -> tuple[list[Fact], list[Question]]:
+    """The facts and the questions of a sheet. Any argument that is no earlier answer is given."""
+    known: set[Quantity] = set()
+    facts, posed = [], []
+    for question in questions:
+        givens = []
+        for x in question.arguments:
+            if known.issuperset(_quantities(x)):
+                continue
+            if isinstance(x, Grid) or x.quantity in leaves or x.quantity.formula is None:
+                facts.append(Fact(x.name, x if isinstance(x, Grid) else Numeral(x.quantity)))
+                known.update(_quantities(x))
+            else:
+                givens.append(x)
+        posed.append(replace(question, givens=tuple(givens)))
+        known.update(_quantities(question.answer))
+    return facts, posed
+
+
+# Margins. They are formulas, so that the page marks by them after an edit.
+
+
+def margin_of_sum(answer: Number, size: Number) -> Number:
+    """For an answer whose terms add up to `size` when their signs are dropped.
+
+    Where the terms cancel, their rounding counts too, but it does not excuse the wrong sign.
+    """
+    is_noise = abs(answer) <= 1e-12 * size
+    rounding = select(is_noise | (1e-4 * size < abs(answer)), 1e-4 * size, abs(answer))
+    return select(rounding > _ROUNDING * abs(answer), rounding, _ROUNDING * abs(answer))
+
+
+def margin_of_move(old: Number, new: Number) -> Number:
+    """For an update: four digits of the weight will do, as long as they show most of its move."""
+    move = abs(new - old)
+    rounding = select(5e-4 * abs(new) < move / 4, 5e-4 * abs(new), move / 4)
+    return select(rounding > _ROUNDING * move, rounding, _ROUNDING * move) + 1e-15 * abs(new)
