@@ -8,14 +8,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Real
 from pathlib import Path
-from typing import Literal, overload
+from typing import Any, Literal, overload
 
+from autograd.checks.mirror import mirrored, original_of
 from autograd.core.edges import collector_paused
 from autograd.core.graph import topological_order
 from autograd.core.operation import data_of
 from autograd.engine import Value
 from autograd.maths.arguments import whole_number
 from autograd.view.canvas.drawing import Drawing, save
+from autograd.view.graphs.mistakes import mistake_remarks
 from autograd.view.graphs.scope import narrow, sources_in
 from autograd.view.graphs.snapshot import Node, abridge_names, snapshot, tell_apart
 from autograd.view.handouts import files, latex
@@ -54,7 +56,8 @@ class Walkthrough(Sequence[Step]):
     def __getitem__(self, index: int | slice) -> Step | list[Step]:
         if isinstance(index, slice):
             return [self[i] for i in range(len(self))[index]]
-        return self._board.script.drafts[self._position(index)]().written(self._board.digits)
+        step = self._board.script.drafts[self._position(index)]().written(self._board.digits)
+        return replace(step, node=original_of(step.node), parent=original_of(step.parent))
 
     def _position(self, index: int) -> int:
         if not hasattr(index, "__index__"):
@@ -122,7 +125,7 @@ class Walkthrough(Sequence[Step]):
 
 @collector_paused()
 def explain(
-    value: Value,
+    value: Any,
     upstream: float | Value = 1.0,
     *,
     detail: Literal["op", "neuron"] = "op",
@@ -137,7 +140,8 @@ def explain(
     """Work through `value.backward()` one step at a time, without changing any `.data` or `.grad`.
 
     Args:
-        value: The output.
+        value: The output: a Value, or a node of your own class in the style of micrograd or
+            microgpt. The steps show the right working, and say where the class departs from it.
         upstream: The output's own gradient, as for `backward`; in forward mode, that of `wrt`.
         detail: "op" for a step on each edge, "neuron" for a step on each neuron and weight.
         mode: "reverse" for backpropagation, or "forward" to carry a derivative from `wrt` on.
@@ -148,6 +152,7 @@ def explain(
         sample: Which sample of a batch the neurons show.
         title: The heading of the player and the handouts.
     """
+    value, wrt = mirrored(value, wrt)
     if not isinstance(value, Value):
         raise TypeError(
             "explain takes one Value, such as a loss, one output of model(x) or a Network's "
@@ -169,10 +174,13 @@ def explain(
         units = UnitNodes(_network_in(order, whole_number(sample, "sample", 0)), nodes)
         passes = Passes(units.nodes, seed)
         script = neuron_script(passes, units, set(chosen) or None)
+        if remarks := mistake_remarks(order, digits):  # a neuron's step is on no one op
+            first = replace(script.drafts[0](), note=" ".join(remarks))
+            script = replace(script, drafts=[lambda: first, *script.drafts[1:]])
     else:
         passes = Passes(nodes, seed, chosen[0] if mode == "forward" else None)
         script = op_script(passes)
-    if mode == "reverse":
+    if mode == "reverse" and not any(node.faults for node in nodes):
         passes.agree_with_engine(order)
     weights = [node for node in chosen or script.weights if node.op is None]
     descent = Descent(passes, weights, None if lr is None else data_of(lr))

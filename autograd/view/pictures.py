@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from typing import Any, get_args
 
+from autograd.checks.mirror import mirrored
 from autograd.core.graph import topological_order
 from autograd.core.operation import data_of
 from autograd.engine import Value
 from autograd.maths.arguments import whole_number
 from autograd.view.canvas.drawing import Drawing
 from autograd.view.canvas.scene import Detail
+from autograd.view.graphs.mistakes import mark_in, mistake_remarks
 from autograd.view.graphs.op_picture import card_count, op_picture
 from autograd.view.graphs.scope import as_values, narrow, without_crowds
 from autograd.view.graphs.snapshot import is_stale
@@ -32,6 +34,7 @@ _STALE = (
     "Some .data has changed since this graph was computed: run it again for numbers that agree."
 )
 _CARDS_ON_A_SLIDE = 40
+_CARDS_WORTH_A_MARK = 200  # up to here, a wrong edge is shown rather than summed up in a neuron
 
 
 def draw(
@@ -48,7 +51,8 @@ def draw(
     """Draw a graph with its data and gradients as they are now, or a model with its weights.
 
     Args:
-        subject: A Value, a list or array of Values, or a model.
+        subject: A Value, a list or array of Values, or a model. The Values may be of a class of
+            your own, in the style of micrograd or microgpt: its first wrong gradient is marked.
         detail: "op" for every operation, "neuron" for circles and weights, "layer" for one card a
             layer. By default, the finest that fits on a slide.
         title: A heading for the caption.
@@ -68,6 +72,7 @@ def draw(
     max_nodes = whole_number(max_nodes, "max_nodes", 1)
     fine, coarse = (DIGITS, DIGITS - 1) if digits is None else [checked_digits(digits)] * 2
 
+    subject, wrt = mirrored(subject, wrt)
     if is_model(subject):
         if detail != "op":
             network = (
@@ -87,7 +92,12 @@ def draw(
         v.grad for v in order if not computed
     )
     stale = any(is_stale(v.operation, [*map(data_of, v.parents)], v.data) for v in computed)
-    remarks = [_STALE] if stale else []
+    mark = mark_in(order)
+    # A number that the class computed wrongly looks just like one that was changed afterwards.
+    remarks = [_STALE] if stale and not mark else []
+    remarks += mistake_remarks(order, fine)
+    if mark and detail is None and len(order) <= _CARDS_WORTH_A_MARK:
+        detail = "op"
 
     if detail != "op" and (detail or sum(map(card_count, order)) > _CARDS_ON_A_SLIDE):
         firings = find_firings(order, outputs)

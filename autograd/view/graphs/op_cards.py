@@ -16,6 +16,7 @@ from autograd.view.text import number, width
 
 _BARE = ("constant", "left out", "repeat")  # drawn as text, without a card
 _LONGEST_CAPTION = 26
+_WRONG = "#c1121f"
 
 
 @dataclass(frozen=True)
@@ -49,15 +50,24 @@ class Cards:
         figures = [("data", node.data), ("grad", node.grad)][: 2 if self.scale else 1]
         return [(name, number(x, self.digits)) for name, x in figures]
 
+    def _correction(self, node: Node) -> str:
+        """What the first wrong number of a student's graph should be, if this node has it."""
+        if not node.mark or node.mark.node is not node.value:
+            return ""
+        return f"{node.mark.field} should be {number(node.mark.right, self.digits)}"
+
     def size(self, node: Node) -> Size:
         """The room that a node takes."""
         if node.role in _BARE:
             return width(node.short, 16) + 12, CONSTANT_HEIGHT
         heading = width(node.short, 17), width(self._caption(node), 14)
         figures = [38 + width(shown, 15) for _, shown in self._figures(node)]
+        wide, high = max(*heading, *figures) + 28 * bool(_sign(node)) + 18, 48 + 18 * len(figures)
         if self.flat:
-            return max(heading[0], figures[0]) + max(heading[1], *figures[1:], 0) + 58, 50
-        return max(*heading, *figures) + 28 * bool(_sign(node)) + 18, 48 + 18 * len(figures)
+            wide, high = max(heading[0], figures[0]) + max(heading[1], *figures[1:], 0) + 58, 50
+        if correction := self._correction(node):
+            return max(wide, width(correction, 15) + 46), high + 18
+        return wide, high
 
     def node(self, node: Node) -> dict[str, str]:
         """A card, or bare text."""
@@ -73,6 +83,10 @@ class Cards:
         figures = [sheet.figure(*figure) for figure in self._figures(node)]
         gap = cell("", width=10)
         rows = [gap.join(rows), gap.join(figures)] if self.flat else rows + figures
+        if correction := self._correction(node):
+            rows.append(
+                cell(span(correction, 14, _WRONG, bold=True), colspan=5 if self.flat else 2)
+            )
         if sign := _sign(node):
             rows[0] = cell(span(sign, 26, bold=True), rowspan=len(rows), cellpadding=5) + rows[0]
         grad = f"grad {node.grad!r}" if self.scale else ""
@@ -88,13 +102,20 @@ class Cards:
             "ordering": "in" if self.flat and len(node.parents) > 2 else "",  # a sum's terms
             "peripheries": "2" if node.role == "parameter" else "1",
             "tooltip": sheet.tooltip(path_of(node.value), f"data {node.data!r}", grad),
-        }
+        } | (
+            {"class": f"{node.role} wrong", "color": _WRONG, "penwidth": "3"} if correction else {}
+        )
 
     def edge(self, edge: Edge) -> dict[str, str]:
         """An arrow, with its local derivative."""
         if edge.parent.role in ("constant", "left out"):
             style = "solid" if edge.parent.role == "constant" else "dotted"
             return {"color": palette.LINE, "style": style}
+        mark = edge.node.mark
+        if mark and mark.sender is edge.node.value and mark.node is edge.parent.value:
+            label = f" {number(edge.local or 0.0, self.digits)} \\n goes wrong here "
+            colours = {"color": _WRONG, "fontcolor": _WRONG}
+            return {"label": label, "class": "wrong", "penwidth": "3.5", **colours}
         if edge.local is None:
             return {"label": " 0 (cut) ", "color": palette.LINE, "style": "dashed"}
         label = f" {number(edge.local, self.digits)} "

@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import NamedTuple
 
+from autograd.checks.mirror import Mark, Mirror, faults_of
+from autograd.checks.rules import Fault
 from autograd.core import ops
 from autograd.core.operation import BUILT_IN, Op
 from autograd.engine import Value
@@ -31,6 +33,7 @@ class Node:
         name: Its label, its path if it is a parameter, or else a made-up name such as `v3`.
         short: The name, with a parameter's path shortened to fit on a card.
         local_grads: One for each parent; None where the edge is cut.
+        faults: The mistakes of its op, if the user wrote that.
         quantity: Its data, for phrases.
     """
 
@@ -43,10 +46,16 @@ class Node:
     op: Op | None = None
     parents: list[Node] = field(default_factory=list, repr=False)
     local_grads: Sequence[float | None] = ()
+    faults: Sequence[Fault] = ()
     quantity: Quantity = field(init=False)
 
     def __post_init__(self) -> None:
         self.quantity = Quantity(self.data)
+
+    @property
+    def mark(self) -> Mark | None:
+        """Where a student's numbers first go wrong, if that is here or on an edge from here."""
+        return self.value.mark if isinstance(self.value, Mirror) else None
 
 
 class Edge(NamedTuple):
@@ -83,6 +92,7 @@ def snapshot(order: Sequence[Value], outputs: Sequence[Value], fold: bool = Fals
         parents = [node_of(parent) for parent in value.parents]
         node = node_of(value)
         node.parents, node.local_grads = parents, value.recorded_grads
+        node.faults = faults_of(value)
     for value in outputs:
         if value.operation is not None and id(value) in nodes:
             nodes[id(value)].role = "output"
@@ -99,10 +109,10 @@ def _fold_sums(nodes: Sequence[Node]) -> set[Node]:
 
     def is_subtotal(node: Node) -> bool:
         is_plain = node.role == "computed" and uses[node] == 1 and not label_of(node.value)
-        return node.op is ops.add and is_plain and bool(node.parents)
+        return node.op is ops.add and is_plain and bool(node.parents) and not node.mark
 
     for node in reversed(nodes):
-        if node.op is not ops.add or node in folded:
+        if node.op is not ops.add or node in folded or node.mark:
             continue
         terms, subtotals, stack = [], [], node.parents[::-1]
         while stack:

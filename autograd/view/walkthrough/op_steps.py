@@ -9,6 +9,7 @@ from functools import cache, partial
 from autograd.view.canvas.scene import CUT, Slot
 from autograd.view.graphs import notation
 from autograd.view.graphs.card_scene import card_scene
+from autograd.view.graphs.mistakes import mistake_on
 from autograd.view.graphs.notation import by_name
 from autograd.view.graphs.snapshot import Node
 from autograd.view.phrases import (
@@ -100,9 +101,11 @@ class _OpSteps:
         else:
             role = "" if node.op else node.role
             draft = Draft("forward", node, by_name(node), result=Numeral(node.quantity), rule=role)
+        if mistake := mistake_on(node, None):
+            draft = replace(draft, working="")  # the result does not follow from it
         return replace(
             draft,
-            note=self.reasons.on_data(node),
+            note=mistake or self.reasons.on_data(node),
             writes={(node, "data"): draft.result or ""},
             focus=[node],
             context=node.parents,
@@ -171,7 +174,7 @@ class _OpSteps:
             working=When(is_product, product),
             formula=local_formula(node, flow.position, flow.local),
             join=When(flow.is_join, join),
-            note=self.reasons.on_flow(flow),
+            note=mistake_on(node, parent) or self.reasons.on_flow(flow),
             hint=hint,
             writes=writes,
             focus=[receiver, sender],
