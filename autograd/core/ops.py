@@ -17,7 +17,7 @@ from autograd.core import ieee
 from autograd.core.ieee import Number, select
 from autograd.core.ieee import div as _over
 from autograd.core.operation import BUILT_IN, Differentiable, Op, data_of, gate, negation
-from autograd.core.special import gamma, normal
+from autograd.core.special import beta, gamma, normal
 
 
 def _declare(
@@ -142,7 +142,7 @@ log10 = _declare("log10", "The logarithm to base 10.",
 
 
 def _lead(a: Number, b: Number) -> Number:
-    """a − b, except that two equal infinities are level."""
+    """a − b, except that two equal infinities give 0 and not nan."""
     return either((data_of(a) == data_of(b)) & (operator.abs(data_of(a)) == math.inf), 0.0, a - b)
 
 
@@ -258,6 +258,17 @@ def _polygamma(n: int) -> Op:
     return Op(f"polygamma{n}", partial(gamma.polygamma, n), lambda x, out: (_polygamma(n + 1)(x),))
 
 
+@cache
+def _polygamma_drop(n: int) -> Op:
+    return Op(f"polygamma{n} drop", partial(beta.polygamma_drop, n),
+              lambda x, step, out: (_polygamma_drop(n + 1)(x, step), -_polygamma(n + 1)(x + step)),
+              arity=2)
+
+
+betaln = Op("betaln", beta.betaln,
+            lambda a, b, out: (_polygamma_drop(0)(a, b), _polygamma_drop(0)(b, a)),
+            rule="betaln turns into digammas", arity=2,
+            formulas=("digamma({0}) − digamma({0} + {1})", "digamma({1}) − digamma({0} + {1})"))
 _hazard = Op("log_ndtr'", normal.hazard, lambda x, out: (-out * _remainder(1)(x),))
 log_ndtr = _declare("log_ndtr", "The log of the normal distribution function, in both tails.",
                     normal.log_ndtr, lambda x, out: (_hazard(x),),
@@ -374,7 +385,7 @@ def split_logsumexp(xs: Sequence[Number]) -> tuple[Number, Number]:
     return peak, ieee.log1p(rest + (sum(select(x == peak, 1.0, 0.0) for x in xs) - 1.0))
 
 
-# Subtracts the largest logit. One of +inf is certain, where inf - inf would be nan.
+# Subtracts the largest logit. A logit of +inf gives 0 and not nan, so its class is certain.
 less_peak = Op(
     "sub",
     lambda x, peak: select(x == math.inf, 0.0, x - peak),
@@ -394,14 +405,23 @@ def softmax_terms(xs: Sequence[Number]) -> tuple[list[Number], Number]:
 
 
 def _softmax(*xs_and_out: Number) -> list[Number]:
-    xs = xs_and_out[:-1]
-    is_differentiated = isinstance(xs_and_out[-1], Differentiable)
-    terms, total = softmax_terms(_below_peak(xs) if is_differentiated else xs)
+    """Each entry's share. Entries that are all −inf share equally, as they do in `logaddexp`.
+
+    That is an unreachable state in log space. Its upstream gradient is 0, which a share of nan
+    would turn into nan.
+    """
+    *xs, out = xs_and_out
+    if isinstance(out, Differentiable):
+        terms = list(map(exp, _below_peak(xs)))
+    else:
+        peak = reduce(_larger, xs)
+        terms = [select(x == peak, 1.0, ieee.exp(x - peak)) for x in xs]
+    total = reduce(operator.add, terms)
     return [_over(term, total) for term in terms]
 
 
 def _below_peak(xs: Sequence[Number]) -> list[Number]:
-    """Each entry less the largest, whose own becomes a constant 0.
+    """Each entry less the largest. The largest itself becomes a constant 0.
 
     Differentiating that entry's share `p` would give `p - p * p`, which cancels as `p` nears 1.
     """
@@ -409,7 +429,7 @@ def _below_peak(xs: Sequence[Number]) -> list[Number]:
     shifted, found = [], False
     for x in xs:
         is_peak = data_of(x) == data_of(peak)
-        shifted.append(either(is_peak & negation(found), 0.0, x - peak))
+        shifted.append(either(is_peak & negation(found), 0.0, _lead(x, peak)))
         found = is_peak | found
     return shifted
 
@@ -464,20 +484,25 @@ def _segment(x: Number, table: Sequence[Number]) -> tuple[dict[tuple[int, int], 
 
 def _interpolate(x: Number, *table: Number) -> Number:
     x0, x1, y0, y1 = _segment(x, table)[1]
-    # From the nearer end, so that a result near zero keeps its digits.
     slope = _over(y1 - y0, x1 - x0)
-    line = select(x - x0 <= x1 - x, y0 + slope * (x - x0), y1 - slope * (x1 - x))
+    from_left, from_right = y0 + slope * (x - x0), y1 - slope * (x1 - x)
+    # Starting from the nearer knot keeps the digits of a result near zero. Starting from an
+    # infinite knot or height gives nan, and then the other end has the answer.
+    prefers_right = (x1 - x < x - x0) & (operator.abs(from_right) < math.inf)
+    line = select(prefers_right | (from_left != from_left), from_right, from_left)
     return select(x >= x1, y1, select(x <= x0, y0, select(y0 == y1, y0 + 0.0 * x, line)))
 
 
 def _interpolation_rule(x: Number, *table_and_out: Number) -> list[Number]:
     n = len(table_and_out) // 2
     segments, (x0, x1, y0, y1) = _segment(x, table_and_out[:-1])
-    slopes = data_of(x0) != data_of(x1)
+    is_between = data_of(x0) != data_of(x1)
+    # Beside an infinite height, the result is that infinity all along the segment, so it is flat.
+    slopes = is_between & (operator.abs(data_of(table_and_out[-1])) != math.inf)
     slope = _over(y1 - y0, x1 - x0)
     shares = (
-        either(slopes, _over(x1 - x, x1 - x0), 0.0),
-        either(slopes, _over(x - x0, x1 - x0), 1.0),
+        either(is_between, either(x1 == math.inf, 1.0, _over(x1 - x, x1 - x0)), 0.0),
+        either(is_between & (x0 != -math.inf), _over(x - x0, x1 - x0), 1.0),
     )
     used: dict[int, tuple[Number, Number]] = {}  # for each knot: whether it counts, and how much
     for ends, holds in segments.items():

@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 
 from autograd.core import ops
-from autograd.core.arrays.scalar_array import ScalarArray, elementwise, reduce_along
+from autograd.core.arrays.scalar_array import ScalarArray, elementwise
 from autograd.core.graph import topological_order
 from autograd.core.hooks import keeping_graph, listener, listeners
 from autograd.core.ieee import Number, Symbolic, real
 from autograd.core.operation import Op, data_of
 from autograd.engine import Value
 from autograd.maths.arguments import require_sequence
+from autograd.maths.axes import Axes, reduce_along
 
 _CAPTURED = "a primitive's formulas must not capture a Value: make it an argument"
 
@@ -35,7 +36,7 @@ def dot(weights: Iterable[Number], inputs: Iterable[Number], bias: Number = None
     return ops.sum_of_products.apply([*ws, *xs] if bias is None else [*ws, *xs, bias])
 
 
-def logsumexp(xs: Iterable[Number], axis: int | None = None, keepdims: bool = False) -> Number:
+def logsumexp(xs: Iterable[Number], axis: Axes = None, keepdims: bool = False) -> Number:
     """`log(sum(exp(x) for x in xs))` as a single node, which never overflows.
 
     For a table, `axis` and `keepdims` mean what they do in `np.sum`.

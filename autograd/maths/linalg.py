@@ -16,9 +16,10 @@ import numpy as np
 from numpy.linalg import LinAlgError
 
 from autograd.core import ops
-from autograd.core.arrays.scalar_array import scalar_array
+from autograd.core.arrays.scalar_array import has_scalars, scalar_array
+from autograd.core.hooks import listener
 from autograd.core.ieee import Number, select
-from autograd.core.operation import data_of
+from autograd.core.operation import Op, data_of
 from autograd.maths.arguments import flatten
 
 __all__ = ["cholesky", "det", "inv", "slogdet", "solve"]
@@ -77,6 +78,26 @@ def cholesky(a: Any, *, upper: bool = False) -> Any:
     if upper:
         return cholesky(matrix.swapaxes(-1, -2)).swapaxes(-1, -2)
     return _for_each(_cholesky, matrix, matrix.shape[-2:])
+
+
+def singular_value_norm(order: int | str, rows: int, columns: int) -> Op:
+    """The norm of order 2, −2 or "nuc" as an op of a matrix's entries, row by row.
+
+    NumPy finds the singular values, so the op does not compile and has first derivatives only.
+    """
+    listener().refuse(f"the matrix norm of order {order!r}", "use another order")
+    counted = {2: slice(1), -2: slice(-1, None), "nuc": slice(None)}[order]
+
+    def decompose(entries: Sequence[Number]) -> Any:
+        if has_scalars(entries):
+            raise TypeError(f"the matrix norm of order {order!r} has first derivatives only")
+        return np.linalg.svd(np.reshape(entries, (rows, columns)), full_matrices=False)
+
+    def partials(*entries_and_out: Number) -> Any:
+        left, sizes, right = decompose(entries_and_out[:-1])
+        return ((left * np.sign(sizes))[:, counted] @ right[counted]).ravel().tolist()
+
+    return Op("norm", lambda *xs: float(decompose(xs)[1][counted].sum()), partials, arity=None)
 
 
 def _array(given: Any, what: str) -> Any:

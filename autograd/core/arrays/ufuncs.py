@@ -11,7 +11,7 @@ from collections.abc import Callable
 
 from autograd.core import ieee, ops
 from autograd.core.ieee import Number, select
-from autograd.core.operation import BUILT_IN, data_of
+from autograd.core.operation import BUILT_IN, Op, data_of, negation
 from autograd.core.ops import either
 
 
@@ -33,7 +33,19 @@ def _rint(x: Number) -> Number:
     """A half goes to the even side."""
     down = ops.floor(x)
     rest = data_of(x) - data_of(down)
-    return down + ((rest > 0.5) | ((rest == 0.5) & (ops.mod(data_of(down), 2.0) == 1.0)))
+    goes_up = (rest > 0.5) | ((rest == 0.5) & (ops.mod(data_of(down), 2.0) == 1.0))
+    return either(goes_up, _ceil(x), down)
+
+
+def _cube_root(x: Number) -> Number:
+    """Rounding 1 / 3 costs the power two digits, and a step of Newton's method restores them."""
+    size = abs(x)
+    guess = ieee.pow(size, 1 / 3)
+    root = guess + (ieee.div(size, guess * guess) - guess) / 3.0
+    return select(root == root, select(x < 0.0, -root, root), x)  # 0 and inf are their own roots
+
+
+_cbrt = Op("cbrt", _cube_root, lambda x, out: (ieee.div(1 / 3, out * out),))
 
 
 def _step(x: Number, below: Number, at: Number) -> Number:
@@ -51,9 +63,9 @@ def _times(log: Callable[[Number], Number]) -> Callable[..., Number]:
     def function(x: Number, y: Number) -> Number:
         """0 at x = 0, even where the logarithm is infinite or has no value."""
         logarithm = log(y)
-        is_void = (data_of(x) == 0.0) & (data_of(y) == data_of(y))
-        is_void = is_void & (TESTS["isfinite"](logarithm) ^ True)
-        return x * either(is_void, 0.0, logarithm)
+        is_zero = (data_of(x) == 0.0) & (data_of(y) == data_of(y))
+        product = x * either(is_zero & negation(TESTS["isfinite"](logarithm)), 0.0, logarithm)
+        return product + select(is_zero, 0.0, -0.0)  # SciPy's zero is never −0.0
 
     return function
 
@@ -69,10 +81,6 @@ def _gamma(x: Number) -> Number:
     is_pole = (number < 0.0) & (ops.floor(number) == number)
     sign = select(_is_negative(x) & ((number == 0.0) | (ops.mod(number, 2.0) > 1.0)), -1.0, 1.0)
     return select(is_pole, math.nan, sign) * ops.exp(ops.lgamma(x))
-
-
-def _betaln(a: Number, b: Number) -> Number:
-    return ops.lgamma(a) + ops.lgamma(b) - ops.lgamma(a + b)
 
 
 def _radians(x: Number) -> Number:
@@ -101,7 +109,7 @@ METHODS: dict[str, Callable[..., Number]] = {
     **{ieee.numpy_name(name): op for name, op in BUILT_IN.items() if op.arity == 1},
     "absolute": ops.abs,
     "arctan2": ops.atan2,
-    "cbrt": lambda x: _copysign(ops.pow(abs(x), 1 / 3), x),
+    "cbrt": _cbrt,
     "clip": ops.clip,
     "deg2rad": _radians,
     "degrees": _degrees,
@@ -140,7 +148,7 @@ UFUNCS: dict[str, Callable[..., Number]] = {
     "subtract": ops.sub,
     "trunc": lambda x: either(data_of(x) < 0.0, _ceil(x), ops.floor(x)),
     # SciPy's
-    "betaln": _betaln,
+    "betaln": ops.betaln,
     "exp10": lambda x: ops.pow(10.0, x),
     "gamma": _gamma,
     "gammaln": ops.lgamma,

@@ -133,7 +133,7 @@ def on_floats(function, rows):
 
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_the_same_as_on_floats(name):
-    if name in ("clip", "einsum", "linspace"):  # 1.24 passes over a nan limit, and refuses objects
+    if name in ("clip", "einsum"):  # 1.24 passes over a nan limit, and refuses objects
         pytest.importorskip("numpy", "2")
     if name == "logsumexp":  # 1.15's softmax refuses objects
         pytest.importorskip("scipy", "1.16")
