@@ -281,34 +281,10 @@ class Network(Module):
             node.output, node.delta = work.outputs[name], work.delta.get(name)
         return [work.outputs[name] for name in self.wiring.outputs]
 
-    def diagram(self) -> dict[str, Any]:
-        """What `draw` shows: the weights as they are now, and what they make of the last sample.
-
-        The sample is worked afresh, so that every number follows from the others in the picture.
-        """
-        work = self._work(*self._sample) if self._sample else _Work(([], None), {})
-        nodes = [
-            {
-                "name": str(node.name),
-                "kind": node.kind,
-                "output": work.outputs.get(node.name),
-                "bias": None if node.kind == "input" else node.bias,
-                "bias_label": _own_label(self.biases.get(node.name), f"b[{node.name}]"),
-                "delta": work.delta.get(node.name),
-            }
-            for node in self.all_nodes
-        ]
-        edges = [
-            {
-                "source": str(i),
-                "target": str(j),
-                "weight": w.data,
-                "label": _own_label(w, f"w[{i},{j}]"),
-                "gradient": work.grads.get(id(w), 0.0) if work.delta else None,
-            }
-            for (i, j), w in self.weights.items()
-        ]
-        return {"nodes": nodes, "edges": edges, "target": work.sample[1], "error": work.error}
+    @property
+    def latest_sample(self) -> Sample | None:
+        """The inputs and target (None after `feed`) of the last pass, which `draw` works afresh."""
+        return self._sample
 
     # The network as a Module: graphs of Values. Nothing is stored, so it compiles.
 
@@ -382,11 +358,6 @@ class Network(Module):
         inputs, outputs = len(self.wiring.inputs), len(self.wiring.outputs)
         hidden = len(self._nodes) - inputs - outputs
         return f"Network({inputs} in, {hidden} hidden, {outputs} out, {len(self.weights)} edges)"
-
-
-def _own_label(parameter: Value | None, default: str) -> str:
-    """The label that the user gave it. The default says nothing that a picture does not."""
-    return "" if parameter is None or parameter.label == default else parameter.label
 
 
 def _finite(numbers: Any, what: str) -> list[float]:

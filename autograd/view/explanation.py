@@ -23,10 +23,9 @@ from autograd.view.graphs.snapshot import Node, abridge_names, snapshot, tell_ap
 from autograd.view.handouts import files, latex
 from autograd.view.handouts.slides import slide
 from autograd.view.handouts.worksheet import Worksheet
-from autograd.view.networks.graph_network import GraphNetwork
+from autograd.view.networks.graph_network import find_network
 from autograd.view.networks.network import Network
 from autograd.view.networks.unit_nodes import UnitNodes
-from autograd.view.networks.weighted_sums import find_firings
 from autograd.view.player.page import notebook_cell, page
 from autograd.view.text import DIGITS, checked_digits, count, printable
 from autograd.view.walkthrough.descent import Descent
@@ -208,9 +207,9 @@ def _check_options(detail: str, mode: str, depth: int | None, lr: float | None) 
 
 
 def _network_in(order: list[Value], sample: int) -> Network:
-    firings = find_firings(order, order[-1:])
-    if not firings:
+    network = find_network(order, order[-1:], sample=sample)
+    if network is None:
         raise ValueError(
             'this graph has no neurons (weighted sums such as w1*x1 + w2*x2 + b): use detail="op"'
         )
-    return GraphNetwork(order, order[-1:], firings, with_grads=False).network(sample)
+    return network

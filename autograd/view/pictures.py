@@ -7,7 +7,6 @@ from typing import Any, get_args
 from autograd.checks.mirror import mirrored
 from autograd.core.graph import topological_order
 from autograd.core.operation import data_of
-from autograd.engine import Value
 from autograd.maths.arguments import whole_number
 from autograd.view.canvas.drawing import Drawing
 from autograd.view.canvas.scene import Detail
@@ -15,19 +14,12 @@ from autograd.view.graphs.mistakes import mark_in, mistake_remarks
 from autograd.view.graphs.op_picture import card_count, op_picture
 from autograd.view.graphs.scope import as_values, narrow, without_crowds
 from autograd.view.graphs.snapshot import is_stale
-from autograd.view.networks.graph_network import GraphNetwork
+from autograd.view.networks.graph_network import find_network
 from autograd.view.networks.layer_picture import layer_picture, parameter_picture
-from autograd.view.networks.model_network import (
-    has_own_call,
-    is_model,
-    model_network,
-    named_parameters,
-)
+from autograd.view.networks.models import is_model, model_network, named_parameters, trial
 from autograd.view.networks.network import Network
 from autograd.view.networks.neuron_picture import neuron_picture
 from autograd.view.networks.neuron_scene import MOST_COLUMNS, MOST_ROWS
-from autograd.view.networks.trial import trial_network, trial_outputs
-from autograd.view.networks.weighted_sums import find_firings
 from autograd.view.text import DIGITS, checked_digits, printable
 
 _STALE = (
@@ -75,9 +67,7 @@ def draw(
     subject, wrt = mirrored(subject, wrt)
     if is_model(subject):
         if detail != "op":
-            network = (
-                trial_network(subject) if has_own_call(subject) else model_network(subject, fine)
-            )
+            network = model_network(subject, fine)
             if network is None:
                 return _draw_parts(subject, title, coarse)
             return _draw_network(network, detail, title, coarse)
@@ -99,13 +89,12 @@ def draw(
     if mark and detail is None and len(order) <= _CARDS_WORTH_A_MARK:
         detail = "op"
 
-    if detail != "op" and (detail or sum(map(card_count, order)) > _CARDS_ON_A_SLIDE):
-        firings = find_firings(order, outputs)
-        # A formula may hold a stray weighted sum, and still be no network.
-        if firings and (detail or 8 * sum(len(f.weights) for f in firings) >= len(computed)):
-            network = GraphNetwork(order, outputs, firings, with_grads).network(sample)
-            network.notes += remarks
-            return _draw_network(network, detail, title, coarse)
+    seeks_neurons = detail != "op" and (detail or sum(map(card_count, order)) > _CARDS_ON_A_SLIDE)
+    if seeks_neurons and (
+        network := find_network(order, outputs, with_grads, sample, strict=not detail)
+    ):
+        network.notes += remarks
+        return _draw_network(network, detail, title, coarse)
     part = narrow(order, wrt, depth) if detail else without_crowds(order)
     source = op_picture(
         order,
@@ -135,12 +124,8 @@ def _draw_parts(model: Any, title: str, digits: int) -> Drawing:
 
 def _run(model: Any) -> Any:
     """A model has ops only once it is called: on its latest inputs if it knows them, else on 1."""
-    if has_own_call(model):
-        if outputs := trial_outputs(model):
-            return outputs
-    elif callable(model) and (network := model_network(model)):
-        inputs = [unit for unit in network.units if unit.kind == "input"]
-        return model([Value(1.0 if x.output is None else x.output, label=x.name) for x in inputs])
+    if outputs := trial(model).outputs:
+        return outputs
     raise ValueError(
         f"the ops of a {type(model).__name__} depend on its input: draw(model(x)) shows them"
     )

@@ -150,46 +150,6 @@ def test_error_is_a_labelled_graph_with_the_same_numbers():
     assert "w[x2,h]" in "\n".join(map(str, ag.explain(error)))
 
 
-def test_diagram_shows_the_last_pass(tmp_path):
-    net = skip_net()
-    assert {node["output"] for node in net.diagram()["nodes"]} == {None}
-    result = net.backpropagate([1, 0], [1], alpha=0)
-    nodes, edges, *_ = net.diagram().values()
-    assert [nodes[0][key] for key in ("name", "kind", "output", "bias")] == ["x1", "input", 1, None]
-    assert (nodes[2]["kind"], nodes[2]["delta"]) == ("hidden", result.delta["h"])
-    assert edges[0] == {
-        "source": "x1",
-        "target": "h",
-        "weight": net.w["x1", "h"],
-        "label": "",
-        "gradient": result.gradient["x1", "h"],
-    }
-    ag.draw(net).save(tmp_path / "net.svg")
-    assert "x2" in (tmp_path / "net.svg").read_text(encoding="utf-8")
-    net.feed([0, 0])
-    assert net["h"].delta is None
-    assert {edge["gradient"] for edge in net.diagram()["edges"]} == {None}
-
-
-@pytest.mark.parametrize("afterwards", [lambda net: None, lambda net: setattr(net["h"], "bias", 3)])
-def test_every_number_of_a_diagram_follows_from_the_others(afterwards):
-    net = skip_net()
-    result = net.backpropagate([1, 0.5], [1], alpha=5)
-    afterwards(net)
-    diagram = net.diagram()
-    node = {entry["name"]: entry for entry in diagram["nodes"]}
-    for name in "ho":
-        edges = [edge for edge in diagram["edges"] if edge["target"] == name]
-        inputs = [node[edge["source"]]["output"] for edge in edges]
-        total = node[name]["bias"] + np.dot([edge["weight"] for edge in edges], inputs)
-        assert node[name]["output"] == pytest.approx(1 / (1 + np.exp(-total)))
-        gradients = [node[name]["delta"] * x for x in inputs]
-        assert [edge["gradient"] for edge in edges] == pytest.approx(gradients)
-    o = node["o"]["output"]
-    assert node["o"]["delta"] == pytest.approx(o * (1 - o) * (o - 1))
-    assert net["o"].delta == result.delta["o"]  # drawing changed nothing
-
-
 def test_a_long_chain_runs_and_pickles():
     net = nn.Network([0], [3000], pairwise(range(3001)), seed=0)
     twin = pickle.loads(pickle.dumps(net))

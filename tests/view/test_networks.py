@@ -2,7 +2,6 @@
 
 import random
 import re
-from types import SimpleNamespace
 
 import pytest
 from micrograd import nn as micrograd_nn
@@ -166,7 +165,7 @@ def test_a_users_own_model_is_drawn_as_its_call_wires_it(texts):
     weights = [p for path, p in model.named_parameters() if ".w[" in path]
     assert weights_and_gradients(drawing) == sorted((w.data, w.grad) for w in weights)
     assert texts(drawing, "input") == [["x0"], ["x1"]]  # no made-up numbers
-    assert "Left out: 1 Value (gain)" in drawing.dot
+    assert "gain = 2" in texts(drawing)
     assert "gain" in texts(ag.draw(model, "op"))
     assert (model.calls, random.getstate()) == (1, random_state)
 
@@ -217,13 +216,51 @@ def test_a_perceptron_network_shows_outputs_weights_and_deltas(labels, texts):
     assert ag.draw(net, "layer").svg != ag.draw(net, "op").svg
 
 
-def test_a_diagram_with_a_cycle_is_refused():
-    diagram = {
-        "nodes": [{"name": "h", "kind": "hidden", "output": None, "bias": 0.0, "delta": None}],
-        "edges": [{"source": "h", "target": "h", "weight": 1.0, "gradient": None}],
-    }
-    with pytest.raises(ValueError, match="cycle: h -> h"):
-        ag.draw(SimpleNamespace(diagram=lambda: diagram))
+def test_a_perceptron_network_is_worked_afresh_and_left_as_it_was(texts):
+    net = nn.Network.from_sizes([2, 2, 1], seed=0)
+    result = net.backpropagate([1, 0.5], [1], alpha=5)
+    [name, shown, _] = texts(ag.draw(net), "neuron")[-1]
+    assert (name, shown) == ("o1", number(net([1, 0.5]).data, 3))
+    assert net["o1"].delta == result.delta["o1"] and not any(p.grad for p in net.parameters())
+    net.feed([0, 2])
+    assert texts(ag.draw(net), "input") == [["x1", "0"], ["x2", "2"]]
+    assert "δ" not in ag.draw(net).svg
+
+
+def test_a_formula_is_not_dressed_as_a_network(texts):
+    a, b, c = (Value(x, label=name) for name, x in zip("abc", (0.1, 0.5, -0.3)))
+    h = a
+    for _ in range(15):
+        h = (h * b + c).tanh() + a
+    assert ag.draw(h).detail == "op"
+    assert [card[0] for card in texts(ag.draw(h), "input")] == ["a", "b", "c"]
+    assert "Not named here: a, b, c." in ag.draw(h, "layer").dot
+    assert (
+        ag.draw(sum((a * Value(x).sin() + b * Value(x).cos()) ** 2 for x in range(9))).detail
+        == "op"
+    )
+
+
+def test_neurons_keep_the_models_numbering(texts):
+    def by_hand(x):
+        return [Value(j + 1) * x[0] + Value(1) * x[1] + Value(0) for j in range(3)]
+
+    for model in nn.MLP(2, [3], seed=0), nn.Layer(2, 3, nonlin=False, seed=0), by_hand:
+        logits = model([0.5, 2])
+        loss = -nn.softmax(logits)[1].log()
+        expected = [[f"n{i}", number(z.data, 3)] for i, z in enumerate(logits)]
+        assert texts(ag.draw(loss, "neuron"), "neuron") == expected
+        sums = [(s.symbols[:2], s.result) for s in ag.explain(loss, detail="neuron")[:3]]
+        assert sums == [(f"o{i + 1}", z.data) for i, z in enumerate(logits)]
+    alone = nn.MLP(2, [3], seed=0)([0.5, 2])[2] ** 2 + 1
+    assert "o3" in ag.explain(alone, detail="neuron")[0].symbols
+
+
+def test_a_target_stands_beside_the_loss(texts):
+    model = nn.MLP(2, [2, 1], seed=0)
+    loss = sum((model([x, 1]) - Value(7 + x, label=f"t{x}")) ** 2 for x in range(3))
+    shown = texts(ag.draw(loss, "neuron", sample=1))
+    assert "t1 = 8" in shown and any("Not named here: t0, t2." in text for text in shown)
 
 
 @pytest.mark.parametrize("detail", ["op", "neuron", "layer"])

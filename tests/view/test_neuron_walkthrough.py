@@ -92,7 +92,7 @@ def test_a_dead_neuron_and_a_cross_entropy_explain_themselves():
 
 def test_a_target_does_not_take_an_inputs_name():
     walk = ag.explain((nn.Neuron(2, seed=0)([1, 2]) - Value(3)) ** 2, detail="neuron")
-    assert walk[2].symbols == "out = (o1 − x3)^2"
+    assert walk[2].symbols == "out = (o1 − t1)^2"
 
 
 def arithmetic(text):

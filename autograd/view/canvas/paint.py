@@ -143,7 +143,7 @@ class Painter:
             "color": colour,
             "penwidth": f"{thickness:.2f}",
             "style": "dashed" if self.is_dashed(wire) else "solid",
-            "tooltip": self._hover(wire.key, "bias" if wire.key in wire.ends else "weight"),
+            "tooltip": self._hover(wire.key, "data" if wire.key in wire.ends else "weight"),
         }
         if wire.route.label and (label := self.label(wire)):
             look["label"] = sheet.lines(span(label, LABEL_SIZE, bold=is_lit))

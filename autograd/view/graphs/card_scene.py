@@ -44,7 +44,7 @@ def card_scene(shown: Sequence[Node], derivative: str, longest: Mapping[Slot, st
 
 def _card(node: Node, derivative: str, longest: Mapping[Slot, str]) -> Figure:
     if node.role == "constant":
-        text = Text("constant", number(node.data))
+        text = Text("constant", "max" if node.op else number(node.data))  # softmax's shift
         box = Box(0, 0, text.width(longest) + 16, CONSTANT_HEIGHT)
         return Figure(node, node.role, "none", box, [[text]])
     tag = abridge(notation.symbol(node)) or node.role

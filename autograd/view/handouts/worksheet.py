@@ -27,10 +27,11 @@ _SIZE = 11
 class Worksheet:
     """Questions with blanks, or their key. `save` it as `.pdf`, `.tex` or `.txt`, or print it."""
 
-    def __init__(self, board: Storyboard, answers: bool) -> None:
+    def __init__(self, board: Storyboard, answers: bool, number: int | None = None) -> None:
         board.require_at_most(_MOST_STEPS, "a worksheet")
         self._board, self._answers = board, answers
         self._title = board.title + (": answers" if answers else "")
+        self._title += "" if number is None else f", sheet {number}"
         self._steps_shown = board.worked if answers else 0
         self._preface = say(
             "Given {}. Work out each line, to {}.",

@@ -51,7 +51,8 @@ def layer_picture(network: Network, title: str, digits: int) -> str:
         else:
             picture.edge(source, target, color=palette.LINE, style="dashed")
     notes = ["Each square is one neuron's gradient."] if scale.largest else []
-    return sheet.finish(picture, title, notes + network.notes, scale)
+    lone = {units[0].name for units in network.columns if len(units) == 1 and not heading(units)[0]}
+    return sheet.finish(picture, title, notes + network.caption(lone), scale)
 
 
 def parameter_picture(named: Sequence[tuple[str, Value]], title: str, digits: int) -> str:
@@ -84,7 +85,7 @@ def _layer_card(
     scale: palette.Scale,
     digits: int,
 ) -> None:
-    name, operation = heading(column, position)
+    name, operation = heading(column)
     neurons = [unit for unit in column if unit.kind == "neuron"]
     outputs = [unit.output for unit in neurons or column if unit.output is not None]
     rows = _spread("output" if neurons else "data", outputs, digits)

@@ -42,7 +42,7 @@ def neuron_picture(network: Network, title: str, digits: int) -> str:
         notes.append("A circle shows its output and δ, the gradient of its weighted sum.")
     colour = "gradient" + " G" * writes_gradients if has_gradients else "sign"
     notes += [f"A line is a weight: thickness shows its size, and colour its {colour}."]
-    notes += network.notes
+    notes += network.caption({figure.name for figure in scene.figures})
     if left_out := sum(unit not in shown for unit in network.units):
         notes.append(f"Left out: {left_out:,} of {count(len(network.units), 'unit')}.")
     return sheet.finish(picture, title, notes, scale, "gradient" if has_gradients else "weight")
@@ -52,6 +52,7 @@ def _numbers(network: Network) -> Iterator[tuple[Slot, float | None]]:
     for unit in network.units:
         yield (unit, "data"), unit.output
         yield (unit, "grad"), unit.gradient
+        yield from (((leaf, "data"), leaf.output) for leaf in unit.leaves)
         yield ((unit, "bias"), "weight"), unit.bias
         yield ((unit, "bias"), "grad"), unit.bias_grad
         for connection in unit.incoming:

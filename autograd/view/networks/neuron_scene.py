@@ -74,7 +74,7 @@ class _Layout:
                 more = count(len(self.network.columns) - len(self.indices) + 1, "more layer")
                 self._add_words(("gap", c), (x, 0), "⋯", more)
             else:
-                headings.append((c, x, *heading(self.network.columns[index], index)))
+                headings.append((c, x, *heading(self.network.columns[index])))
         tops = [f.box.y - f.box.height / 2 for f in self.figures.values()]
         top = min(tops + [entry[1] for entry, _ in self.lanes.values()])
         for c, x, name, operation in headings:
@@ -104,6 +104,8 @@ class _Layout:
         }
         width = max([width, *(f.box.width for f in beneath.values())])
         x = left + (label_width + 34 + 0.12 * stack_height if label_width else 0) + width / 2
+        if not (self.labelled and all(unit.firing for unit in units if unit.leaves)):
+            stack_height = 2 * stack_height + 28  # such a stack lies to one side of its circle
         pitch = max(height + (40 if beneath else 24), stack_height + 22, 124)
         for row, unit in enumerate(self.columns[c]):
             y = (row - (len(self.columns[c]) - 1) / 2) * pitch
@@ -114,12 +116,15 @@ class _Layout:
             self._put(circles[unit], x, y)
             if unit in beneath:
                 self._put(beneath[unit]._replace(shape="none"), x, y + height / 2 + 13)
-            y -= sum(label.box.height + 4 for label in stacks[unit]) / 2
+            if self.labelled and unit.firing:
+                y -= sum(label.box.height + 4 for label in stacks[unit]) / 2
+            else:
+                y += 14  # lines without labels come in level, so the leaves stand below them
             for label in stacks[unit]:
                 label = label._replace(box=label.box._replace(width=label_width))
                 self._put(label, left + label_width / 2, y + label.box.height / 2 + 2)
                 y += label.box.height + 4
-            self._connect(unit, left)
+            self._connect(unit, left, stacks[unit])
         self._add_lanes(c, left, x + width / 2, max(pitch * len(self.columns[c]) / 2, 30))
         return x, x + width / 2
 
@@ -163,7 +168,8 @@ class _Layout:
     def _circle(self, unit: Unit) -> Figure:
         is_neuron = unit.kind == "neuron"
         gradient = "minor", "δ " if is_neuron else "grad ", "grad"
-        texts = self._texts(unit, ("minor", "s ", "sum"), ("output", "", "data"), gradient)
+        numbers = ("minor", "s ", "sum"), ("output", "", "data"), ("minor", "p ", "p")
+        texts = self._texts(unit, *numbers, gradient)
         texts.insert(0, Text("title" if texts else "name", unit.name))
         if unit.kind == "computed" and unit.operation:
             texts.append(Text("sign" if len(unit.operation) == 1 else "tag", unit.operation))
@@ -185,15 +191,19 @@ class _Layout:
                 yield self._label(connection, connection.label, plain, two_rows)
             if unit.bias is not None:
                 yield self._label((unit, "bias"), unit.bias_label, "bias ", two_rows)
+        for leaf in unit.leaves:
+            if (leaf, "data") in self.longest:
+                yield self._label(leaf, leaf.name, "", two_rows)
 
     def _label(self, key: Hashable, name: str, plain: str, two_rows: bool) -> Figure:
         words = f"{name} = " if name else plain
-        texts = self._texts(key, ("weight", words, "weight"), ("minor", "G ", "grad"))
+        own = "weight", words, "data" if isinstance(key, Unit) else "weight"
+        texts = self._texts(key, own, ("minor", "G ", "grad"))
         rows = [[text] for text in texts] if two_rows else [texts]
         room = max(sum(text.width(self.longest) + 8 for text in row) for row in rows)
         return Figure(key, "weight", "box", Box(0, 0, room + 4, 19 * len(rows) + 4), rows, name)
 
-    def _connect(self, unit: Unit, left: float) -> None:
+    def _connect(self, unit: Unit, left: float, stack: Sequence[Figure]) -> None:
         c, circle = self.column_of[unit], self.figures[unit]
         for connection in self._incoming(unit):
             source = connection.source
@@ -205,11 +215,10 @@ class _Layout:
                 points.append((left, circle.box.y))  # clear of the stacks above and below
             route = _route([*points, _rim(circle, points[-1])])
             self.wires.append(Wire(connection, (source, unit), route, connection.weight is None))
-        if self.labelled and (label := self.figures.get((unit, "bias"))):
-            start = left + label.box.width, label.box.y
-            self.wires.append(
-                Wire(label.key, (label.key, unit), _route([start, _rim(circle, start)]))
-            )
+        for key in (label.key for label in stack if not isinstance(label.key, Connection)):
+            start = left + self.figures[key].box.width, self.figures[key].box.y
+            route = _route([start, _rim(circle, start)])
+            self.wires.append(Wire(key, (key, unit), route, dashed=isinstance(key, Unit)))
 
 
 def _rim(figure: Figure, start: Point) -> Point:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import islice
 
 from autograd.engine import Value
 from autograd.view.canvas.scene import Slot
@@ -21,6 +21,7 @@ class UnitNodes:
     Attributes:
         nodes: The graph's, after a new leaf for each input that was a plain number.
         output, sum, bias, weight, input: The node behind each of these numbers.
+        outside: The node of each leaf that stands beside a unit, such as a target.
         readers: For each unit, the neurons that read it and the connections that they read it by.
     """
 
@@ -32,6 +33,7 @@ class UnitNodes:
         self.bias: dict[Unit, Node] = {}
         self.weight: dict[Connection, Node] = {}
         self.input: dict[Connection, Node] = {}
+        self.outside: dict[Unit, Node] = {}
         self.readers: defaultdict[Unit, list[tuple[Unit, Connection]]] = defaultdict(list)
         for unit in network.units:
             self._tie(unit)
@@ -42,6 +44,7 @@ class UnitNodes:
 
     def _tie(self, unit: Unit) -> None:
         self.output[unit] = self._node_of.get(id(unit.value)) or Node("input", unit.output or 0.0)
+        self.outside |= {leaf: self._node_of[id(leaf.value)] for leaf in unit.leaves}
         if not (firing := unit.firing):
             return
         self.sum[unit] = self._node_of[id(firing.total)]
@@ -64,23 +67,32 @@ class UnitNodes:
             self._named.add(node)
 
     def _name_units(self) -> None:
-        """x1, h1 and o1, unless they have labels."""
+        """x1, h1 and o1, unless they have labels. A neuron that is not used keeps its number."""
         taken = {node.name for node in self._named}
-        fresh = {stem: fresh_names(stem, taken) for stem in "xho"}
+        fresh = {stem: fresh_names(stem, taken) for stem in "xhot"}
+        passed: Counter[tuple[int, str]] = Counter()  # how many of a layer's numbers are used up
         for unit, node in self.output.items():
-            if (circle := re.fullmatch(r"o\[(.+)\]", node.name)) and circle[1] not in taken:
+            if node.name == f"o[{unit.name}]" and unit.name not in taken:
                 self._named.discard(node)
-                self._call(node, circle[1])  # nn.Network's o[h1] is the circle h1
+                self._call(node, unit.name)
             if unit.kind == "computed":
                 unit.operation = ""  # its step says more
             elif node not in self._named:
-                stem = "x" if unit.kind == "input" else "h" if self.readers[unit] else "o"
-                self._call(node, next(fresh[stem]))
+                names = fresh["x" if unit.kind == "input" else "h" if unit.is_hidden else "o"]
+                skipped = unit.number - passed[unit.column, unit.layer] if unit.layer else 0
+                self._call(node, next(islice(names, max(skipped, 0), None)))
+            passed[unit.column, unit.layer] = unit.number + 1
             unit.name = node.short
+        ends = (unit for unit in self.network.units if unit.kind == "computed")
+        for node in (self.outside[leaf] for unit in ends for leaf in unit.leaves):
+            if node.role == "input" and node not in self._named:  # a target
+                self._call(node, next(fresh["t"]))
         trained = {*self.weight.values(), *self.bias.values()}
         for node in self.nodes:
-            if node.role == "input" and node not in self._named and node not in trained:  # a target
+            if node.role == "input" and node not in self._named and node not in trained:
                 self._call(node, next(fresh["x"]))
+        for leaf, node in self.outside.items():
+            leaf.name = node.short
 
     def _name_weights(self) -> None:
         """s[h1], w[x1,h1] and b[h1], likewise."""
@@ -105,6 +117,8 @@ class UnitNodes:
                 slots[self.sum[unit]].append((unit, "sum"))
         for connection, node in self.weight.items():
             slots[node].append((connection, "weight"))
+        for leaf, node in self.outside.items():
+            slots[node].append((leaf, "data"))
         for unit, node in self.bias.items():
             slots[node].append(((unit, "bias"), "weight"))
         return dict(slots)

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
 from autograd.core import ops
 from autograd.engine import Value
 from autograd.parameter import Parameter
+from autograd.view.graphs.snapshot import path_of
+
+_MOST_OPS_A_WEIGHT = 8
 
 
 class Firing(NamedTuple):
@@ -27,13 +30,20 @@ class Firing(NamedTuple):
     places: Sequence[tuple[Value, int]]
 
 
-def find_firings(order: Sequence[Value], outputs: Sequence[Value]) -> list[Firing]:
-    """Every largest weighted sum of a graph, with its activation, in topological order."""
+def find_firings(
+    order: Sequence[Value], outputs: Sequence[Value], weights: Collection[Value] | None = None
+) -> list[Firing]:
+    """Every largest weighted sum of a graph, with its activation, in topological order.
+
+    If a model's `weights` are given, a sum may have plain numbers among its own.
+    """
     computed = [value for value in order if value.operation is not None]
     uses = Counter(map(id, chain(outputs, *(value.parents for value in computed))))
     # Where the user has declared Parameters, other leaves are data.
     weight_type = Parameter if any(isinstance(value, Parameter) for value in order) else Value
-    trainable = {id(v) for v in order if v.operation is None and isinstance(v, weight_type)}
+    leaves = (v for v in order if v.operation is None and isinstance(v, weight_type))
+    trainable = set(map(id, weights or leaves))
+    enough = any if weights else all
 
     products = (v for v in computed if v.operation in (ops.mul, ops.sum_of_products))
     factors = {id(x) for product in products for side in _factors(product)[:2] for x in side}
@@ -55,7 +65,9 @@ def find_firings(order: Sequence[Value], outputs: Sequence[Value]) -> list[Firin
         if value.operation in (ops.mul, ops.sum_of_products):
             left, right, rest = _factors(value)
             possible = [
-                i for i, side in enumerate((left, right)) if trainable.issuperset(map(id, side))
+                i
+                for i, side in enumerate((left, right))
+                if enough(id(x) in trainable for x in side)
             ]
             if possible and left and left[0] is not right[0]:  # a square is a penalty, no neuron
                 sides[id(value)] = possible
@@ -85,6 +97,26 @@ def find_firings(order: Sequence[Value], outputs: Sequence[Value]) -> list[Firin
         or firing.total.operation is ops.sum_of_products
         or len(firing.weights) + isinstance(firing.bias, Value) > 1
     ]
+
+
+def looks_like_network(firings: Sequence[Firing], order: Sequence[Value]) -> bool:
+    """Whether these are a network's neurons, and not sums that a formula happens to hold.
+
+    A formula uses a few variables again and again. A neuron has several weights of its own.
+    """
+    neurons = {tuple(map(id, firing.weights)) for firing in firings}
+    roles = Counter(weight for neuron in neurons for weight in neuron)
+    roles.update({id(x) for firing in firings for x in (*firing.inputs, firing.bias)})
+    real = [
+        firing
+        for firing in firings
+        if path_of(firing.weights[0])
+        or (len(firing.weights) > 1 and all(roles[id(w)] == 1 for w in firing.weights))
+    ]
+    if len(neurons) == 1:  # a × sin(x) + b × cos(x) is a formula, and w1 × x1 + w2 × x2 a neuron
+        real = [f for f in real if not any(getattr(x, "operation", None) for x in f.inputs)]
+    op_count = sum(value.operation is not None for value in order)
+    return _MOST_OPS_A_WEIGHT * sum(len(firing.weights) for firing in real) >= op_count
 
 
 def _factors(product: Value) -> tuple[Sequence[Any], Sequence[Any], Sequence[Any]]:
