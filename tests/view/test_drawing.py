@@ -194,7 +194,7 @@ def test_the_same_bytes_on_every_run_and_nothing_on_stderr(tmp_path):
     ("failure", "remedy"),
     [(ModuleNotFoundError("pygraphviz"), "pip install"), (ImportError("libX11.so.6"), "libx11-6")],
 )
-def test_without_pygraphviz_only_layout_fails(failure, remedy, monkeypatch, tmp_path):
+def test_without_pygraphviz_only_rendering_fails(failure, remedy, monkeypatch, tmp_path):
     def refuse(name, *args, real=builtins.__import__, **options):
         if name == "pygraphviz":
             raise failure
@@ -204,10 +204,10 @@ def test_without_pygraphviz_only_layout_fails(failure, remedy, monkeypatch, tmp_
     y = Value(2) * 3
     assert ag.draw(y).save(tmp_path / "y.dot").read_text(encoding="utf-8").startswith("digraph")
     assert "swap multiplier" in str(ag.explain(y))
-    for view, name in ((ag.draw(y), "y.svg"), (ag.explain(y), "y.html")):
-        with pytest.raises(ImportError, match=remedy):
-            view.save(tmp_path / name)
-        assert not (tmp_path / name).exists()
+    assert "<html" in ag.explain(y).html
+    with pytest.raises(ImportError, match=remedy):
+        ag.draw(y).save(tmp_path / "y.svg")
+    assert not (tmp_path / "y.svg").exists()
 
 
 @pytest.mark.parametrize(

@@ -73,7 +73,7 @@ class Drawing:
         return f"<Drawing at {self.detail} level: save() it as .svg, .png, .pdf or .dot>"
 
     def _repr_svg_(self) -> str:
-        return self.svg
+        return self.svg.replace("<svg", '<svg style="max-width: 100%; height: auto"', 1)
 
     def _repr_png_(self) -> bytes:
         # A notebook that is not trusted shows no SVG.

@@ -12,6 +12,7 @@ PAPER = "#ffffff"
 POSITIVE = "#d55e00"
 NEGATIVE = "#0072b2"
 NOT_FINITE = "#cc79a7"
+WRONG = "#c1121f"
 MARKER = "#fbf3a6"
 BORDERS = {"input": "#007a59", "parameter": "#7445a8", "computed": LINE, "output": INK}
 BORDERS |= {"neuron": BORDERS["parameter"], "weight": "#c9ced6"}

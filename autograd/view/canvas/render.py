@@ -40,7 +40,7 @@ def _load() -> Any:
                 "apt install libx11-6 libxext6 libxrender1 libglib2.0-0 libexpat1"
             )
         raise ImportError(
-            f"layout needs pygraphviz, {remedy}. DOT files and text steps work without it"
+            f"pictures need pygraphviz, {remedy}. DOT, the player, text and LaTeX work without it"
         ) from error
     return pygraphviz
 

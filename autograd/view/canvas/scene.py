@@ -7,7 +7,8 @@ downwards.
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from itertools import starmap
 from typing import Literal, NamedTuple
 
 from autograd.view.text import width
@@ -19,7 +20,8 @@ Slot = tuple[Hashable, str]  # the key of a figure or a wire, and which of its n
 
 ARROW_LENGTH = 9
 CUT = "cut"  # what a wire's label says when nothing passes
-LABEL_SIZE = 17
+LABEL_SIZE = 16
+SMALLEST_NUMBER = 16  # the size of the smallest style that a slot has
 
 
 class Style(NamedTuple):
@@ -35,13 +37,13 @@ STYLES = {
     "title": Style(15),
     "tag": Style(14, muted=True),
     "sign": Style(20, bold=True),
-    "caption": Style(13),
+    "caption": Style(14),
     "constant": Style(17, muted=True),
     "data": Style(17),
     "grad": Style(17),
     "output": Style(18, bold=True),
     "weight": Style(16),
-    "minor": Style(15),
+    "minor": Style(16),
 }
 
 
@@ -137,18 +139,44 @@ class Wire(NamedTuple):
 
 
 class Scene(NamedTuple):
-    """Figures and wires. In a `crowded` one, only the current step's wire shows its label."""
+    """Figures and wires.
+
+    Attributes:
+        crowded: Whether only the current step's wire shows its label.
+        cuts: From left to right, each x at which the scene can be broken into rows.
+    """
 
     figures: Sequence[Figure]
     wires: Sequence[Wire]
     crowded: bool = False
+    cuts: Sequence[float] = ()
+
+    def mapped(self, place: Callable[[float, float], Point]) -> Scene:
+        """The same figures and wires, with each point in a new place."""
+
+        def routed(route: Route) -> Route:
+            tail, *curve, head = starmap(place, (route.tail, *route.curve, route.head))
+            return Route(tail, curve, head, route.label and place(*route.label))
+
+        figures = [f._replace(box=Box(*place(*f.box[:2]), *f.box[2:])) for f in self.figures]
+        wires = [wire._replace(route=routed(wire.route)) for wire in self.wires]
+        return Scene(figures, wires, self.crowded)
+
+    def moved(self, right: float, down: float) -> Scene:
+        """The same scene in another place."""
+        return self.mapped(lambda x, y: (x + right, y + down))
+
+    def boxes(self) -> Iterator[Box]:
+        """The box of each figure and label, and each point that a wire passes through."""
+        yield from (figure.box for figure in self.figures)
+        for wire in self.wires:
+            yield from (Box(*point, 0, 0) for point in wire.route.curve[::3])
+            if wire.route.label:
+                yield Box(*wire.route.label, 0, 22)
 
     def bounds(self) -> Box:
         """The box that holds everything."""
-        points = (point for wire in self.wires for point in wire.route.curve)
-        labels = (wire.route.label for wire in self.wires if wire.route.label)
-        boxes = [*(Box(*p, 0, 0) for p in points), *(Box(*p, 0, 24) for p in labels)]
-        return box_around([*boxes, *(figure.box for figure in self.figures)])
+        return box_around(self.boxes())
 
 
 def box_around(boxes: Iterable[Box]) -> Box:

@@ -1,207 +1,202 @@
-"""Placing the nodes of a graph from left to right, in bounded time.
+"""Placing the cards of a graph from left to right, so that no line passes over any text.
 
-Graphviz's `dot` makes the best pictures, but its time grows with the square of the graph or worse,
-and it cannot be interrupted. So it gets modest graphs only, and `tree_layout` takes the rest.
-Nodes are numbered in topological order. Lengths are in points, and y grows downwards.
+Between two columns of cards stands a column of labels, one for each edge. An edge that skips
+columns runs in a lane, which all the long edges of its parent share. Every card, label and lane
+hangs from one thing in the next column, so they form a tree, and a tree can be packed without
+overlap. Edges cross only in the gap before the labels.
 """
 
 from __future__ import annotations
 
-import json
-from collections import Counter, defaultdict
-from collections.abc import Sequence
-from itertools import accumulate
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple
 
-import graphviz
-
-from autograd.view.canvas.render import render
-from autograd.view.canvas.scene import ARROW_LENGTH, Point, Route, Size
-from autograd.view.canvas.sheet import cell, inches, table
-
-Link = tuple[int, int]  # from a parent to the node that uses it
+from autograd.view.canvas.scene import ARROW_LENGTH, Figure, Point, Route, Scene, Wire
 
 CONSTANT_HEIGHT = 28
 
-# dot puts a hidden node wherever an edge crosses a column, and those decide its time.
-_MOST_CROSSED_COLUMNS = 1_800
-_COLUMN_GAP = 110
-_ROW_GAP = 16
-_TREE_GAP = 50
-_LABEL_HEIGHT = 14
-_BOW = 75
+_MARGIN = 6  # above and below a line
+_CARD_MARGIN = 9
+_LABEL_HEIGHT = 20
+_LABEL_RISE = 11  # from its line to its middle
+_TREE_GAP = 40
+_WIDEST_BEND = 500
+_MOST_LANE_COLUMNS = 300_000  # past this many in all, lanes pass behind cards to save time
 
 
-class Layout(NamedTuple):
-    """The centre of each node, and the route of each link."""
+class Link(NamedTuple):
+    """An edge between the keys of two figures, and the width of its label."""
 
-    centres: list[Point]
-    routes: list[Route]
-
-
-def arrange(sizes: Sequence[Size], links: Sequence[Link], labels: Sequence[float]) -> Layout:
-    """The best layout that is quick to find, with room on each link for a label of that width."""
-    return (_dot_layout if suits_dot(len(sizes), links) else tree_layout)(sizes, links, labels)
+    key: Hashable
+    parent: Hashable
+    node: Hashable
+    label: float = 0
 
 
-def suits_dot(node_count: int, links: Sequence[Link]) -> bool:
-    """Whether `dot` is sure to be quick."""
-    if max(node_count, len(links)) > _MOST_CROSSED_COLUMNS:
-        return False
-    # dot finds the columns with the fewest crossed, so any choice of ours is an upper bound.
-    choices = columns_from_right(node_count, links), _early_columns(node_count, links)
-    crossed = min(
-        sum(column[parent] - column[node] for parent, node in links) for column in choices
-    )
-    return crossed <= _MOST_CROSSED_COLUMNS
+@dataclass(eq=False, slots=True)
+class _Item:
+    """A card, a label or a lane, as a node of the tree.
+
+    Attributes:
+        column: Counted from the right. Cards have the even columns, and labels the odd ones.
+        top, bottom: How far it reaches from its y.
+        span: How many columns it covers, leftwards from its own.
+        depth: How many columns of cards hang from it.
+    """
+
+    column: int
+    top: float = -_MARGIN
+    bottom: float = _MARGIN
+    span: int = 1
+    branches: list[_Item] = field(default_factory=list)
+    depth: int = 0
+    y: float = 0.0
 
 
-def dot_settings(node_count: int, links: Sequence[Link]) -> dict[str, str]:
-    """The graph attributes for `dot`, with its columns further apart the taller they are."""
-    tallest = max(Counter(_early_columns(node_count, links)).values(), default=0)
-    gap = min(24 + 5 * max(tallest - 8, 0), 300)
-    settings = {"layout": "dot", "rankdir": "LR", "nodesep": "0.22", "ranksep": inches(gap)}
-    if len({parent for parent, _ in links}) == len(links):
-        settings["ordering"] = "in"  # in a tree, arguments can keep their order without crossing
-    return settings
-
-
-def _early_columns(node_count: int, links: Sequence[Link]) -> list[int]:
-    """Each op as far left as it can be, which lines up the samples of a batch."""
-    column = [0] * node_count
-    for parent, node in sorted(links):
-        column[node] = min(column[node], column[parent] - 1)
-    first_use: dict[int, int] = {}
-    for parent, node in links:
-        if column[parent] == 0:
-            first_use[parent] = max(first_use.get(parent, column[node]), column[node])
-    return [first_use[node] + 1 if node in first_use else c for node, c in enumerate(column)]
-
-
-def columns_from_right(node_count: int, links: Sequence[Link]) -> list[int]:
-    """Each node's column, counted so that a leaf stands just before its first use."""
-    column = [0] * node_count
-    for parent, node in sorted(links, reverse=True):
-        column[parent] = max(column[parent], column[node] + 1)
+def columns_from_right(keys: Sequence[Hashable], links: Iterable[Link]) -> dict[Hashable, int]:
+    """The column of each key of a topological order, so that a leaf stands by its first use."""
+    column, rank = dict.fromkeys(keys, 0), {key: i for i, key in enumerate(keys)}
+    for link in sorted(links, key=lambda link: -rank[link.node]):
+        column[link.parent] = max(column[link.parent], column[link.node] + 1)
     return column
 
 
-def _dot_layout(sizes: Sequence[Size], links: Sequence[Link], labels: Sequence[float]) -> Layout:
-    graph = graphviz.Digraph("layout", graph_attr=dot_settings(len(sizes), links))
-    graph.attr("node", shape="box", fixedsize="true", label="")
-    graph.attr("edge", dir="both", arrowsize=str(ARROW_LENGTH / 10))
-    for i, (width, height) in enumerate(sizes):
-        graph.node(str(i), width=inches(width), height=inches(height))
-    for i, (parent, node) in enumerate(links):
-        room = cell("", width=round(labels[i]) + 1, height=24 if labels[i] else 1)
-        settings = {"label": f"<{table([room], 0)}>", "weight": straightness(sizes[parent])}
-        graph.edge(str(parent), str(node), id=str(i), **settings)
-    placed = json.loads(render(graph.source, "json0"))
-    edges = sorted(placed.get("edges", ()), key=lambda edge: int(edge["id"]))
-    return Layout([_point(node["pos"]) for node in placed["objects"]], [*map(_route, edges)])
+def arrange(figures: Sequence[Figure], links: Sequence[Link]) -> Scene:
+    """Place figures, which come in topological order, and route a wire for each link."""
+    tree = _Tree(figures, links)
+    cards, labels = tree.cards, tree.labels
+    count = max(card.column for card in cards.values()) + 1
+    # Each column's width, and how far edges climb in the gap on its right.
+    widths, climbs = [0.0] * count, [0.0] * count
+    for figure in figures:
+        column = cards[figure.key].column
+        widths[column] = max(widths[column], figure.box.width)
+    for link, label in zip(links, labels):
+        widths[label.column] = max(widths[label.column], link.label, 6)
+        climbs[label.column] = max(climbs[label.column], abs(label.y - cards[link.node].y))
+        for (column, y), (_, next_y) in pairwise(tree.levels(link, label)):
+            climbs[column] = max(climbs[column], abs(next_y - y))
+    rights, lefts = [0.0], [-widths[0]]
+    for width, climb in zip(widths[1:], climbs[1:]):
+        # Where edges climb far the columns move apart, so that they do not merge into one band.
+        rights.append(lefts[-1] - ARROW_LENGTH - min(climb / 3, 18 + climb / 8, _WIDEST_BEND))
+        lefts.append(rights[-1] - width)
+
+    placed = {}
+    for figure in figures:
+        card, box = cards[figure.key], figure.box
+        left = lefts[card.column] if card.branches else rights[card.column] - box.width
+        placed[figure.key] = figure._replace(box=box._replace(x=left + box.width / 2, y=card.y))
+    wires = []
+    for link, label in zip(links, labels):
+        start = placed[link.parent].box
+        tail = start.x + start.width / 2, start.y
+        points = [(tail[0] + ARROW_LENGTH, tail[1])]
+        for (column, y), (_, next_y) in pairwise(tree.levels(link, label)):
+            points += [(rights[column] + ARROW_LENGTH, y), (lefts[column - 1], next_y)]
+        # The edges into a card spread over its side as their labels do.
+        card, box = cards[link.node], placed[link.node].box
+        spread = max(card.y - card.branches[0].y, card.branches[-1].y - card.y, 1)
+        y = card.y + (label.y - card.y) * min(1, (box.height / 2 - 14) / spread)
+        points += [(rights[label.column], label.y), (lefts[card.column] - ARROW_LENGTH, y)]
+        middle = (lefts[label.column] + rights[label.column]) / 2, label.y - _LABEL_RISE
+        route = Route(tail, _curve(points), (lefts[card.column], y), middle)
+        wires.append(Wire(link.key, (link.parent, link.node), route))
+    return Scene([*placed.values()], wires, cuts=rights[:0:-2])
 
 
-def _route(edge: dict[str, str]) -> Route:
-    tail, head, *curve = edge["pos"].split()  # the tips of the arrowheads are marked s, and e,
-    return Route(_point(tail[2:]), [*map(_point, curve)], _point(head[2:]), _point(edge["lp"]))
+def _curve(points: Sequence[Point]) -> list[Point]:
+    """Cubic Béziers that pass level through each point."""
+    triples = zip(points, points[1:], points[2:])
+    bends = [b for a, b, c in triples if not a[1] == b[1] == c[1]]
+    curve = [points[0]]
+    for (x0, y0), (x1, y1) in pairwise([points[0], *bends, points[-1]]):
+        if x1 - x0 > 0.01:
+            middle = x1 if y0 == y1 else (x0 + x1) / 2
+            curve += [(middle, y0), (middle, y1), (x1, y1)]
+    return curve
 
 
-def straightness(parent: Size) -> str:
-    """An edge's `weight`. The main path stays level, and a small constant joins from the side."""
-    return "1" if parent[1] <= CONSTANT_HEIGHT else "3"
+class _Tree:
+    """Gives each card, label and lane its column and its y."""
+
+    def __init__(self, figures: Sequence[Figure], links: Sequence[Link]) -> None:
+        column = columns_from_right([figure.key for figure in figures], links)
+        reaches = {figure.key: figure.box.height / 2 + _CARD_MARGIN for figure in figures}
+        self.cards = {key: _Item(2 * column[key], -y, y) for key, y in reaches.items()}
+        self.labels: list[_Item] = []
+        self.lanes: dict[Hashable, _Item] = {}
+        uses: defaultdict[Hashable, list[_Item]] = defaultdict(list)
+        for link in links:
+            label = _Item(2 * column[link.node] + 1, -_MARGIN - _LABEL_HEIGHT * bool(link.label))
+            self.labels.append(label)
+            self.cards[link.node].branches.append(label)
+            uses[link.parent].append(label)
+        for key, labels in uses.items():
+            card, last = self.cards[key], min(labels, key=lambda label: label.column)
+            nearest = [label for label in labels if label.column == card.column - 1]
+            nearest[(len(nearest) - 1) // 2].branches.append(card)
+            if span := card.column - 1 - last.column:
+                self.lanes[key] = _Item(last.column + 1, span=span)
+                last.branches.append(self.lanes[key])
+        for lane in self.lanes.values():
+            lane.span = min(lane.span, _MOST_LANE_COLUMNS // len(self.lanes))
+
+        items = [*self.cards.values(), *self.labels, *self.lanes.values()]
+        items.sort(key=lambda item: -item.column)
+        roots = [card for key, card in self.cards.items() if key not in uses]
+        _stack(items, roots)
+        # Arguments keep their order in a tree. Else they follow their sources, to cross less.
+        source = {label: self.cards[link.parent] for link, label in zip(links, self.labels)}
+        for _ in range(2 if len(uses) < len(links) else 0):
+            for card in self.cards.values():
+                card.branches.sort(key=lambda label: source[label].y)
+            _stack(items, roots)
+
+    def levels(self, link: Link, label: _Item) -> list[tuple[int, float]]:
+        """Each height at which an edge runs up to its label, after the column where that ends."""
+        parent = self.cards[link.parent]
+        is_long = parent.column > label.column + 1
+        lane = [(label.column + 1, self.lanes[link.parent].y)] if is_long else []
+        return [(parent.column, parent.y), *lane, (label.column, label.y)]
 
 
-def _point(text: str) -> Point:
-    x, y = text.split(",")
-    return float(x), -float(y)
-
-
-def tree_layout(sizes: Sequence[Size], links: Sequence[Link], labels: Sequence[float]) -> Layout:
-    """Hang each node from one user in the next column, and keep each such subtree together.
-
-    An expression then reads as a tree, and only the further uses of a shared node cross it.
-    """
-    column = columns_from_right(len(sizes), links)
-    user: dict[int, int] = {}
-    for parent, node in links:
-        if column[parent] == column[node] + 1:
-            user.setdefault(parent, node)
-    branches: defaultdict[int | None, list[int]] = defaultdict(list)
-    for node in range(len(sizes)):
-        branches[user.get(node)].append(node)
-
-    widths = [0.0] * (max(column) + 1)
-    for node, (width, _) in enumerate(sizes):
-        widths[column[node]] = max(widths[column[node]], width)
-    ys = _stack(branches, [height + _ROW_GAP for _, height in sizes])
-    # Where edges climb far, the columns move apart, so that they do not merge into one band.
-    climbs = [0.0] * len(widths)
-    for parent, node in links:
-        if column[parent] == column[node] + 1:
-            climbs[column[node]] = max(climbs[column[node]], abs(ys[parent] - ys[node]))
-    least = max([_COLUMN_GAP, *(label + 4 * ARROW_LENGTH for label in labels)])
-    gaps = [max(least, min(climb / 8, 5 * _COLUMN_GAP)) for climb in climbs]
-    right_edges = [0.0, *accumulate(-width - gap for width, gap in zip(widths, gaps))]
-    centres = [(right_edges[c] - size[0] / 2, y) for c, size, y in zip(column, sizes, ys)]
-
-    repeats: defaultdict[Link, int] = defaultdict(int)
-    taken: defaultdict[int, list[float]] = defaultdict(list)
-    routes = []
-    for (parent, node), label in zip(links, labels):
-        start = centres[parent][0] + sizes[parent][0] / 2, centres[parent][1]
-        end = centres[node][0] - sizes[node][0] / 2, centres[node][1]
-        # An edge bows to clear its twin (as in a * a), or the nodes of the columns that it skips.
-        passes_nodes = column[parent] - column[node] > 1 and abs(end[1] - start[1]) < _BOW
-        bow = 30 * repeats[parent, node] - _BOW * passes_nodes
-        repeats[parent, node] += 1
-        routes.append(_curve(start, end, bow, label, taken[parent]))
-    return Layout(centres, routes)
-
-
-def _stack(branches: defaultdict[int | None, list[int]], heights: Sequence[float]) -> list[float]:
-    """Each node's y: its subtrees lie as close as their outlines allow, and it faces the middle."""
-    offset = [0.0] * len(heights)  # from the node's user
+def _stack(items: Sequence[_Item], roots: Sequence[_Item]) -> None:
+    """Set each y: branches lie as close as their outlines allow, and the longest stays level."""
     # A subtree's outline is its (top, bottom) in each column, the root's last, and a shift.
-    outlines: dict[int, tuple[list[Point], float]] = {}
+    outlines: dict[_Item, tuple[list[Point], float]] = {}
 
-    def pack(roots: Sequence[int], gap: float = 0) -> tuple[list[Point], float]:
-        outline, shift = outlines.pop(roots[0])
-        for root in roots[1:]:
-            lower, lower_shift = outlines.pop(root)
+    def pack(branches: Sequence[_Item], gap: float = 0) -> tuple[list[Point], float]:
+        outline, shift = outlines.pop(branches[0])
+        branches[0].y = 0.0
+        for branch in branches[1:]:
+            lower, lower_shift = outlines.pop(branch)
             shared = list(zip(reversed(outline), reversed(lower)))
-            offset[root] = max(a[1] + shift - b[0] - lower_shift for a, b in shared) + gap
-            lower_shift += offset[root]
+            branch.y = max(a[1] + shift - b[0] - lower_shift for a, b in shared) + gap
+            lower_shift += branch.y
             # The longer outline is reused, which keeps the whole layout linear.
             kept, base = (outline, shift) if len(outline) >= len(lower) else (lower, lower_shift)
             for i, (a, b) in enumerate(shared, 1):
                 kept[-i] = a[0] + shift - base, b[1] + lower_shift - base
             outline, shift = kept, base
-        middle = offset[roots[-1]] / 2
-        for root in roots:
-            offset[root] -= middle
+        depth = max(branch.depth for branch in branches)
+        # A few branches make a main path with side inputs. Many make a fan, which is centred.
+        main = [branch.y for branch in branches if branch.depth == depth or len(branches) > 3]
+        middle = (main[0] + main[-1]) / 2
+        for branch in branches:
+            branch.y -= middle
         return outline, shift - middle
 
-    for node, height in enumerate(heights):
-        outline, shift = pack(branches[node]) if branches[node] else ([], 0.0)
-        outline.append((-height / 2 - shift, height / 2 - shift))
-        outlines[node] = outline, shift
-    pack(branches[None], _TREE_GAP)
-    for node in reversed(range(len(heights))):
-        for branch in branches[node]:
-            offset[branch] += offset[node]
-    return offset
-
-
-def _curve(tail: Point, head: Point, bow: float, label_width: float, taken: list[float]) -> Route:
-    """`taken` has the heights of the labels at this tail so far. The new one keeps clear."""
-    (x0, y0), (x1, y1) = (tail[0] + ARROW_LENGTH, tail[1]), (head[0] - ARROW_LENGTH, head[1])
-    reach = min((x1 - x0) / 2, _COLUMN_GAP)
-    curve = [(x0, y0), (x0 + reach, y0 + bow), (x1 - reach, y1 + bow), (x1, y1)]
-    # Edges converge on their node, so a label stands at the start, on the outside of the fan.
-    side = 1 if y0 + bow > y1 + 1 else -1
-    y = y0 + 14 * side + max(bow, 0) / 2
-    if label_width:
-        while any(abs(y - other) < _LABEL_HEIGHT for other in taken):
-            y += _LABEL_HEIGHT * (1 if y1 > y0 else -1)  # the way that the edge goes
-        taken.append(y)
-    return Route(tail, curve, head, (x0 + label_width / 2, y))
+    for item in items:  # until the last loop, a y is measured from the item that it hangs from
+        outline, shift = pack(item.branches) if item.branches else ([], 0.0)
+        outline += [(item.top - shift, item.bottom - shift)] * item.span
+        outlines[item] = outline, shift
+        is_card = item.column % 2 == 0 and item.bottom > _MARGIN
+        item.depth = max((branch.depth for branch in item.branches), default=0) + is_card
+    pack(roots, _TREE_GAP)
+    for item in reversed(items):
+        for branch in item.branches:
+            branch.y += item.y

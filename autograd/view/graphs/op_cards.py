@@ -16,7 +16,6 @@ from autograd.view.text import number, width
 
 _BARE = ("constant", "left out", "repeat")  # drawn as text, without a card
 _LONGEST_CAPTION = 26
-_WRONG = "#c1121f"
 
 
 @dataclass(frozen=True)
@@ -60,11 +59,12 @@ class Cards:
         """The room that a node takes."""
         if node.role in _BARE:
             return width(node.short, 16) + 12, CONSTANT_HEIGHT
-        heading = width(node.short, 17), width(self._caption(node), 14)
-        figures = [38 + width(shown, 15) for _, shown in self._figures(node)]
-        wide, high = max(*heading, *figures) + 28 * bool(_sign(node)) + 18, 48 + 18 * len(figures)
+        heading = width(node.short, 17), width(self._caption(node), 13.5)
+        figures = [30 + width(shown, 14.5) for _, shown in self._figures(node)]
+        wide, high = max(*heading, *figures), 24 + 18 * bool(node.short) + 17 * len(figures)
         if self.flat:
-            wide, high = max(heading[0], figures[0]) + max(heading[1], *figures[1:], 0) + 58, 50
+            wide, high = max(heading[0], figures[0]) + max(heading[1], *figures[1:], 0) + 10, 44
+        wide += 12 + 20 * bool(_sign(node))
         if correction := self._correction(node):
             return max(wide, width(correction, 15) + 46), high + 18
         return wide, high
@@ -73,9 +73,8 @@ class Cards:
         """A card, or bare text."""
         if node.role in _BARE:
             label = sheet.lines(span(node.short, 16, palette.MUTED))
-            box = {"shape": "box", "width": "0.3", "height": "0.3", "margin": "0.06,0.02"}
             kind = node.role.replace(" ", "-")
-            return {"label": label, "color": "transparent", "class": kind, **box}
+            return {"label": label, "color": "transparent", "class": kind, "shape": "box"}
         border, caption = palette.BORDERS[node.role], self._caption(node)
         heading = [span(node.short, 17, bold=True)] if node.short else []
         heading.append(span(caption, 14) if node.op else span(caption, 12, border))
@@ -85,25 +84,25 @@ class Cards:
         rows = [gap.join(rows), gap.join(figures)] if self.flat else rows + figures
         if correction := self._correction(node):
             rows.append(
-                cell(span(correction, 14, _WRONG, bold=True), colspan=5 if self.flat else 2)
+                cell(span(correction, 14, palette.WRONG, bold=True), colspan=5 if self.flat else 2)
             )
         if sign := _sign(node):
-            rows[0] = cell(span(sign, 26, bold=True), rowspan=len(rows), cellpadding=5) + rows[0]
+            rows[0] = cell(span(sign, 22, bold=True), rowspan=len(rows), cellpadding=2) + rows[0]
         grad = f"grad {node.grad!r}" if self.scale else ""
         return {
             "label": f"<{sheet.table(rows, padding=0)}>",
             "class": node.role,
             "shape": "box",
             "style": "filled,rounded" if node.op else "filled",
-            "margin": "0.1,0.06",
             "color": border,
             "fillcolor": self.scale.fill(node.grad) if self.scale else palette.PAPER,
             "penwidth": {"computed": "1", "output": "3"}.get(node.role, "1.8"),
-            "ordering": "in" if self.flat and len(node.parents) > 2 else "",  # a sum's terms
             "peripheries": "2" if node.role == "parameter" else "1",
             "tooltip": sheet.tooltip(path_of(node.value), f"data {node.data!r}", grad),
         } | (
-            {"class": f"{node.role} wrong", "color": _WRONG, "penwidth": "3"} if correction else {}
+            {"class": f"{node.role} wrong", "color": palette.WRONG, "penwidth": "3"}
+            if correction
+            else {}
         )
 
     def edge(self, edge: Edge) -> dict[str, str]:
@@ -113,12 +112,12 @@ class Cards:
             return {"color": palette.LINE, "style": style}
         mark = edge.node.mark
         if mark and mark.sender is edge.node.value and mark.node is edge.parent.value:
-            label = f" {number(edge.local or 0.0, self.digits)} \\n goes wrong here "
-            colours = {"color": _WRONG, "fontcolor": _WRONG}
+            label = f"{number(edge.local or 0.0, self.digits)}: goes wrong here"
+            colours = {"color": palette.WRONG, "fontcolor": palette.WRONG}
             return {"label": label, "class": "wrong", "penwidth": "3.5", **colours}
         if edge.local is None:
-            return {"label": " 0 (cut) ", "color": palette.LINE, "style": "dashed"}
-        label = f" {number(edge.local, self.digits)} "
+            return {"label": "0 (cut)", "color": palette.LINE, "style": "dashed"}
+        label = number(edge.local, self.digits)
         if self.scale is None:
             return {"label": label, "color": palette.LINE, "penwidth": "1.3"}
         sent = edge.node.grad * edge.local

@@ -5,24 +5,22 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
+import graphviz
+
 from autograd.core import ops
 from autograd.engine import Value
 from autograd.view.canvas import palette, sheet
+from autograd.view.canvas.scene import Box, Figure, Scene
 from autograd.view.canvas.sheet import inches
-from autograd.view.graphs.layout import (
-    columns_from_right,
-    dot_settings,
-    straightness,
-    suits_dot,
-    tree_layout,
-)
+from autograd.view.canvas.wrapping import HOW_TO_READ, shaped_for
+from autograd.view.graphs.layout import Link, arrange, columns_from_right
 from autograd.view.graphs.op_cards import Cards
 from autograd.view.graphs.scope import distances
-from autograd.view.graphs.snapshot import Edge, Node, links_of, snapshot, tell_apart
-from autograd.view.graphs.wrapping import LONGEST_ROW, wrap
+from autograd.view.graphs.snapshot import Edge, Node, snapshot, tell_apart
 from autograd.view.text import count, number, printable, width
 
 _TALLEST_COLUMN = 8
+_SLIDE = 1120, 630  # what fits in this needs no wrapping: its numbers get 13 pt on a slide
 _CARDS_IN_A_SUMMARY = 40
 _MOST_PARENTS_IN_A_SUMMARY = 12
 
@@ -59,40 +57,46 @@ def op_picture(
         )
     shown = snapshot(part, outputs, fold=needed <= max_nodes)
     nodes, edges = _cards_and_edges(shown, needed > max_nodes, digits)
-    if is_long := max(columns_from_right(len(nodes), links_of(nodes, edges))) >= LONGEST_ROW:
-        tell_apart(shown)
-        nodes, edges = wrap(nodes, edges)
-        notes.append("Read row by row. A name in brackets stands for the card of that name.")
-
     scale = palette.Scale(node.grad for node in nodes if with_grads)
-    column = columns_from_right(len(nodes), links_of(nodes, edges))
-    heights = Counter(c for c, node in zip(column, nodes) if node.op)
-    cards = Cards(
-        scale if with_grads else None, digits, max(heights.values(), default=0) > _TALLEST_COLUMN
-    )
+    column = columns_from_right(nodes, (Link(edge, edge.parent, edge.node) for edge in edges))
+    heights = Counter(column[node] for node in nodes if node.op)
+    is_tall = max(heights.values(), default=0) > _TALLEST_COLUMN
+    cards = Cards(scale if with_grads else None, digits, is_tall)
     if cards.flat:  # a constant that its card spells out needs no room of its own
         spelled = (node for node in nodes if node.op and cards.formula(node))
         said = {parent for node in spelled for parent in node.parents if parent.role == "constant"}
         nodes = [node for node in nodes if node not in said]
         edges = [edge for edge in edges if edge.parent not in said]
-    links = links_of(nodes, edges)
-    sizes, arrows = [*map(cards.size, nodes)], [*map(cards.edge, edges)]
-    layout = None
-    if is_long or not suits_dot(len(nodes), links):
-        layout = tree_layout(sizes, links, [width(arrow.get("label", ""), 15) for arrow in arrows])
-    picture = sheet.new_sheet(sheet.PINNED if layout else dot_settings(len(nodes), links))
-    for i, node in enumerate(nodes):
-        style = cards.node(node)
-        if layout:
-            style["pos"] = sheet.position(layout.centres[i])
-            style["width"], style["height"] = map(inches, sizes[i])
-        picture.node(f"n{i}", **style)
-    for i, (style, link) in enumerate(zip(arrows, links)):
-        if layout:
-            style["pos"] = sheet.spline(layout.routes[i])
-            style["lp"] = sheet.position(layout.routes[i].label or (0, 0))
-        picture.edge(f"n{link[0]}", f"n{link[1]}", weight=straightness(sizes[link[0]]), **style)
-    return sheet.finish(picture, title, [*notes, *remarks], scale)
+    arrows = [*map(cards.edge, edges)]
+    links = [
+        Link(i, edge.parent, edge.node, width(arrow.get("label", ""), 15))
+        for i, (edge, arrow) in enumerate(zip(edges, arrows))
+    ]
+
+    def laid_out() -> Scene:
+        boxes = (Box(0, 0, *cards.size(node)) for node in nodes)
+        figures = [Figure(n, n.role, "box", box, (), n.short) for n, box in zip(nodes, boxes)]
+        return arrange(figures, links)
+
+    if shaped_for(scene := laid_out(), _SLIDE) is not scene:
+        tell_apart(shown)  # a repeat must name one card alone
+        scene = shaped_for(laid_out(), _SLIDE)
+        notes.append(HOW_TO_READ)
+    return sheet.finish(_painted(scene, cards, arrows), title, [*notes, *remarks], scale)
+
+
+def _painted(scene: Scene, cards: Cards, arrows: Sequence[dict[str, str]]) -> graphviz.Digraph:
+    picture = sheet.new_sheet(sheet.PINNED)
+    ids = {figure.key: f"n{i}" for i, figure in enumerate(scene.figures)}
+    for key, role, _, box, rows, _ in scene.figures:
+        node = key if isinstance(key, Node) else Node(role, 0.0, short=rows[0][0].words)
+        size = {"width": inches(box.width), "height": inches(box.height), "fixedsize": "shape"}
+        picture.node(ids[key], pos=sheet.position(box[:2]), **cards.node(node) | size)
+    for key, ends, route, _ in scene.wires:
+        assert isinstance(key, int) and route.label
+        place = {"pos": sheet.spline(route), "lp": sheet.position(route.label)}
+        picture.edge(ids[ends[0]], ids[ends[1]], **place, **arrows[key])
+    return picture
 
 
 def _nearest(order: list[Value], room: int) -> list[Value]:

@@ -66,12 +66,6 @@ class Edge(NamedTuple):
     local: float | None
 
 
-def links_of(nodes: Sequence[Node], edges: Sequence[Edge]) -> list[tuple[int, int]]:
-    """Each edge as the positions of its ends, which is how a layout takes it."""
-    index = {node: i for i, node in enumerate(nodes)}
-    return [(index[edge.parent], index[edge.node]) for edge in edges]
-
-
 def snapshot(order: Sequence[Value], outputs: Sequence[Value], fold: bool = False) -> list[Node]:
     """A Node for each Value of a topological order, or of a part of one.
 

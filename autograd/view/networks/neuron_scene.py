@@ -65,11 +65,12 @@ class _Layout:
 
     def scene(self) -> Scene:
         tallest = max(map(len, self.columns))
-        right, headings = 0.0, []
+        right, headings, cuts = 0.0, [], []
         for c, index in enumerate(self.indices):
             is_dense = not self.labelled and any(u and u.kind == "neuron" for u in self.columns[c])
             gap = 100 + 42 * tallest if is_dense else 50 + 26 * tallest  # where the lines cross
             x, right = self._place(c, right + gap)
+            cuts.append(right)
             if index is None:
                 more = count(len(self.network.columns) - len(self.indices) + 1, "more layer")
                 self._add_words(("gap", c), (x, 0), "⋯", more)
@@ -80,7 +81,7 @@ class _Layout:
         for c, x, name, operation in headings:
             if name:
                 self._add_words(("heading", c), (x, top - 30), name, operation)
-        return Scene(list(self.figures.values()), self.wires)
+        return Scene(list(self.figures.values()), self.wires, cuts=cuts[:-1])
 
     def _add_words(self, key: tuple[str, int], at: Point, name: str, more: str) -> None:
         rows = [[Text("name", name)], [Text("tag", more)]]
