@@ -19,6 +19,10 @@ source = parser.add_mutually_exclusive_group()
 source.add_argument("--shape", choices=SHAPES, default="moons", help="default: moons")
 source.add_argument("--csv", metavar="FILE", help="rows of x,y,class; a header is optional")
 parser.add_argument(
+    "--columns", nargs=3, metavar=("X", "Y", "CLASS"), help="by name, or by number from 1"
+)
+parser.add_argument("--encoding", default="utf-8", help="such as cp1252 or utf-16; default: utf-8")
+parser.add_argument(
     "--header", action=argparse.BooleanOptionalAction, help="for a first row that could be either"
 )
 parser.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="to settle 1,234: . or ,")
@@ -33,7 +37,7 @@ if args.steps < 1:
 
 try:
     if args.csv:
-        points = read_csv(args.csv, args.header, args.decimal)
+        points = read_csv(args.csv, args.header, args.decimal, args.columns, args.encoding)
     else:
         points = SHAPES[args.shape](args.seed)
     sizes = [*args.hidden, len(points.classes)]
@@ -42,7 +46,9 @@ try:
 except (OSError, ValueError) as error:
     parser.error(str(error))
 
-if args.csv:  # a misspelt class would otherwise pass unseen, as one more class
+if args.csv:  # a lost row, or a misspelt class, would otherwise pass unseen
+    for line, cells in points.left_out.items():
+        print(f"left out line {line}: {[cell for cell in cells if cell]}", file=sys.stderr)
     for label, name in enumerate(points.classes):
         print(f"points in class {name!r}: {points.labels.count(label)}", file=sys.stderr)
 
