@@ -122,10 +122,16 @@ class Target:
         return [address for key in keys for address in self._groups[key][1]]
 
 
+class CompilingIsOff(ImportError):
+    """It is an ImportError so that code that copes without llvmlite also copes with this."""
+
+
 _targets: dict[str, Target] = {}
 
 
 def current_target() -> Target:
     """This machine's CPU, or the older one that the environment variable AUTOGRAD_CPU names."""
+    if os.environ.get("AUTOGRAD_COMPILE") == "0":
+        raise CompilingIsOff("AUTOGRAD_COMPILE=0 turns compiling off")
     name = os.environ.get("AUTOGRAD_CPU", "")
     return _targets.get(name) or _targets.setdefault(name, Target(name))
