@@ -53,6 +53,10 @@ class Symbolic(Scalar):
         """The number that it has now."""
         raise TypeError("a symbol has no number")
 
+    def as_array(self, array: Any) -> Any:
+        """What stands for a ScalarArray that holds this number and no Value."""
+        return array
+
     def as_parent(self) -> Any:
         """Itself as an argument of an op that makes a Value."""
         return self.as_float()

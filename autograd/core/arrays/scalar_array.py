@@ -23,7 +23,7 @@ _NEVER_RAISE = {np.add, np.subtract, np.multiply, np.negative, np.matmul}
 _ASK_A_VALUE = {
     *(np.divide, np.power, np.square, np.absolute, np.sqrt, np.exp, np.expm1, np.log, np.log1p),
     *(np.sin, np.cos, np.tan, np.arctan, np.tanh),
-    *(np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal),
+    *(np.less, np.less_equal, np.greater, np.greater_equal),
 }
 _CONDITIONS = frozenset({bool, np.bool_})
 _PLAIN = np.empty(0)
@@ -38,7 +38,18 @@ def scalar_array(items: Sequence[Any], dims: tuple[int, ...]) -> NDArray[Any]:
     """These items as an array: of numbers if they all are, and otherwise a ScalarArray."""
     if not has_scalars(items):
         return np.array(items).reshape(dims)
-    return np.fromiter(items, object, len(items)).reshape(dims).view(ScalarArray)
+    return _as_scalar_array(np.fromiter(items, object, len(items)).reshape(dims))
+
+
+def _as_scalar_array(objects: NDArray[Any]) -> Any:
+    """View an object array as a ScalarArray. With no Value in it, a symbolic item has the say."""
+    array, symbolic = objects.view(ScalarArray), None
+    for item in objects.flat:
+        if isinstance(item, Symbolic):
+            symbolic = item
+        elif isinstance(item, Scalar):
+            return array
+    return array if symbolic is None else symbolic.as_array(array)
 
 
 def elementwise(function: Callable[..., Any], *args: Any) -> Any:
@@ -47,27 +58,9 @@ def elementwise(function: Callable[..., Any], *args: Any) -> Any:
         result = np.frompyfunc(function, len(args), 1)(*(np.asarray(a, dtype=object) for a in args))
     if isinstance(result, np.ndarray):
         if result.size and isinstance(result.flat[0], Scalar):
-            return result.view(ScalarArray)
+            return _as_scalar_array(result)
         return scalar_array(result.ravel().tolist(), result.shape)
     return result
-
-
-def map_along(function: Callable[[list[Any]], list[Any]], x: Any, axis: int | None) -> Any:
-    """Apply a function from lists to lists along an axis. With None, all items are one list."""
-    array = np.asarray(x, dtype=object)
-    rows = array.ravel() if axis is None else np.moveaxis(array, axis, -1)
-    items = [y for index in np.ndindex(rows.shape[:-1]) for y in function(list(rows[index]))]
-    return np.moveaxis(scalar_array(items, (*rows.shape[:-1], -1)), -1, axis or 0)
-
-
-def reduce_along(
-    function: Callable[[list[Any]], Any], x: Any, axis: int | None = None, *, keepdims: bool = False
-) -> Any:
-    """Apply a function from a list to a scalar along an axis, as `np.sum` does."""
-    result = map_along(lambda row: [function(row)], x, axis)
-    if keepdims:
-        return result.reshape((1,) * np.ndim(x)) if axis is None else result
-    return result.squeeze(axis)[()]
 
 
 def is_python(ufunc: np.ufunc) -> bool:
@@ -163,7 +156,7 @@ def _wrapped(result: Any) -> Any:
     if type(result) in (tuple, list):
         return type(result)(map(_wrapped, result))
     if type(result) is np.ndarray and result.dtype == object:
-        return result.view(ScalarArray)
+        return _as_scalar_array(result)
     return result
 
 
@@ -203,6 +196,7 @@ class ScalarArray(np.ndarray[Any, Any]):
 
     argmax, argmin = _as_method(np.argmax), _as_method(np.argmin)
     argsort, round = _as_method(np.argsort), _as_method(np.round)
+    any, all = _as_method(np.any), _as_method(np.all)
     mean, var, std = _as_method(np.mean), _as_method(np.var), _as_method(np.std)
 
     def sort(self, *args: Any, **options: Any) -> None:
