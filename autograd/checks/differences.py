@@ -34,8 +34,16 @@ def compare(
     analytic: float,
     noise: float,
     rtol: float,
+    is_coarse: bool,
 ) -> Comparison:
-    """Judge `analytic`, which is `derivative(x)`. `noise` is the function's rounding error."""
+    """Judge `analytic`, which is `derivative(x)`.
+
+    Args:
+        noise: The function's rounding error.
+        is_coarse: Whether even the smallest step may skip over a period of the function. It may
+            then look smooth over a few steps, but its derivative does not over many.
+    """
+    least_reach = 1e6 * math.ulp(x) if is_coarse else 0.0
     best = Comparison(analytic, math.nan, math.inf, "unresolved")
     refuted = None
     for step, numeric, uncertainty in _estimates(function, x, noise):
@@ -52,9 +60,13 @@ def compare(
             if refuted and uncertainty < 0.1 * min(abs(analytic), abs(refuted.numeric - analytic)):
                 refuted = None
             best = found if uncertainty < best.uncertainty else best
+        elif best.uncertainty < 0.1 * abs(analytic) and (
+            abs(numeric - best.numeric) > uncertainty + best.uncertainty
+        ):
+            break  # a smaller step has shown the slope, and this one spans a whole period
         # A difference is the slope somewhere within the step, so it is no evidence against a
         # derivative that varies by as much in there, as at a kink.
-        elif gap > uncertainty + _SAFETY * _variation(derivative, x, step):
+        elif gap > uncertainty + _SAFETY * _variation(derivative, x, max(step, least_reach)):
             if refuted is None or uncertainty < refuted.uncertainty:
                 refuted = found._replace(verdict="wrong")
             if uncertainty < 0.01 * abs(numeric):

@@ -6,13 +6,14 @@ micrograd's node has `data`, `grad`, `_prev`, `_op` and a closure `_backward`. m
 
 from __future__ import annotations
 
+import dis
 import inspect
 import numbers
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
-from types import MemberDescriptorType
+from types import CodeType, MemberDescriptorType
 from typing import Any
 
 import numpy as np
@@ -21,10 +22,12 @@ from autograd.engine import Value
 
 _DATA = ("data", "value", "val", "_data", "_value")
 _GRAD = ("grad", "gradient", "derivative", "adjoint", "_grad", "_gradient")
-_PARENTS = re.compile("prev|child|parent|input|operand|dep|s(ou)?rc|args|left|right|local", re.I)
+_LIKE_A_GRAD = re.compile("grad|deriv|adj|slope|delta|^_?[dg][a-z]?$", re.I)
+_PARENTS = re.compile("prev|child|parent|input|operand|dep|s(ou)?rc|args|left|right", re.I)
 _LOCAL_GRADS = re.compile("local|partial|grads|deriv", re.I)
 _RULE = re.compile("back|grad_?f|prop", re.I)
 _OP = re.compile("(^|_)op(erat(ion|or))?(_?name)?_?$", re.I)
+_NOTHING = {"RESUME", "NOP", "LOAD_CONST", "RETURN_VALUE", "RETURN_CONST", "POP_TOP"}
 _LABEL = re.compile("_?(label|name)$")
 
 
@@ -32,7 +35,7 @@ def is_node(item: object) -> bool:
     """Whether this is a node of another engine: it has a number, a gradient and parents."""
     if isinstance(item, (Value, type, numbers.Number, np.ndarray)):
         return False
-    return has_data(item) and has_grad(item) and bool(_attributes(item, _PARENTS))
+    return has_data(item) and has_grad(item) and bool(_parent_holders(item))
 
 
 def has_data(node: object) -> bool:
@@ -46,7 +49,17 @@ def has_grad(node: object) -> bool:
 
 
 def _field(node: object, names: Iterable[str]) -> str | None:
-    return next((x for x in names if not callable(getattr(node, x, print))), None)
+    """The attribute or method that has the number which usually goes by one of these names."""
+    for name in names:
+        if hasattr(node, name):
+            return name
+    # Under other names, the data is the first number that does not look like a gradient.
+    for name in _names(node):
+        held = getattr(node, name, "")
+        is_number = isinstance(held, numbers.Real) and not isinstance(held, bool)
+        if is_number and (names is _GRAD) == bool(_LIKE_A_GRAD.search(name)):
+            return name
+    return None
 
 
 def data_in(node: Any) -> float:
@@ -61,12 +74,17 @@ def holds_an_int(node: Any) -> bool:
 
 def grad_in(node: Any) -> float:
     """Its gradient. Some engines write None for 0."""
-    return 0.0 if getattr(node, _field(node, _GRAD) or "grad") is None else _number(node, _GRAD)
+    return _number(node, _GRAD)
 
 
 def _number(node: Any, names: tuple[str, ...]) -> float:
     name = _field(node, names) or names[0]
     held = getattr(node, name)
+    held = held() if inspect.ismethod(held) else held
+    if type(held) is float:
+        return held
+    if names is _GRAD and held is None:
+        return 0.0
     if names is _GRAD and type(held) is type(node):  # an engine with higher derivatives
         return data_in(held)
     number = held.item() if isinstance(held, np.ndarray) and held.size == 1 else held
@@ -80,7 +98,10 @@ def _number(node: Any, names: tuple[str, ...]) -> float:
 
 def set_grad(node: Any, grad: float) -> None:
     """Give it this gradient."""
-    setattr(node, _field(node, _GRAD) or "grad", grad)
+    name = _field(node, _GRAD) or "grad"
+    if inspect.ismethod(getattr(node, name)):
+        raise TypeError(f"{type(node).__name__}.{name} is a method, and cannot be set")
+    setattr(node, name, grad)
 
 
 @contextmanager
@@ -92,20 +113,24 @@ def numbers_kept(nodes: Iterable[Any]) -> Iterator[None]:
         yield
     finally:
         for node, name, number in saved:
-            if getattr(node, name) is not number and not _is_same_float(node, name, number):
-                setattr(node, name, number)
-
-
-def _is_same_float(node: Any, name: str, number: object) -> bool:
-    """A property may make a new float each time that it is read, and may have no setter."""
-    now = getattr(node, name)
-    return type(now) is float is type(number) and repr(now) == repr(number)
+            if getattr(node, name) is not number and not inspect.ismethod(number):
+                with suppress(AttributeError):  # a property with no setter, which no rule changed
+                    setattr(node, name, number)
 
 
 def _attributes(node: object, pattern: re.Pattern[str]) -> list[Any]:
+    return [getattr(node, x) for x in _matching(_names(node), pattern) if hasattr(node, x)]
+
+
+def _names(node: object) -> tuple[str, ...]:
     cls: type = type(node)
-    names = _matching((*getattr(node, "__dict__", ()), *_slots(cls)), pattern)
-    return [getattr(node, name) for name in names if hasattr(node, name)]
+    return (*getattr(node, "__dict__", ()), *_slots(cls))
+
+
+def _parent_holders(node: object) -> list[Any]:
+    """The attributes that are named as parents are; failing those, any that are collections."""
+    held = (getattr(node, name, None) for name in _names(node))
+    return _attributes(node, _PARENTS) or [x for x in held if isinstance(x, (tuple, list, set))]
 
 
 @lru_cache(maxsize=256)
@@ -138,7 +163,7 @@ def parents_of(node: Any) -> list[Any]:
         return _nodes_among(node.parents)
     # A set forgets which operand came first, but the closure still calls that one `self`.
     first = captured_by(rule_of(node)).get("self")
-    held = _attributes(node, _PARENTS)
+    held = _parent_holders(node)
     parents = _nodes_among(held)
     if any(isinstance(item, (set, frozenset)) for item in held):
         parents.sort(key=lambda parent: parent is not first)
@@ -147,7 +172,7 @@ def parents_of(node: Any) -> list[Any]:
 
 def local_grads_of(node: Any) -> list[float] | None:
     """The local derivatives that it stores, alone or in pairs with its parents; else None."""
-    for held in (*_attributes(node, _LOCAL_GRADS), *_attributes(node, _PARENTS)):
+    for held in (*_attributes(node, _LOCAL_GRADS), *_parent_holders(node)):
         if isinstance(held, (tuple, list, dict)) and (found := numbers_among([held])):
             return found
     return None
@@ -168,6 +193,17 @@ def holds_no_rule(node: Any) -> bool:
     return any(held is None for held in _attributes(node, _RULE)) and not rule_of(node)
 
 
+def is_blank(function: Any) -> bool:
+    """Whether its body is only `pass`, `None`, `...` or a docstring."""
+    code = getattr(function, "__code__", None)
+    return code is not None and _does_nothing(code)
+
+
+@lru_cache(maxsize=256)
+def _does_nothing(code: CodeType) -> bool:
+    return {instruction.opname for instruction in dis.get_instructions(code)} <= _NOTHING
+
+
 def captured_by(closure: object) -> dict[str, Any]:
     """The variables that a closure uses of the function that made it."""
     captured = {}
@@ -183,10 +219,15 @@ def nodes_captured_by(closure: object) -> list[Any]:
     return _nodes_among(captured_by(closure).values())
 
 
+def maker_of(closure: object) -> str:
+    """The name of the function that made a closure; else empty."""
+    outer, _, _ = getattr(closure, "__qualname__", "").rpartition(".<locals>.")
+    return outer.rpartition(".")[2]
+
+
 def op_names(node: Any) -> list[str]:
     """What may name its op: the method that made its closure, and then its `_op`."""
-    path = getattr(rule_of(node), "__qualname__", "").split(".")
-    method = path[path.index("<locals>") - 1] if "<locals>" in path else ""
+    method = maker_of(rule_of(node))
     given = (getattr(op, "name", op) for op in _attributes(node, _OP))  # it may be an Enum
     return [x for x in (method, *given) if isinstance(x, str) and x not in ("", "__init__")]
 

@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-import math
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from autograd.checks.differences import Comparison, compare
-from autograd.core.graph import Subgraph, chain_rule, topological_order
-from autograd.core.hooks import keeping_graph
+from autograd.checks.probe import Probe, is_users
+from autograd.checks.rules import Mistake, closure_faults, op_name
+from autograd.core.graph import Subgraph, topological_order
 from autograd.core.ieee import Number
-from autograd.core.levels import Level
-from autograd.core.operation import as_parent, data_of
+from autograd.core.operation import data_of
 from autograd.engine import Value
 from autograd.maths.nests import Layout, take_apart
 from autograd.transforms import ArgNums
@@ -34,7 +31,7 @@ class Entry(NamedTuple):
         uncertainty: How far rounding and curvature may have moved `numeric`.
         verdict: "ok", "wrong", "not finite", or "unresolved" where differences can tell neither
             way: at a kink, or for a term that is lost in the rounding of a far larger one.
-        note: Where the fault is, if the row's own numbers do not show it.
+        note: The op of the user's that is at fault, and how.
     """
 
     name: str
@@ -102,50 +99,130 @@ def gradcheck(
 
     Args:
         function: As for `jacobian`: it may return any number of results.
-        args: Where to check it.
+        args: Where to check it. A leaf among them, such as a model's weight, is moved in place
+            and put back, so the function may as well read it through the model.
         argnums: The arguments to check. Defaults to all of them.
         rtol: The relative error that is still right.
         quiet: Print nothing, even on failure.
     """
     chosen = range(len(args)) if argnums is None else np.atleast_1d(argnums).tolist()
     layouts = {range(len(args))[i]: take_apart(args[i], f"argument {i}") for i in chosen}
-    point = [data_of(x) for _, numbers in layouts.values() for x in numbers]
+    inputs = _variables([x for _, numbers in layouts.values() for x in numbers])
     names = [
         name
         for i, (layout, _) in layouts.items()
         for name in _names("x" if len(args) == 1 else f"arg{i}", layout)
     ]
 
-    def call(inputs: Sequence[Value]) -> Any:
+    def call() -> Any:
         given, rest = list(args), iter(inputs)
         for i, (layout, numbers) in layouts.items():
             given[i] = layout.rebuild([next(rest) for _ in numbers])
         return function(*given)
 
-    whole = _Probe(call, point, rtol)
-    if not point or not whole.outputs:
+    probe, again = Probe(call, inputs, rtol), Probe(call, inputs, rtol)
+    if not inputs or not probe.outputs:
         raise ValueError("gradcheck needs at least one input and one result")
-    if not np.array_equal(whole.values, _Probe(call, point, rtol).values, equal_nan=True):
+    if not np.array_equal(probe.values, again.values, equal_nan=True):
         raise ValueError("gradcheck needs a function that repeats its result: fix its random draws")
-    # Rounding can hide a small term from the result, but not from the op that makes it.
-    own_ops = _Probe(lambda inputs: _own_ops(call(inputs)), point, rtol)
-
-    entries = []
-    results = _names("f", whole.layout)
-    for i, name in enumerate(names):
-        suspects = None
-        for result, found in zip(results, whole.compare_by(i)):
-            label = f"d{result}/d{name}" if whole.layout.dims != () else name
-            entry = Entry(label, found.analytic, found.numeric, found.uncertainty, found.verdict)
-            if not found.confirmed and not entry.failed:
-                if suspects is None:
-                    suspects = list(zip(own_ops.outputs, own_ops.compare_by(i)))
-                entry = _blame(entry, suspects)
-            entries.append(entry)
-    report = GradientReport(entries)
+    lasting = set(map(id, again.order))
+    if weights := _weights_behind(probe, lasting):
+        names += [x.label or getattr(x, "name", "") or f"weight {i}" for i, x in enumerate(weights)]
+        probe = Probe(call, [*inputs, *weights], rtol)
+    if not lasting.isdisjoint(_downstream(probe.order, probe.inputs) - set(map(id, probe.inputs))):
+        raise ValueError(
+            "gradcheck needs a function that computes its result afresh: this one uses a Value "
+            "that was computed from the inputs beforehand, and would not follow them"
+        )
+    report = GradientReport(list(_entries(probe, names)))
     if not report and not quiet:
         print(report)
     return report
+
+
+def _variables(numbers: Sequence[Number]) -> list[Value]:
+    """A leaf stands for itself, since the function may read it through a model."""
+    variables: dict[int, Value] = {}
+    for x in numbers:
+        is_leaf = isinstance(x, Value) and x.operation is None and id(x) not in variables
+        variable = x if is_leaf else Value(data_of(x))
+        variables[id(variable)] = variable
+    return list(variables.values())
+
+
+def _weights_behind(probe: Probe, lasting: set[int]) -> list[Value]:
+    """The weights that the function reads in place of inputs, whose rows would hold only zeros.
+
+    Those are the leaves that have the data of an unused input; all, if no input is used.
+    """
+    used = {id(x) for node in probe.order for x in node.parents} | set(map(id, probe.outputs))
+    unused = [x.data for x in probe.inputs if id(x) not in used]
+    leaves = [x for x in probe.order if x.operation is None and id(x) in lasting]
+    if len(unused) == len(probe.inputs):
+        return leaves
+    copied = set(unused)
+    baked_in = {id(x) for node in probe.order if id(node) in lasting for x in node.parents}
+    return [x for x in leaves if x.data in copied and id(x) not in baked_in]
+
+
+def _downstream(order: Sequence[Value], sources: Sequence[Value]) -> set[int]:
+    """The ids of the sources, and of the nodes that depend on them."""
+    found = set(map(id, sources))
+    for node in order:
+        if not found.isdisjoint(map(id, node.parents)):
+            found.add(id(node))
+    return found
+
+
+def _entries(probe: Probe, names: Sequence[str]) -> Iterator[Entry]:
+    faults = [fault for node in probe.suspects for fault in closure_faults(node)]
+    # A faulty closure makes `backward()` depart from the closure's own local derivatives.
+    gradients = probe.gradients(by_backward=bool(faults))
+    results = _names("f", probe.layout)
+    under = cache(lambda k: set(map(id, topological_order([probe.outputs[k]]))))
+    suspects = cache(probe.at_suspects)
+
+    for i, name in enumerate(names):
+        check = probe.comparer(i)
+        wrong_op = cache(partial(_wrong_ops, suspects, i))
+        affected = _downstream(probe.order, [probe.inputs[i]]) if faults else set()
+        for k, result in enumerate(results):
+            found = check(k, gradients[k][i])
+            label = f"d{result}/d{name}" if probe.layout.dims != () else name
+            entry = Entry(label, found.analytic, found.numeric, found.uncertainty, found.verdict)
+            # A parent that was left out is missing from the graph, so only a failure shows it.
+            notes = (
+                f"at {op_name(fault.node)}: its _backward {fault.mistake.effect}"
+                for fault in faults
+                if id(fault.node) in under(k)
+                if id(fault.parent) in affected
+                or (entry.failed and fault.mistake is Mistake.LEFT_OUT)
+            )
+            note = next(notes, "")
+            # Rounding can hide a small term from the result, but not from the op that makes it.
+            if not note and not found.confirmed and probe.suspects:
+                note = next((x for j, x in wrong_op() if id(probe.suspects[j]) in under(k)), "")
+            if note:
+                entry = entry._replace(
+                    verdict=entry.verdict if entry.failed else "wrong", note=note
+                )
+            yield entry
+
+
+def _wrong_ops(suspects: Callable[[], Probe], i: int) -> list[tuple[int, str]]:
+    """Each user's op at which a derivative by input `i` goes wrong: its place, and a note."""
+    probe = suspects()
+    source, check, wrong = probe.inputs[i], probe.comparer(i), []
+    reached, spoilt = _downstream(probe.order, [source]), set[int]()
+    for j, slope in enumerate(Subgraph(probe.outputs, [source]).slopes([1.0])):
+        node = probe.outputs[j]
+        if id(node) in reached and id(node) not in spoilt:
+            found = check(j, slope)
+            if found.verdict == "wrong":
+                numbers = f"{found.analytic:.10g} should be {found.numeric:.10g}"
+                wrong += [(j, f"at {op_name(node)}: {numbers}")] * is_users(node)
+                spoilt |= _downstream(probe.order, [node])
+    return wrong
 
 
 def _names(stem: str, layout: Layout) -> list[str]:
@@ -153,84 +230,3 @@ def _names(stem: str, layout: Layout) -> list[str]:
         return [f"{stem}{list(index) if index else ''}" for index in np.ndindex(*layout.dims)]
     parts = zip(layout.keys or range(len(layout.parts)), layout.parts)
     return [name for key, part in parts for name in _names(f"{stem}[{key!r}]", part)]
-
-
-def _results(result: Any) -> tuple[Layout, list[Number]]:
-    layout, scalars = take_apart(result, "the function's result", stack=(list, tuple))
-    return layout, list(map(as_parent, scalars))
-
-
-def _own_ops(result: Any) -> list[Value]:
-    """The nodes under `result` whose derivatives the user wrote."""
-    order = topological_order(_results(result)[1])
-    return [node for node in order if node.operation and node.operation.by_user]
-
-
-def _blame(entry: Entry, suspects: list[tuple[Value, Comparison]]) -> Entry:
-    for node, found in suspects:
-        if found.verdict == "wrong":
-            note = f"at {node.op}: {found.analytic:.10g} should be {found.numeric:.10g}"
-            return entry._replace(verdict="wrong", note=note)
-    return entry
-
-
-class _Probe:
-    """A function of a flat list of Values, to be run at and around one point."""
-
-    def __init__(self, call: Callable[[list[Value]], Any], point: list[float], rtol: float) -> None:
-        self.call, self.point, self.rtol = call, point, rtol
-        self.inputs = [Value(x) for x in point]
-        self.layout, self.outputs = self._run(self.inputs)
-        self.values = [data_of(output) for output in self.outputs]
-        self.slopes = Subgraph(self.outputs, self.inputs).gradients()
-        self.noise = [_rounding_error(output) for output in self.outputs]
-
-    def _run(self, inputs: list[Value]) -> tuple[Layout, list[Number]]:
-        with (
-            keeping_graph(True),
-            Level(inputs, [x.data for x in inputs]),
-            np.errstate(all="ignore"),
-        ):
-            return _results(self.call(inputs))
-
-    def compare_by(self, i: int) -> Iterator[Comparison]:
-        """Each output's derivative by input `i`, against differences."""
-
-        @cache
-        def moved_to(x: float, slopes: bool) -> list[float]:
-            inputs = [Value(x if j == i else other) for j, other in enumerate(self.point)]
-            try:
-                outputs = self._run(inputs)[1]
-            except (ArithmeticError, IndexError, ValueError):  # the step left the domain
-                outputs = []
-            if len(outputs) != len(self.outputs):
-                return [math.nan] * len(self.outputs)
-            if slopes:
-                return [row[0] for row in Subgraph(outputs, [inputs[i]]).gradients()]
-            return [data_of(output) for output in outputs]
-
-        def check(k: int) -> Comparison:
-            return compare(
-                lambda x: moved_to(x, False)[k],
-                lambda x: moved_to(x, True)[k],
-                self.point[i],
-                self.slopes[k][i] if math.isfinite(self.values[k]) else math.nan,
-                self.noise[k],
-                self.rtol,
-            )
-
-        return map(check, range(len(self.outputs)))
-
-
-def _rounding_error(output: Number) -> float:
-    """How far `output` moves if every op under it rounds the same way, to first order."""
-    if not isinstance(output, Value):
-        return 0.0
-    order = topological_order([output])
-    totals = chain_rule(order, {id(output): 1.0})
-    errors = (
-        (sys.float_info.epsilon * abs(node.data) + math.ulp(0.0)) * abs(totals.get(id(node), 0.0))
-        for node in order
-        if node.operation is not None
-    )
-    return sum(filter(math.isfinite, errors))

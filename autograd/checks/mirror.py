@@ -129,14 +129,13 @@ class Links(NamedTuple):
 def links_of(node: Any) -> Links:
     """The first `listed` of the parents are those that the node lists. Its rule uses them all."""
     parents, rule = foreign.parents_of(node), foreign.rule_of(node)
-    if rule is not None and (parents or foreign.nodes_captured_by(rule)):
+    # A rule that does nothing tells nothing: `backward()` may have cleared the real one away.
+    if rule and not foreign.is_blank(rule) and (parents or foreign.nodes_captured_by(rule)):
         with suppress(Exception):  # it takes arguments, or fails: either way it tells us nothing
             sent = try_rule(node, parents, rule)
             listed = set(map(id, parents))
             unlisted = [edge.receiver for edge in sent if id(edge.receiver) not in listed]
-            # A rule that sends nothing may be one that `backward()` has cleared away.
-            is_empty = not foreign.nodes_captured_by(rule) and not any(x.local for x in sent)
-            return Links(parents + unlisted, len(parents), None if is_empty else sent)
+            return Links(parents + unlisted, len(parents), sent)
     elif parents and (stored := foreign.local_grads_of(node)):
         slopes = by_node(parents, stored)
         distinct = {id(parent): parent for parent in parents}

@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from enum import Enum
 from typing import Any, NamedTuple
 
-from autograd.checks.foreign import grad_in, nodes_captured_by, numbers_kept, set_grad
+from autograd.checks.foreign import grad_in, maker_of, nodes_captured_by, numbers_kept, set_grad
 from autograd.engine import Value
 
 
@@ -40,7 +40,12 @@ class Fault(NamedTuple):
 
     def __str__(self) -> str:
         numbers = f" ({self.numbers})" if self.numbers else ""
-        return f"The rule of {self.node.op} is wrong: it {self.mistake.effect}{numbers}."
+        return f"The rule of {op_name(self.node)} is wrong: it {self.mistake.effect}{numbers}."
+
+
+def op_name(node: Value) -> str:
+    """The name of its op. One that was given none goes by the function that made its rule."""
+    return (node.op == "custom" and maker_of(_closure_of(node))) or node.op
 
 
 class Sent(NamedTuple):
@@ -78,12 +83,17 @@ def _mistake(local: float, halved: float, onto_one: float, onto_infinity: float)
     return Mistake.OVERWRITES if local == onto_one == onto_infinity else None
 
 
+def _closure_of(node: Value) -> Callable[[], None] | None:
+    """Its `_backward`, if the user wrote that."""
+    if node.operation is None or not node.operation.by_user:
+        return None
+    rule = node._backward
+    return None if str(getattr(rule, "__module__", "")).startswith("autograd.") else rule
+
+
 def closure_faults(node: Value) -> list[Fault]:
     """The mistakes of one of our own Values, if it has a hand-written `_backward`."""
-    if node.operation is None or not node.operation.by_user:
-        return []
-    rule = node._backward
-    if str(getattr(rule, "__module__", "")).startswith("autograd."):
+    if (rule := _closure_of(node)) is None:
         return []
     parents = [parent for parent in node.parents if isinstance(parent, Value)]
     listed = set(map(id, parents))
