@@ -66,10 +66,12 @@ if TYPE_CHECKING:
     from autograd.compiler import Program, compile
     from autograd.compiler.calls.jit import jit
     from autograd.view import draw, explain
+    from autograd.view.engine_report import check_engine
 
 # Loaded on first use, so that `import autograd` costs little more than NumPy does.
 _LAZY = {
     "Program": "compiler",
+    "check_engine": "view.engine_report",
     "compile": "compiler",
     "draw": "view",
     "explain": "view",
@@ -80,7 +82,8 @@ _LAZY = {
 
 __all__ = [  # noqa: RUF022
     "EagerWarning", "Parameter", "Program", "TraceError", "Value",
-    "compile", "draw", "explain", "first_nonfinite", "gradcheck", "jit", "no_grad", "primitive",
+    "check_engine", "first_nonfinite", "gradcheck",
+    "compile", "draw", "explain", "jit", "no_grad", "primitive",
     "grad", "hessian", "jacobian", "jvp", "value_and_grad", "linalg",
     "abs", "acos", "acosh", "add", "asin", "asinh", "atan", "atan2", "atanh", "clip", "cos", "cosh",
     "digamma", "div", "dot", "erf", "erfc", "exp", "expm1", "floor", "floordiv", "hypot", "interp",

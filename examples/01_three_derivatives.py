@@ -83,3 +83,10 @@ right.loglog(sizes, graph, "C0o-", label="by graph: grows as n")
 right.set(title="The cost of a whole gradient", xlabel="parameters n", ylabel="milliseconds")
 right.legend()
 figure.savefig(output("01_three_derivatives.png"))
+
+# Exercises
+# 1. Change f to x * x / sin(x). Which of the three ways need new code? Write it, and see that they
+#    agree again.
+# 2. Gradient descent repeats x = x - lr * slope, where lr is the learning rate. Start at x = 4 with
+#    lr = 0.01, take each slope by graph, and find the lowest point of x^2 sin(x) nearby. How large
+#    can lr be before x no longer settles there?

@@ -79,3 +79,10 @@ for name, title in {
     "wrong_order": "Wrong: h passed on its 1 before the 4 arrived",
 }.items():
     ag.draw(attempts[name]["y"], title=title).save(output(f"02_{name}.svg"))
+
+# Exercises
+# 1. Change y to g * h, so that y = c h^2. Work out h.grad, a.grad and b.grad on paper: the right
+#    ones, and those that each of the two mistakes gives. Then run the lesson.
+# 2. In the first graph, move a, b and c by -lr times their gradients, with lr = 0.001. From the
+#    gradients alone, predict how far y falls, and then compute it. Why is the prediction worse
+#    with lr = 0.1?

@@ -77,3 +77,9 @@ print()
 figure.savefig(output("03_vanishing_gradients.png"))
 ag.explain(error).save(output("03_chain.html"))
 ag.explain(error, wrt=w1).save(output("03_chain.tex"))  # it ends with the seven factors, typeset
+
+# Exercises
+# 1. Write dE/dw2 and dE/db1 as products, as the table does for dE/dw1, and compare with backward().
+#    Which factors do all three share?
+# 2. A step of gradient descent moves each weight by -lr times its gradient. In a chain of ten
+#    sigmoids with every weight 1, which lr would move w1 by 0.01? What would that lr do to w10?

@@ -31,11 +31,11 @@ def deltas_by_hand(net, inputs, target):
     return delta
 
 
-# The engine knows only the chain rule, and arrives at the same numbers. With alpha = 0 it reports
-# them and moves nothing.
+# The engine knows only the chain rule, and arrives at the same numbers. The last argument is the
+# learning rate, lr. With lr = 0 it reports the numbers and moves nothing.
 inputs, target = [1, 0], [1]
 delta = deltas_by_hand(net, inputs, target)
-result = net.backpropagate(inputs, target, alpha=0)
+result = net.backpropagate(inputs, target, 0)
 print(f"For inputs {inputs} and target {target}, E = {result.error:.6f}")
 print("               by hand      engine")
 for j in delta:
@@ -55,16 +55,17 @@ for n, edge in enumerate(usual.w):
 for name, bias in {"h1": 0.35, "h2": 0.35, "o1": 0.6, "o2": 0.6}.items():
     usual[name].bias = bias
 sample = [0.05, 0.1], [0.01, 0.99]
-walk = ag.explain(usual.error(*sample), detail="neuron", wrt=usual.weights, lr=0.5, digits=6)
-before = usual.backpropagate(*sample, alpha=0.5, hold_biases=True).error
+lr = 0.5
+walk = ag.explain(usual.error(*sample), detail="neuron", wrt=usual.weights, lr=lr, digits=6)
+before = usual.backpropagate(*sample, lr, hold_biases=True).error
 print(f"\nOne step takes the error from {before:.9f} to {usual.error(*sample).data:.9f}")
 walk.save(output("04_worked_example.html"))
 walk.save(output("04_worked_example.pdf"))
 
 
-def train(net, epochs=1500):
-    """Each call moves every weight by -alpha G_ij and every bias by -alpha delta_j."""
-    return [sum(net.backpropagate(x, t, alpha=2).error for x, t in XOR) for _ in range(epochs)]
+def train(net, lr=2, epochs=1500):
+    """Each call moves every weight by -lr G_ij and every bias by -lr delta_j."""
+    return [sum(net.backpropagate(x, t, lr).error for x, t in XOR) for _ in range(epochs)]
 
 
 # A lone perceptron draws one straight line, and no line separates XOR's classes.
@@ -91,3 +92,9 @@ for axes, name, title in (hidden_map, "h", "h draws one line"), (output_map, "o"
     axes.set(title=title, xlabel="x1", ylabel="x2", xticks=[0, 1], yticks=[0, 1], aspect=1)
 figure.colorbar(shading, label="the node's output (circles: targets)")
 figure.savefig(output("04_xor.png"))
+
+# Exercises
+# 1. Train fresh networks with lr = 0.1, 2 and 50, and plot their errors. Which lr is too small, and
+#    which too large? How do their curves tell you?
+# 2. Add a second hidden node, and take away the direct edges. Does deltas_by_hand need any change?
+#    Try seeds 0 to 9, and count how many of the networks learn XOR.
