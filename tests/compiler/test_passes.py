@@ -10,7 +10,6 @@ import autograd as ag
 from autograd.compiler.passes.blocks import Rolled
 from autograd.compiler.passes.dataflow import Dataflow
 from autograd.compiler.passes.fuse import fuse_loops
-from autograd.compiler.passes.hoist import hoist_calls
 from autograd.compiler.passes.loops import roll
 from autograd.compiler.passes.outer_products import find_outer_products
 from autograd.compiler.passes.overlap import batches, long_sums
@@ -239,23 +238,6 @@ def test_loops_are_joined_if_a_pass_needs_only_its_own_item_or_the_last(second, 
     xs = np.random.default_rng(0).uniform(size=100)
     compiled = ag.compile(lambda xs: second([ag.sqrt(x) for x in xs], list(xs)), xs)
     np.testing.assert_allclose(compiled(xs), run(xs.tolist()), rtol=1e-12)
-
-
-def test_a_call_leaves_a_serial_loop_unless_it_waits_for_the_pass_before():
-    def run(xs):
-        state = xs[0]
-        for x in xs[1:]:
-            state = ieee.sin(state) * ieee.cos(-x)
-        return [state]
-
-    assert str(hoist_calls(rolled(graph_of(run, 51)), {"sin", "cos"})).splitlines() == [
-        "50 times:",
-        "    #0 = neg (%1 ...)",
-        "    #1 = cos #0",
-        "50 times:",
-        "    #0 = sin (last #1)",
-        "    #1 = mul #0 (%53 ...)",
-    ]
 
 
 def test_calls_that_do_not_wait_for_each_other_are_batched():

@@ -47,7 +47,7 @@ from autograd.compiler.trace.recording import Recording
 from autograd.core.ieee import select
 from autograd.engine import Value
 from autograd.maths.streams import Stream
-from autograd.parameter import ValueVector, last_writer
+from autograd.parameter import ValueVector
 
 Order = NDArray[np.int64] | None
 
@@ -180,15 +180,12 @@ class Descent:
         batch = [*plan.steps, *update.steps(steps, self._weights.first, totals, common)]
         homes = update.count, self._loss, first + loss_position, stride
         train = steps.kernel(_each_batch, steps.pack(batch), *homes, self._part_rows)
-        weights_in = copy_steps(steps, self._weights.runs, inward=True)
-        work = [*copy_steps(steps, update.state_runs + self._others.runs, inward=True), train]
-        copy_out = copy_steps(steps, self._weights.runs + update.state_runs, inward=False)
+        trained = self._weights.runs + update.state_runs
+        work = [*copy_steps(steps, trained + self._others.runs, inward=True), train]
         self._workspace, self._pacer = plan.workspace(), Pacer()
-        self._cold, self._warm, self._dry_run = (
-            steps.bind(each, self._workspace)
-            for each in (weights_in + work + copy_out, work + copy_out, weights_in + work)
-        )
-        self._step, self._mark = update.count + 1, object()
+        self._train = steps.bind(work + copy_steps(steps, trained, inward=False), self._workspace)
+        self._dry_run = steps.bind(work, self._workspace)
+        self._step = update.count + 1
         self._needs_loading = bool(self._weights.loose or self._others.loose or draws)
         self.failed, self.batches_done = False, 0
 
@@ -199,7 +196,7 @@ class Descent:
 
     def first_failure(self, tables: Sequence[Array], order: Order, batch: range) -> int:
         """How many rows of a batch that failed come before the first that may be at fault."""
-        self._mark, rows = object(), batch
+        rows = batch
         while len(rows) > 1:
             half = rows[: len(rows) // 2]
             self._prepare(tables, order, one_batch(half), half.start - batch.start)
@@ -247,19 +244,15 @@ class Descent:
         numbers[home] = steps_taken
         for setting in settings:
             numbers[home := home + 1] = setting
-        function = self._warm if last_writer[0] is self._mark else self._cold
         call[FAILED] = 1
         try:
-            last_writer[0] = self._mark
             if rows.step < 2 * self._part_rows:
-                function()
+                self._train()
             else:
-                self._pacer.run(function, workspace, rows.stop - rows.start)
+                self._pacer.run(self._train, workspace, rows.stop - rows.start)
         finally:  # a Ctrl-C during the call is raised after it, when the work has been done
             self.failed, self.batches_done = call[FAILED], call[BATCHES_DONE]
-            if self.failed:
-                last_writer[0] = None
-            elif self._needs_loading:
+            if self._needs_loading and not self.failed:
                 self._weights.store(workspace)
         return None if self.failed else numbers[self._loss]
 
@@ -294,7 +287,7 @@ class GivenGradient:
         """Make one update. False, with nothing changed, if it would not be finite."""
         for home, number in enumerate((step, *settings), self._step):
             self._numbers[home] = number
-        self._call[FAILED], last_writer[0] = 0, None
+        self._call[FAILED] = 0
         return self._function()
 
 

@@ -55,7 +55,6 @@ class BlockWriter:
             addresses.tile(operand.nodes for operand in loads)
         self.sources = {id(operand): addresses.column(operand.nodes) for operand in loads}
         self.fixed: dict[int, Reg] = {}
-        self.negated: dict[int, Reg] = {}
 
     def write(self) -> None:
         """Write all of its passes."""
@@ -183,8 +182,6 @@ class BlockWriter:
 
     def _compute(self, position: int, results: dict[int, Reg], read: _Read) -> Reg:
         args = self._arguments(position, results, read)
-        if self.is_chain and self._name(position) == "mul":
-            args = self._sign_moved(position, args)
         chain, i = self.sums.get(position, ([], 0))
         if i:  # a term of a long sum goes to one of the partial sums
             nothing = self.fn.reg(-0.0, doubles(width_of(args[0].type)))
@@ -194,16 +191,6 @@ class BlockWriter:
             for other in chain[-_PARTIAL_SUMS:-1]:
                 result += results[other]
         return result
-
-    def _sign_moved(self, position: int, factors: list[Reg]) -> list[Reg]:
-        """`(x * -1) * c` as `x * -c`, so that the way back through a `sub` does not wait for it."""
-        first, second = self.block.operands[position]
-        if second.kind != "fixed":
-            return factors
-        if self.graph.constants.get(second.nodes[0]) == -1.0:
-            self.negated[position] = factors[0]
-        is_negated = first.kind == "body" and first.position in self.negated
-        return [self.negated[first.position], -number(factors[1])] if is_negated else factors
 
     def _name(self, position: int) -> str:
         return self.graph.nodes[self.block.nodes[position]][0]

@@ -15,11 +15,9 @@ from autograd.compiler.codegen.arithmetic import compile_stages
 from autograd.compiler.codegen.memory import Memory
 from autograd.compiler.codegen.product_steps import ProductSteps, SumSteps
 from autograd.compiler.codegen.row_kernels import each_chunk, load_rows_step, store_rows_step
-from autograd.compiler.codegen.vector_math import VECTORISED
 from autograd.compiler.passes.blocks import Rolled
 from autograd.compiler.passes.dataflow import DOT, Dataflow, Product
 from autograd.compiler.passes.fuse import fuse_loops
-from autograd.compiler.passes.hoist import hoist_calls
 from autograd.compiler.passes.loops import roll
 from autograd.compiler.runtime.frames import MAX_CHUNK, Workspace
 from autograd.compiler.runtime.steps import Step, Steps
@@ -69,7 +67,7 @@ class Plan:
             if table or not products.direct
         ]
         uniform, stages, opening = _stages(graph)
-        rolled = fuse_loops(hoist_calls(Rolled(graph, roll(graph, uniform)), VECTORISED))
+        rolled = fuse_loops(Rolled(graph, roll(graph, uniform)))
         blocks = [rolled.blocks, *(roll(graph, order) for order in stages)]
         once, *arithmetic = compile_stages(rolled.graph, blocks, memory, steps)
 
