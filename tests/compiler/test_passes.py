@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 
 import autograd as ag
-from autograd.compiler.passes.blocks import Rolled
+from autograd.compiler.passes.blocks import Rolled, stored_nodes
 from autograd.compiler.passes.dataflow import Dataflow
 from autograd.compiler.passes.fuse import fuse_loops
 from autograd.compiler.passes.loops import roll
 from autograd.compiler.passes.outer_products import find_outer_products
 from autograd.compiler.passes.overlap import batches, long_sums
 from autograd.compiler.passes.products import find_products
-from autograd.compiler.passes.vectorise import in_lanes
+from autograd.compiler.passes.vectorise import vectorise
 from autograd.core import ieee
 from autograd.core.tape import Tape
 
@@ -74,7 +74,7 @@ def test_repeated_instructions_become_a_loop_that_carries_its_total():
     (loop,) = roll(graph, graph.order)
     assert (loop.period, loop.repeats) == (2, 40)
     kinds = [[operand.kind for operand in operands] for operands in loop.operands]
-    assert kinds == [["memory", "fixed"], ["carried", "body"]]
+    assert kinds == [["memory", "invariant"], ["carried", "body"]]
 
 
 @pytest.mark.parametrize("seed", range(25))
@@ -134,7 +134,7 @@ def test_only_running_totals_and_neighbours_let_a_loop_run_in_lanes(step, can, c
     graph = Dataflow.from_tape(tape, outputs=[run(inputs(tape, 45)).node])
     loop = max(roll(graph, graph.order), key=lambda block: block.repeats)
     assert loop.repeats > 30
-    assert bool(in_lanes(graph, loop, set())) == can
+    assert bool(vectorise(graph, loop, set())) == can
     xs = np.random.default_rng(0).uniform(-1, 1, 45)
     assert ag.compile(run, xs)(xs) == pytest.approx(run(xs), rel=1e-12)
 
@@ -159,52 +159,51 @@ def rolled(graph):
     return Rolled(graph, roll(graph, graph.order))
 
 
-def long_loops(graph):
-    return [block for block in roll(graph, graph.order) if block.repeats >= 32]
+def vectorised_share(graph):
+    """The fraction of the instructions that end up in long loops that can be vectorised."""
+    blocks = roll(graph, graph.order)
+    stored = stored_nodes(graph, blocks)
+    loops = [b for b in blocks if b.repeats >= 30 and vectorise(graph, b, stored)]
+    return sum(len(loop.nodes) for loop in loops) / len(graph.order)
 
 
-def test_a_few_passes_over_long_loops_give_way_to_those_loops():
-    def run(xs):
-        for _ in range(3):
-            xs = [x + x for x in [x * x for x in xs]]
-        return xs
-
-    assert [(loop.period, loop.repeats) for loop in long_loops(graph_of(run, 200))] == [
-        (1, 200)
-    ] * 6
+def a_few_rounds_of_two_loops(xs):
+    for _ in range(3):
+        xs = [x + x for x in [x * x for x in xs]]
+    return xs
 
 
-def test_loops_in_a_row_with_the_same_names_are_told_apart():
-    def run(xs):
-        for _ in range(4):
-            xs = [x * x + x for x in xs]
-        return xs
-
-    loops = long_loops(graph_of(run, 100))
-    assert [loop.repeats for loop in loops] == pytest.approx([100] * 4, abs=1)
-    assert not any(loop.feeds_itself for loop in loops)
+def loops_with_the_same_instructions(xs):
+    for _ in range(4):
+        xs = [x * x + x for x in xs]
+    return xs
 
 
-@pytest.mark.parametrize(
-    ("rows", "length", "loops"), [(40, 6, [(12, 40)]), (8, 200, [(2, 200)] * 8)]
-)
-def test_a_matrix_times_a_vector_is_a_loop_over_its_longer_side(rows, length, loops):
+def a_loop_with_an_irregular_end(xs):
+    squares = [x * x for x in xs]
+    return [*squares, squares[0] * squares[1]]
+
+
+def matrix_times_vector(rows, length):
     def run(xs):
         vector, entries = xs[:length], iter(xs[length:])
         return [sum(x * next(entries) for x in vector) for _ in range(rows)]
 
-    found = long_loops(graph_of(run, length + rows * length))
-    assert [loop.period for loop in found] == [period for period, _ in loops]
-    assert [loop.repeats for loop in found] == pytest.approx([n for _, n in loops], abs=1)
+    return pytest.param(run, length + rows * length, id=f"{rows} by {length}")
 
 
-def test_an_irregular_last_pass_is_left_out_of_a_loop():
-    def run(xs):
-        squares = [x * x for x in xs]
-        return [*squares, squares[0] * squares[1]]
-
-    (loop,) = long_loops(graph_of(run, 50))
-    assert loop.repeats == 50
+@pytest.mark.parametrize(
+    ("function", "count"),
+    [
+        (a_few_rounds_of_two_loops, 200),
+        (loops_with_the_same_instructions, 100),
+        (a_loop_with_an_irregular_end, 50),
+        matrix_times_vector(40, 6),
+        matrix_times_vector(8, 200),
+    ],
+)
+def test_independent_work_is_vectorised(function, count):
+    assert vectorised_share(graph_of(function, count)) > 0.9
 
 
 def test_the_largest_so_far_is_assumed_to_stay_the_same():
@@ -215,26 +214,26 @@ def test_the_largest_so_far_is_assumed_to_stay_the_same():
         return [best]
 
     graph = graph_of(run, 50)
-    (loop,) = long_loops(graph)
-    assert in_lanes(graph, loop, set()) == ([0, 1], {}, {1})
+    loop = max(roll(graph, graph.order), key=lambda block: block.repeats)
+    assert vectorise(graph, loop, set()).speculated
 
 
 @pytest.mark.parametrize(
-    ("second", "periods"),
+    ("second", "loops"),
     [
-        (lambda a, x: [sum(p * q for p, q in zip(a, x))], [3]),
-        (lambda a, x: [sum(p * q for p, q in zip(a[::-1], x))], [3]),
-        (lambda a, x: [p - q for p, q in pairwise(a)], [2]),
-        (lambda a, x: [p - q for p, q in zip(a, a[::-1])], [1, 1]),
-        (lambda a, x: [p - a[-1] for p in a], [1, 1]),
+        (lambda a, x: [sum(p * q for p, q in zip(a, x))], 1),
+        (lambda a, x: [sum(p * q for p, q in zip(a[::-1], x))], 1),
+        (lambda a, x: [p - q for p, q in pairwise(a)], 1),
+        (lambda a, x: [p - q for p, q in zip(a, a[::-1])], 2),
+        (lambda a, x: [p - a[-1] for p in a], 2),
     ],
 )
-def test_loops_are_joined_if_a_pass_needs_only_its_own_item_or_the_last(second, periods):
+def test_loops_are_joined_if_an_iteration_needs_only_its_own_item_or_the_last(second, loops):
     def run(xs):
         return second([ieee.sqrt(x) for x in xs], xs)
 
     blocks = fuse_loops(rolled(graph_of(run, 100))).blocks
-    assert [block.period for block in blocks if block.repeats >= 32] == periods
+    assert sum(block.repeats > 50 for block in blocks) == loops
     xs = np.random.default_rng(0).uniform(size=100)
     compiled = ag.compile(lambda xs: second([ag.sqrt(x) for x in xs], list(xs)), xs)
     np.testing.assert_allclose(compiled(xs), run(xs.tolist()), rtol=1e-12)

@@ -8,7 +8,7 @@ import pytest
 
 import autograd as ag
 from autograd.compiler.codegen.instructions import lower
-from autograd.compiler.codegen.vector_math import PROMPT
+from autograd.compiler.codegen.vector_math import LOW_LATENCY
 from autograd.compiler.runtime.ir import DOUBLE, Function
 from autograd.compiler.runtime.llvm import Code, current_target
 
@@ -34,10 +34,10 @@ def test_within_four_ulps_of_the_c_library(name, cpu):
     assert_close(ag.compile(function, 1.0).map(POINTS), function(POINTS), POINTS)
 
 
-@pytest.mark.parametrize("name", sorted(PROMPT))
+@pytest.mark.parametrize("name", sorted(LOW_LATENCY))
 def test_so_is_the_formula_for_a_single_number(name, cpu):
     fn = Function("formula", [DOUBLE], DOUBLE)
-    fn.ret(lower(name, fn.parameters, current_target(), is_awaited=True))
+    fn.ret(lower(name, fn.parameters, current_target(), is_on_critical_path=True))
     code = Code(current_target(), [fn])
     formula = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_double)(code.addresses["formula"])
     points = np.concatenate([POINTS, np.linspace(-4, 4, 2001), np.arange(-4, 5) * (math.pi / 2)])

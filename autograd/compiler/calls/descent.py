@@ -51,9 +51,10 @@ from autograd.parameter import ValueVector
 
 Order = NDArray[np.int64] | None
 
-# A batch is cut in two when each half would have this many instructions, in all and for each weight
-# that must pass between the cores; and in four when each quarter would have four times that.
-_MOST_PARTS = 4
+# A batch is cut into two parts if each would run `_PART_WORK` instructions, and also
+# `_PART_WORK_PER_WEIGHT` for each weight that must pass between the cores. It is cut into four if
+# each of those would run four times as many.
+_MAX_PARTS = 4
 _PART_WORK_PER_WEIGHT = 64
 _PART_WORK = 600_000
 _WORK_TO_FETCH_A_ROW = 300  # shuffled rows miss the cache
@@ -62,7 +63,7 @@ _WORK_TO_FETCH_A_ROW = 300  # shuffled rows miss the cache
 def loss_graph(
     lowered: Lowered, parameters: Sequence[Value], row_starts: Sequence[int], move_gates: bool
 ) -> Dataflow:
-    """One row's gradient and then its loss, as sums over the batch, after the passes.
+    """The graph of one row's gradient and loss, each summed over the batch, after the passes.
 
     The loss of a row whose path was not recorded is nan, so its batch fails.
     """
@@ -91,6 +92,11 @@ def _each_batch(
     part_stride: Reg,
     part_rows: Reg,
 ) -> None:
+    """The training loop: run the steps for each batch, and stop at one that is not finite.
+
+    `scalars` is the home of the batch's size and the step's number, `result` that of the summed
+    loss and the first batch's loss, and `loss` that of the first part's loss.
+    """
     call = fn.call_block
     last, size = call[LAST], call[BATCH_SIZE]
     count, step, summed_loss = (fn.uniform + home for home in (scalars, scalars + 1, result))
@@ -99,7 +105,7 @@ def _each_batch(
     with fn.loop(call[FIRST], last, size) as batch:
         rows = (last - batch.index).intrinsic("smin", size)
         parts = (rows >= part_rows * 2).select(2, 1, INT)
-        parts = (rows >= part_rows * _MOST_PARTS * 4).select(_MOST_PARTS, parts)
+        parts = (rows >= part_rows * _MAX_PARTS * 4).select(_MAX_PARTS, parts)
         call[START], call[STOP], call[PARTS] = batch.index, batch.index + rows, parts
         count.store(rows.cast("sitofp", DOUBLE))
         step.store(step.load() + 1.0)
@@ -165,13 +171,13 @@ class Descent:
         # Each part sums its gradients and then its loss, and has as much room again for padding.
         loss_position = size + -size % 8
         stride = 2 * (loss_position + 8)
-        first = memory.reserve_vectors(stride * _MOST_PARTS)
-        totals = range(first, first + stride * _MOST_PARTS, stride)
+        first = memory.reserve_vectors(stride * _MAX_PARTS)
+        totals = range(first, first + stride * _MAX_PARTS, stride)
         common, self._loss = memory.reserve_vectors(size), memory.reserve(2).start
         graph = loss_graph(loss, parameters, row_starts, move_gates)
         self.has_gradient = bool(graph.outer_products) or any(p < size for p, _ in graph.sums)
         graph.sums = [(p if p < size else loss_position, node) for p, node in graph.sums]
-        _set_common_terms_apart(graph, memory, common, loss_position)
+        _hoist_common_terms(graph, memory, common, loss_position)
         update = Update(rule, state, setting_names, size, memory, has_common=bool(graph.outputs))
         inputs = split(loss.nodes(range(recording.inputs)), shapes)
         plan = Plan(graph, memory, steps, inputs, (), totals, True, prefetch, counting)
@@ -236,7 +242,7 @@ class Descent:
             rows: The first row, the end, and the batch size as its step.
             steps_taken: How many updates the optimiser has made before.
             settings: The value of each setting.
-            skipped: How many rows' draws to pass over.
+            skipped: How many rows have already drawn from the streams' present positions.
         """
         workspace, home = self._workspace, self._step
         call, numbers = workspace.call, workspace.numbers
@@ -291,8 +297,8 @@ class GivenGradient:
         return self._function()
 
 
-def _set_common_terms_apart(graph: Dataflow, memory: Memory, common: int, loss: int) -> None:
-    """A term that is the same for all rows, such as a weight penalty's, is computed only once."""
+def _hoist_common_terms(graph: Dataflow, memory: Memory, common: int, loss: int) -> None:
+    """Compute once a batch the terms that are the same for all rows, such as a weight penalty's."""
     uniform: dict[int, list[int]] = {}
     sums = []
 

@@ -1,4 +1,4 @@
-"""Loads and stores of the nodes that a loop goes through, one for each pass."""
+"""Loads and stores of the nodes that a loop goes through, one for each iteration."""
 
 from __future__ import annotations
 
@@ -16,26 +16,31 @@ from autograd.compiler.runtime.steps import StepFunction
 
 
 class Column(NamedTuple):
-    """Pass i uses the word at `first + i * stride` if i is `even`, and always `table[start + i]`.
+    """The addresses of one operand or result, through all the iterations of a loop.
 
-    Only a column with some uneven passes has a `start`. One of several `tiled` columns of data
-    takes turns with the others, a vector's worth at a time, so that they are read as one stream.
+    Attributes:
+        varying: Whether they are in lane memory, and not in uniform memory.
+        first, stride, strided: An iteration i in `strided` uses the word at `first + i * stride`.
+        start: If some iterations are not strided, any iteration i finds its word's offset at
+            `table[start + i]`.
+        tiled: For constants, the number of columns that are interleaved with each other, a vector
+            at a time, so that the loop reads one stream of memory. Otherwise 0.
     """
 
     varying: bool
     first: int
     stride: int
-    even: range
+    strided: range
     start: int | None = None
     tiled: int = 0
 
-    def is_even(self, passes: range) -> bool:
-        """Whether these passes can do without the table."""
-        return self.even.start <= passes.start and passes.stop <= self.even.stop
+    def is_strided(self, iterations: range) -> bool:
+        """Whether these iterations can do without the table."""
+        return self.strided.start <= iterations.start and iterations.stop <= self.strided.stop
 
-    def is_side_by_side(self, passes: range) -> bool:
-        """Whether one instruction can load or store a vector's worth of these passes."""
-        return abs(self.stride) == 1 and self.is_even(passes)
+    def is_contiguous(self, iterations: range) -> bool:
+        """Whether one instruction can load or store a vector's worth of these iterations."""
+        return abs(self.stride) == 1 and self.is_strided(iterations)
 
 
 class Addresses:
@@ -60,7 +65,7 @@ class Addresses:
         return self._columns[key]
 
     def tile(self, columns: Iterable[Sequence[int]]) -> None:
-        """Give homes to those of a loop's columns that are constants, for reading across passes."""
+        """Interleave a vectorised loop's columns of constants in memory (see `Column.tiled`)."""
         constants, width = self.graph.constants, self.fn.width
         data = [key for key in dict.fromkeys(map(tuple, columns)) if self._is_data(key)]
         if len(data) > 1:
@@ -77,23 +82,23 @@ class Addresses:
 
     def _find(self, nodes: Sequence[int]) -> Column:
         varying, constants, memory = self.graph.varying[nodes[0]], self.graph.constants, self.memory
-        passes, middle = range(len(nodes)), len(nodes) // 2
+        iterations, middle = range(len(nodes)), len(nodes) // 2
         if self._is_data(nodes):
             numbers = list(map(constants.__getitem__, nodes))
-            return Column(False, memory.place_constants(numbers).start, 1, passes)
+            return Column(False, memory.place_constants(numbers).start, 1, iterations)
         memory.place_missing(self.graph, nodes)
         homes = memory.of(nodes)
         stride = homes[middle] - homes[middle - 1]
         first = homes[middle] - middle * stride
-        even = span_around_middle(homes, count(first, stride))
-        if even == passes:
-            return Column(varying, first, stride, even)
+        strided = span_around_middle(homes, count(first, stride))
+        if strided == iterations:
+            return Column(varying, first, stride, strided)
         self.table += homes
-        return Column(varying, first, stride, even, len(self.table) - len(homes))
+        return Column(varying, first, stride, strided, len(self.table) - len(homes))
 
-    def _address(self, column: Column, index: Any, is_even: bool = False) -> Reg:
+    def _address(self, column: Column, index: Any, is_strided: bool = False) -> Reg:
         base = self.lanes if column.varying else self.fn.uniform
-        if column.start is not None and not is_even:
+        if column.start is not None and not is_strided:
             return base + self.fn.arguments[index + column.start]
         if column.tiled:
             lane = index & (self.fn.width - 1)
@@ -101,38 +106,40 @@ class Addresses:
         return base + index * column.stride + column.first if column.stride else base + column.first
 
     def load(self, column: Column, index: Any, width: int) -> Reg:
-        """One pass's number, for each of `width` rows."""
+        """Load one iteration's number, for each of `width` rows."""
         address = self._address(column, index)
         return address.load(self.fn.vector) if column.varying else address.load().splat(width)
 
     def store(self, column: Column, index: Any, value: Reg) -> None:
-        """The opposite of `load`."""
+        """Store one iteration's result."""
         self._address(column, index).store(value)
 
-    def load_across(self, column: Column, index: Reg, passes: range) -> Reg:
-        """One number from each of a vector's worth of passes, which are among `passes`."""
+    def load_vector(self, column: Column, index: Reg, iterations: range) -> Reg:
+        """Load the numbers of the iterations from `index` on, one in each lane."""
         if column.tiled:
-            return self._address(column, index).load_afresh(self.fn.vector)
-        is_even, width = column.is_even(passes), self.fn.width
-        if is_even and column.stride == 1:
+            return self._address(column, index).load_volatile(self.fn.vector)
+        is_strided, width = column.is_strided(iterations), self.fn.width
+        if is_strided and column.stride == 1:
             return self._address(column, index, True).load(self.fn.vector)
-        if is_even and column.stride == -1:
+        if is_strided and column.stride == -1:
             return _reversed(self._address(column, index + (width - 1), True).load(self.fn.vector))
         numbers = self.fn.reg("poison", self.fn.vector)
         for lane in range(width):
-            numbers = numbers.with_lane(lane, self._address(column, index + lane, is_even).load())
+            numbers = numbers.with_lane(
+                lane, self._address(column, index + lane, is_strided).load()
+            )
         return numbers
 
-    def store_across(self, column: Column, index: Reg, value: Reg, passes: range) -> None:
-        """The opposite of `load_across`."""
-        is_even, width = column.is_even(passes), self.fn.width
-        if is_even and column.stride == 1:
+    def store_vector(self, column: Column, index: Reg, value: Reg, iterations: range) -> None:
+        """Store the results of the iterations from `index` on, one from each lane."""
+        is_strided, width = column.is_strided(iterations), self.fn.width
+        if is_strided and column.stride == 1:
             self._address(column, index, True).store(value)
-        elif is_even and column.stride == -1:
+        elif is_strided and column.stride == -1:
             self._address(column, index + (width - 1), True).store(_reversed(value))
-        elif len(column.even) > 1:  # or else only the last pass counts, and that one runs singly
+        elif len(column.strided) > 1:  # otherwise only the last, scalar iteration is stored
             for lane in range(width):
-                self._address(column, index + lane, is_even).store(value.lane(lane))
+                self._address(column, index + lane, is_strided).store(value.lane(lane))
 
 
 def _reversed(numbers: Reg) -> Reg:

@@ -25,8 +25,9 @@ from autograd.compiler.runtime.steps import Step, StepFunction, Steps
 
 # Optimised code takes several times longer to compile, and gains little outside loops.
 _MAX_OPTIMISED = 3000
-# A loop of this many passes starts a function.
-_ON_ITS_OWN = 256
+# A loop of this many iterations starts a new function. In one that has already made calls, LLVM
+# may keep the loop's carried numbers on the stack.
+_ITERATIONS_FOR_OWN_FUNCTION = 256
 
 
 def compile_stages(
@@ -43,11 +44,11 @@ def compile_stages(
         for stage in stages
     ]
     addresses: dict[str, int] = {}
-    by_effort: dict[bool, list[StepFunction]] = {True: [], False: []}
+    by_optimise: dict[bool, list[StepFunction]] = {True: [], False: []}
     for writer in (writer for stage in writers for writer in stage):
         size = looped if writer.has_loop else looped + straight
-        by_effort[size <= _MAX_OPTIMISED * (4 if writer.has_loop else 1)].append(writer.fn)
-    for optimise, functions in by_effort.items():
+        by_optimise[size <= _MAX_OPTIMISED * (4 if writer.has_loop else 1)].append(writer.fn)
+    for optimise, functions in by_optimise.items():
         for first in range(0, len(functions), 200):  # LLVM holds a whole module in memory
             steps.kept.append(Code(steps.target, functions[first : first + 200], optimise))
             addresses |= steps.kept[-1].addresses
@@ -57,11 +58,13 @@ def compile_stages(
 
 
 def _functions(blocks: Sequence[Block]) -> Iterator[list[Block]]:
+    """Group consecutive blocks into functions that are short enough to compile quickly."""
     group: list[Block] = []
     size = 0
     for block in blocks:
-        # After other code's calls, LLVM may leave what a long loop carries on the stack.
-        if group and (size + block.period > MAX_STRAIGHT or block.repeats >= _ON_ITS_OWN):
+        if group and (
+            size + block.period > MAX_STRAIGHT or block.repeats >= _ITERATIONS_FOR_OWN_FUNCTION
+        ):
             yield group
             group, size = [], 0
         group.append(block)
@@ -77,7 +80,7 @@ class _Writer:
         self, graph: Dataflow, memory: Memory, stored: set[int], steps: Steps, blocks: list[Block]
     ) -> None:
         self.fn = fn = StepFunction(f"from_node_{blocks[0].nodes[0]}", steps.target)
-        # Or a vector that is spilled to the stack would straddle two cache lines.
+        # With an aligned stack, a spilled vector does not straddle two cache lines.
         fn.attributes += " alignstack(64)"
         self.has_loop = any(block.repeats > 1 for block in blocks)
         self.addresses = Addresses(fn, graph, memory)

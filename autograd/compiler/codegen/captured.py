@@ -1,4 +1,4 @@
-"""Bringing the Values that a function captured into a call's memory, fresh on every call."""
+"""Copying the Values that a function captured into a call's memory, on every call."""
 
 from __future__ import annotations
 
@@ -58,7 +58,7 @@ def copy_steps(steps: Steps, runs: Sequence[tuple[int, int, int]], inward: bool)
 
 
 def in_memory_order(values: Iterable[Value]) -> list[Value]:
-    """These Values, with Parameters that lie side by side in runs."""
+    """Sort these Values so that Parameters that are adjacent in memory can be copied as one."""
     pages: dict[int, int] = {}
 
     def place(value: Value) -> tuple[int, int]:

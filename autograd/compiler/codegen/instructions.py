@@ -6,7 +6,7 @@ import operator
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from autograd.compiler.codegen.vector_math import PROMPT, VECTORISED, vector_function
+from autograd.compiler.codegen.vector_math import LOW_LATENCY, VECTORISED, vector_function
 from autograd.compiler.runtime.ir import BOOL, DOUBLE, INT, Reg, like
 from autograd.compiler.runtime.llvm import Target
 from autograd.maths.streams import splitmix
@@ -22,8 +22,9 @@ def _condition(x: Reg) -> Reg:
 
 
 def _uniform(position: Reg) -> Reg:
+    """The random number from 0 to 1 at this position of a stream."""
     bits = splitmix(position.cast("bitcast", INT))
-    return (bits | 1023 << 52).cast("bitcast", DOUBLE) - 1.0  # as the fraction of a float from 1
+    return (bits | 1023 << 52).cast("bitcast", DOUBLE) - 1.0  # the bits make a float from 1 to 2
 
 
 _ON_CONDITIONS: dict[str, Callable[..., Reg]] = {
@@ -48,10 +49,12 @@ _ON_NUMBERS: dict[str, Callable[..., Reg]] = {
 }
 
 
-def lower(instruction: str, args: Sequence[Reg], target: Target, is_awaited: bool = False) -> Reg:
+def lower(
+    instruction: str, args: Sequence[Reg], target: Target, is_on_critical_path: bool = False
+) -> Reg:
     """Emit one instruction. Any that is not listed here is the C library's function of its name.
 
-    If it `is_awaited`, as in a chain, a formula that is more prompt than the call is written out.
+    On the critical path of a serial loop, a formula is inlined if it has less latency than a call.
     """
     if instruction in _ON_NUMBERS:
         return _ON_NUMBERS[instruction](*map(number, args))
@@ -61,7 +64,7 @@ def lower(instruction: str, args: Sequence[Reg], target: Target, is_awaited: boo
         return _condition(args[0]).select(number(args[1]), number(args[2]))
     args = list(map(number, args))
     fn, type_ = args[0].fn, args[0].type
-    if is_awaited and instruction in PROMPT:
+    if is_on_critical_path and instruction in LOW_LATENCY:
         return VECTORISED[instruction](*args)
     if type_ == DOUBLE:
         return fn.call(instruction, DOUBLE, *args)

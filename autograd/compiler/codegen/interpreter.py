@@ -1,4 +1,4 @@
-"""The native interpreter, which runs any recording with no code of the recording's own.
+"""The native interpreter, which runs any recording without compiling code for it.
 
 A recording becomes a table with a row for each step. The forward loop calls each row's routine,
 which computes one slot. A sweep goes back up the rows, with routines that send gradients. The
@@ -26,7 +26,7 @@ from autograd.core.ieee import Number
 from autograd.core.operation import Gated, Op
 from autograd.core.tape import CONSTANT, Tape
 
-# A gradient starts as -0.0, and is never that again once anything has been sent to it.
+# A gradient of -0.0 marks a slot that nothing has reached. `send` adds 0.0 to erase the mark.
 _UNREACHED = -0.0
 
 
@@ -43,7 +43,7 @@ class _Routine(Function):
         super().__init__(name, [POINTER, POINTER, POINTER, INT, INT])
         self.target = target
         self.numbers, self.grads, self._args, self.count, self.slot = self.parameters
-        self.only: Sequence[Any] = ()  # if set, the positions that count as the arguments
+        self.positions: Sequence[Any] = ()  # if set, the formula sees only these arguments
 
     def emit(self, type_: str, instruction: str) -> Reg:
         if len(self.lines) % 128 == 0 and len(self.lines) > 500:  # in a formula of many arguments
@@ -52,7 +52,7 @@ class _Routine(Function):
 
     def arg(self, position: Any) -> Reg:
         """The slot of one of the step's arguments."""
-        return _int32(self._args, self.only[position] if self.only else position)
+        return _int32(self._args, self.positions[position] if self.positions else position)
 
     def read(self, position: Any, type_: str = DOUBLE) -> Reg:
         """That argument's number or, given a vector's type, those from it onward."""
@@ -72,7 +72,7 @@ class _Routine(Function):
         grad.store(grad.load(amount.type) + 0.0 + amount)
 
     def formula(self, tape: Tape, inputs: Sequence[Reg]) -> Callable[[Number], Reg]:
-        """Write out a tape whose inputs are these. Returns what finds each of its numbers."""
+        """Emit a tape on these inputs. Returns a function from its symbols to their registers."""
         regs = list(inputs)
         for node in range(len(regs), len(tape.nodes)):
             name, *args = tape.nodes[node]
@@ -84,7 +84,7 @@ class _Routine(Function):
 
 
 def _from_record(op: Op, count: int, forward: _Routine, backward: _Routine) -> None:
-    """Any op, from its own formulas."""
+    """Write the two routines of any op, from its own formulas."""
 
     def symbols(tape: Tape) -> list[Number]:
         given: list[Number] = [tape.input() for _ in range(count)]
@@ -111,17 +111,17 @@ _SQUARE = Op("square", ops.pow_by_constant.forward, ops.pow_by_constant.partials
 
 
 def _dot(is_dense: int, forward: _Routine, backward: _Routine) -> None:
-    """In a dense one, the weights lie side by side, and so do the inputs."""
+    """A dot product. It is dense if its weights are adjacent in memory, and its inputs too."""
     width = forward.target.width
 
-    def passes(fn: _Routine) -> Sequence[tuple[Any, Any, int, str]]:
+    def loops(fn: _Routine) -> Sequence[tuple[Any, Any, int, str]]:
         n = fn.count >> 1
         whole = n & -width if is_dense else 0
         return [(0, whole, width, vector(width))] * is_dense + [(whole, n, 1, DOUBLE)]
 
     n, has_bias = forward.count >> 1, (forward.count & 1).equals(1)
     total = has_bias.select(forward.read(forward.count - 1), 0.0)
-    for start, stop, step, type_ in passes(forward):
+    for start, stop, step, type_ in loops(forward):
         with forward.loop(start, stop, step, [forward.reg(-0.0, type_)]) as i:
             product = forward.read(i.index, type_) * forward.read(i.index + n, type_)
             i.values = [i.values[0] + product]
@@ -129,7 +129,7 @@ def _dot(is_dense: int, forward: _Routine, backward: _Routine) -> None:
     forward.give(total)
 
     n, upstream = backward.count >> 1, backward.upstream()
-    for start, stop, step, type_ in passes(backward):
+    for start, stop, step, type_ in loops(backward):
         spread = upstream.splat(step)
         with backward.loop(start, stop, step) as i:
             backward.send(i.index, spread * backward.read(i.index + n, type_))
@@ -159,11 +159,12 @@ def _interpolate(_: int, forward: _Routine, backward: _Routine) -> None:
             i.values = [(x < fn.read(i.index)).select(i.values[0], i.index)]
         left = i.values[0]
         right = (left < n).select(left + 1, left)
-        fn.only = 0, left, right, left + n, right + n
+        fn.positions = 0, left, right, left + n, right + n
     _from_record(ops.interpolate, 5, forward, backward)
 
 
 def _given(_: int, forward: _Routine, backward: _Routine) -> None:
+    """A node made by hand: its arguments are its data, its parents and its local derivatives."""
     forward.give(forward.read(0))
     parents, upstream = backward.count >> 1, backward.upstream()
     with backward.loop(1, parents + 1) as i:
@@ -171,10 +172,11 @@ def _given(_: int, forward: _Routine, backward: _Routine) -> None:
 
 
 def _derivative(_: int, forward: _Routine, backward: _Routine) -> None:
+    """Read the gradient that the latest sweep left in a slot."""
     forward.give((forward.grads + forward.arg(1)).load() + 0.0)
 
 
-_BY_HAND: dict[Op, Callable[[int, _Routine, _Routine], None]] = {
+_HANDWRITTEN: dict[Op, Callable[[int, _Routine, _Routine], None]] = {
     ops.sum_of_products: _dot,
     ops.pick: _pick,
     ops.interpolate: _interpolate,
@@ -186,7 +188,7 @@ _BY_HAND: dict[Op, Callable[[int, _Routine, _Routine], None]] = {
 def _routines(target: Target, kind: tuple[Op, int], name: str) -> list[Function]:
     op, variant = kind
     pair = _Routine(f"{name}_forward", target), _Routine(f"{name}_backward", target)
-    (_BY_HAND.get(op) or partial(_from_record, op))(variant, *pair)
+    (_HANDWRITTEN.get(op) or partial(_from_record, op))(variant, *pair)
     return list(pair)
 
 
@@ -242,7 +244,7 @@ def interpreter_steps(recording: Recording, steps: Steps) -> list[Step]:
 
     counts = np.diff(ends)
     variants = counts.astype(np.int64)
-    variants[slots_of(*_BY_HAND)] = 0
+    variants[slots_of(*_HANDWRITTEN)] = 0
     dots = slots_of(ops.sum_of_products)
     variants[dots] = _is_dense(args, ends[dots], counts[dots] // 2)
     powers = slots_of(ops.pow, ops.pow_by_constant)
@@ -273,6 +275,7 @@ def interpreter_steps(recording: Recording, steps: Steps) -> list[Step]:
 
 
 def _is_dense(args: Any, starts: Any, lengths: Any) -> Any:
+    """For each dot product, whether its weights have consecutive slots, and its inputs too."""
     jumps = np.concatenate([[0], np.cumsum(np.diff(args) != 1, dtype=np.int32)])
     halves = (
         jumps[at + np.maximum(lengths, 1) - 1] == jumps[at] for at in (starts, starts + lengths)

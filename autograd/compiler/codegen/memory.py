@@ -1,15 +1,15 @@
-"""Where each node's number is kept."""
+"""Allocating the home of each stored node."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from autograd.compiler.passes.blocks import LONG
+from autograd.compiler.passes.blocks import LONG_LOOP
 from autograd.compiler.passes.dataflow import Dataflow
 
 
 class Memory:
-    """Hands out places in uniform memory and in lane memory.
+    """Allocates words in uniform memory and in lane memory (see `runtime/frames.py`).
 
     Attributes:
         homes: Each stored node's offset, in words, in the memory of its kind.
@@ -61,7 +61,7 @@ class Memory:
 
     def _align(self, count: int) -> None:
         """Start a long array on a cache line, and not in the same cache set as the one before."""
-        if count >= LONG:
+        if count >= LONG_LOOP:
             self.reserve(-self.uniform_words % 8 + 8 * ((count + 7) // 8 % 2 == 0))
 
     def of(self, nodes: Iterable[int]) -> list[int]:

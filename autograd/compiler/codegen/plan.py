@@ -23,7 +23,7 @@ from autograd.compiler.runtime.frames import MAX_CHUNK, Workspace
 from autograd.compiler.runtime.steps import Step, Steps
 from autograd.compiler.runtime.threads import WORKERS, in_parts
 
-# What a chunk's lane memory may take of the first-level and second-level caches.
+# A chunk's lane memory may take this much of the first-level and second-level caches.
 _FIRST_LEVEL_BYTES, _SECOND_LEVEL_BYTES = 28 * 1024, 300 * 1024
 # Narrower rows are left to the processor's own prefetching.
 _PREFETCH_COLUMNS = 64
@@ -41,10 +41,10 @@ class Plan:
         totals: For each part of a batch, the home of the first of the graph's sums.
         check_inputs: Whether a nan or inf in the rows fails the call.
         prefetch: Whether the rows are expected to come from main memory, not from a cache.
-        first_steps: They fill, for each chunk, the lanes of inputs that are in no table.
+        first_steps: Steps that start each chunk, to fill in the inputs that are in no table.
 
     Attributes:
-        steps: All that one batch of rows takes.
+        steps: The steps that run one batch of rows.
         work: A rough count of the instructions for each row.
     """
 
@@ -115,7 +115,7 @@ class Plan:
 
 
 def _chunk_rows(vector_bytes: int, width: int, has_products: bool) -> int:
-    """A power of two. Past 64 rows, a chunk is worth lengthening only within the first cache."""
+    """The rows in a chunk: a power of two, and over 64 only if they fit the first-level cache."""
     in_second = min(_SECOND_LEVEL_BYTES // vector_bytes, 64 // width)
     in_first = 0 if has_products else _FIRST_LEVEL_BYTES // vector_bytes
     vectors = max(in_first, in_second, 2 if has_products else 1)  # a tile is two vectors wide

@@ -48,7 +48,7 @@ def _tile(
 def _prefetcher(fn: StepFunction, stride: Reg, numbers: Reg, bits: Reg) -> Callable[[Reg], None]:
     """A function that asks for the n-th cache line of `2**bits` rows of the first table.
 
-    Called once in each turn of an inner loop, it reads memory while the arithmetic runs.
+    An inner loop calls it once an iteration, so that memory is read while the arithmetic runs.
     """
     table, last_row = fn.call_block.pointer(TABLES), (fn.reg(1, INT) << bits) - 1
 
@@ -116,10 +116,10 @@ def product_of_rows(
     prefetch: bool,
     check: bool,
 ) -> None:
-    """The same for the first table's whole rows, read where they lie, with outputs in the lanes.
+    """`product` for inputs that are the first table's rows, read in place. Lanes hold outputs.
 
     For a narrow layer, transposing the weights into `panels` is less work than transposing the
-    rows. With `check`, a nan or inf fails the call: any in a row reaches all of its outputs.
+    rows. With `check`, a nan or inf fails the call. Testing one output is enough to find it.
     """
     width, panel = fn.width, panel_width(fn.target)
     row_at = row_finder(fn, fn.reg(0, INT), stride)
@@ -163,7 +163,7 @@ def make_panels(fn: StepFunction, outputs: Reg, inputs: Reg, rows: Ints, panels:
 
 
 def by_batch_size(fn: StepFunction, few_rows: Reg, for_few: Ints, for_more: Ints) -> None:
-    """Run one list of steps or the other."""
+    """Run `for_few` if the batch has at most `few_rows` rows, and otherwise `for_more`."""
     is_few = fn.call_block[STOP] - fn.call_block[START] <= few_rows
     fn.run(is_few.select(for_few, for_more))
 
@@ -173,7 +173,7 @@ def dots_of_rows(
 ) -> None:
     """`product_of_rows` with its check, for a batch too small to repay making panels.
 
-    The batch must fit in one vector. Each row is multiplied by the weights as they lie.
+    The batch must fit in one vector. Each row is multiplied by the weights, with no transposing.
     """
     row_at, whole = row_finder(fn, fn.reg(0, INT), inputs), inputs & -fn.width
     with fn.loop(0, fn.frame[ROWS]) as r, fn.loop(0, outputs, 8) as j:

@@ -17,7 +17,7 @@ from autograd.compiler.runtime.steps import Step, Steps
 
 
 def padding(steps: Steps, count: int) -> int:
-    """How many rows of waste fill the last tile of a result that has `count` rows."""
+    """How many spare rows it takes to fill the last tile of a result that has `count` rows."""
     return -count % kernels.tile_height(steps.target, count)
 
 
@@ -29,7 +29,7 @@ class ProductSteps:
 
     Attributes:
         gathers: The steps, to run once a batch, that rearrange weights for the kernels.
-        direct: The Product, if any, that reads the first table's rows where they lie.
+        direct: The Product, if any, that reads the first table's rows in place, with no copy.
     """
 
     def __init__(
@@ -41,10 +41,10 @@ class ProductSteps:
         self.direct = next(filter(self._can_be_direct, graph.products), None)
         for product in graph.products:
             memory.place(product.outputs, varying=True)
-            memory.reserve(self._waste(product), varying=True)
+            memory.reserve(self._padding(product), varying=True)
 
     def _can_be_direct(self, product: Product) -> bool:
-        """Whether it is a narrow layer over wide rows that nothing else needs in lanes."""
+        """Whether it has few outputs, and is the only user of a wide first table's columns."""
         graph, columns = self.graph, self.columns
         if not (len(product.outputs) <= 32 and len(columns) >= 64 and product.inputs == columns):
             return False
@@ -59,16 +59,16 @@ class ProductSteps:
         needed = {*others.roots(), *(arg for i in graph.order for arg in graph.nodes[i][1:])}
         return needed.isdisjoint(columns)
 
-    def _waste(self, product: Product) -> int:
+    def _padding(self, product: Product) -> int:
         if product is self.direct:
             return -len(product.outputs) % kernels.panel_width(self.steps.target)
         return padding(self.steps, len(product.outputs))
 
     def step(self, product: Product, chunk: int, prefetch: bool, check: bool) -> Step:
-        """With `prefetch`, it also fetches the first table's next `chunk` rows."""
+        """The step for a Product. With `prefetch`, it also fetches the next `chunk` rows."""
         memory, steps = self.memory, self.steps
-        homes, waste = self._weights(product), self._waste(product)
-        rows, inputs = [*homes[:, 0], *[homes[0, 0]] * waste], len(product.inputs)
+        homes, spare = self._weights(product), self._padding(product)
+        rows, inputs = [*homes[:, 0], *[homes[0, 0]] * spare], len(product.inputs)
         first = memory.homes[product.outputs[0]]
         sizes = len(rows), first, inputs, len(self.columns), chunk.bit_length() - 1
         if product is self.direct:
@@ -77,7 +77,9 @@ class ProductSteps:
             multiply = steps.kernel(
                 kernels.product_of_rows, *sizes[:4], panels, prefetch=prefetch, check=check
             )
-            if check:  # only in training: elsewhere a row's bits must not depend on its company
+            # Only training checks its rows, and only it may use another kernel for a small batch.
+            # Elsewhere, a row must give the same bits whatever the size of its batch.
+            if check:
                 dots, few = steps.kernel(kernels.dots_of_rows, *sizes[:3], rows), memory.width // 2
                 prepare, multiply = (
                     steps.kernel(kernels.by_batch_size, few, steps.pack(small), steps.pack([large]))
@@ -96,14 +98,14 @@ class ProductSteps:
         )
 
     def _weights(self, product: Product) -> Any:
-        """The weights' homes, such that each is a row's offset plus a column's."""
+        """The weights' homes. If they form no matrix in memory, they are gathered into one."""
         for row in product.weights:
             self.memory.place_missing(self.graph, row)
         homes = np.array([self.memory.of(row) for row in product.weights])
         columns = np.arange(homes.shape[1]) if product is self.direct else homes[0] - homes[0, 0]
         if (homes == homes[:, :1] + columns).all():
             return homes
-        key = homes.tobytes()  # the steps of a recurrent cell all have the same
+        key = homes.tobytes()  # a recurrent cell uses the same weights at every step
         if key not in self._gathered:
             first = self._gathered[key] = self.memory.reserve_vectors(homes.size)
             self.gathers.append(self.steps.kernel(kernels.gather, homes.size, homes, first))
@@ -115,8 +117,8 @@ class SumSteps:
 
     Args:
         inputs: For each table of rows that a call supplies, the input node of each column.
-        totals: For each part, the home of its first total. The second half of each part's room is
-            for waste.
+        totals: For each part, the home of its first total. The second half of each part's room
+            takes the writes to the spare rows of tiles.
 
     Attributes:
         start: What to run before a part's first chunk.
@@ -160,13 +162,13 @@ class SumSteps:
         self.chunk.append(self.steps.kernel(kernel, self.totals.step, *args, **variant))
 
     def _outer_product(self, outer: OuterProduct, overwrite: bool) -> None:
-        count, waste = len(outer.left), padding(self.steps, len(outer.left))
-        starts = outer.starts + [self.totals.step // 2] * waste
+        count, spare = len(outer.left), padding(self.steps, len(outer.left))
+        starts = outer.starts + [self.totals.step // 2] * spare
         self._call(
             kernels.outer_product,
             overwrite,
-            count + waste,
-            self.memory.of(outer.left + outer.left[:1] * waste),
+            count + spare,
+            self.memory.of(outer.left + outer.left[:1] * spare),
             np.add(starts, self.totals[0]),
             *self._by_row(list(outer.right)),
             len(outer.right),

@@ -11,8 +11,8 @@ from autograd.compiler.runtime.ir import DOUBLE, INT, Reg, vector
 from autograd.compiler.runtime.steps import Ints, Step, StepFunction, Steps
 
 
-def own_share(fn: StepFunction, start: Any, stop: Any, unit: int) -> tuple[Reg, Reg]:
-    """This part's stretch of `range(start, stop)`, in whole units."""
+def range_of_part(fn: StepFunction, start: Any, stop: Any, unit: int) -> tuple[Reg, Reg]:
+    """The start and stop of this part's share of `range(start, stop)`, in whole units."""
     units = fn.call_block[frames.PARTS] * unit
     size = (units - 1 + stop - start) // units * unit
     first = fn.frame[frames.PART] * size + start
@@ -22,7 +22,7 @@ def own_share(fn: StepFunction, start: Any, stop: Any, unit: int) -> tuple[Reg, 
 def each_chunk(fn: StepFunction, steps: Ints, chunk: Reg, *, look_ahead: bool) -> None:
     """Run the steps for each `chunk` rows of this part of the batch."""
     frame, call = fn.frame, fn.call_block
-    first, stop = own_share(fn, call[frames.START], call[frames.STOP], 8)
+    first, stop = range_of_part(fn, call[frames.START], call[frames.STOP], 8)
 
     def number_rows(at: int, start: Reg, end: Reg, count: Reg) -> None:
         with fn.loop(0, count, fn.width) as row:
@@ -45,9 +45,9 @@ def each_chunk(fn: StepFunction, steps: Ints, chunk: Reg, *, look_ahead: bool) -
 
 
 def count_rows(fn: StepFunction, home: Reg, start: Reg, stride: Reg) -> None:
-    """Give each row `uniform[start]`, plus `stride` for each row that the call took before it."""
+    """Give each row its position in a random stream: `uniform[start]`, plus `stride` a row."""
     call = fn.call_block
-    part = own_share(fn, call[frames.START], call[frames.STOP], 8)[0]
+    part = range_of_part(fn, call[frames.START], call[frames.STOP], 8)[0]
     earlier = part - call[frames.FIRST] + fn.frame[frames.EARLIER_ROWS]
     base = (fn.uniform + start).load().splat(fn.width)
     with fn.loop(0, fn.frame[VECTORS]) as group:
@@ -105,7 +105,7 @@ def _each_square(
 ) -> None:
     """Call `move_square(rows, lanes, column, count, mask)` across each vector of rows.
 
-    Where a narrow table's rows follow one another, `move_narrow(first_row, lanes)` does instead.
+    For unshuffled rows that are narrower than a vector, call `move_narrow(first_row, lanes)`.
     """
     row_at, whole = row_finder(fn, table, columns), columns - tail
     done = fn.reg(0, INT)
@@ -128,7 +128,7 @@ def _each_square(
 def _load_rows(
     fn: StepFunction, table: Reg, columns: Reg, first: Reg, *, tail: int, narrow: bool, check: bool
 ) -> None:
-    poison = fn.entry_slot(fn.reg(0.0, fn.vector))
+    nan_check = fn.entry_slot(fn.reg(0.0, fn.vector))
 
     def put(vectors: list[Reg], address: Reg) -> None:
         total = fn.reg(0.0, fn.vector)
@@ -136,7 +136,7 @@ def _load_rows(
             (address + i * fn.width).store(numbers)
             total = numbers * 0.0 + total
         if check:
-            poison.store(poison.load(fn.vector) + total)
+            nan_check.store(nan_check.load(fn.vector) + total)
 
     def move_square(rows: list[Reg], lanes: Reg, column: Reg, count: int, mask: Reg | None) -> None:
         square = transposed([(row + column).load(fn.vector, mask) for row in rows])
@@ -151,12 +151,12 @@ def _load_rows(
 
     _each_square(fn, table, columns, tail, move_square, move_narrow if narrow else None)
     if check:
-        fail_unless_zero(fn, poison.load(fn.vector))
+        fail_unless_zero(fn, nan_check.load(fn.vector))
 
 
-def fail_unless_zero(fn: StepFunction, poison: Reg) -> None:
+def fail_unless_zero(fn: StepFunction, nan_check: Reg) -> None:
     """Mark the call as failed if a sum of `x * 0` shows that some x was not finite."""
-    with fn.when(poison.differs(0.0).reduce("or")):
+    with fn.when(nan_check.differs(0.0).reduce("or")):
         fn.call_block[frames.FAILED] = 1
 
 

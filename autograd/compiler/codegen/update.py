@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from autograd.compiler.codegen.instructions import lower, number
 from autograd.compiler.codegen.memory import Memory
-from autograd.compiler.codegen.row_kernels import fail_unless_zero, own_share
+from autograd.compiler.codegen.row_kernels import fail_unless_zero, range_of_part
 from autograd.compiler.passes.dataflow import Dataflow
 from autograd.compiler.runtime.frames import PARTS, address_of
 from autograd.compiler.runtime.ir import DOUBLE, Reg
@@ -26,11 +26,11 @@ Rule = Callable[..., Number]
 
 
 class Update:
-    """A lowered rule, and its places in memory.
+    """An optimiser's rule as instructions, with the homes of its state and settings.
 
     Args:
-        rule: The rule.
-        state: Its arrays, one number per weight.
+        rule: The optimiser's formula for one weight (see `Rule`).
+        state: The optimiser's arrays, one number per weight.
         setting_names: The settings that it is given.
         size: The number of weights.
         memory: Where its state and settings get their homes.
@@ -82,13 +82,13 @@ class Update:
     def steps(
         self, steps: Steps, weights: int, totals: range, common: int, fuse: bool = True
     ) -> list[Step]:
-        """Update the weights in place. A nan or inf fails.
+        """The steps that update the weights in place. A nan or inf fails the call.
 
         Args:
             steps: Where the code is kept.
             weights, common: The homes of the weights and of the common gradient.
             totals: The home of the gradients that each part of the batch summed.
-            fuse: False for the very bits that NumPy gives, with no fused multiply-add.
+            fuse: Whether to allow fused multiply-add. Without it, the bits are NumPy's.
         """
         graph, fn = self._graph, StepFunction("update", steps.target)
         homes = dict(zip(self._arrays, (weights, common, *(run[0] for run in self.state_runs))))
@@ -104,18 +104,18 @@ class Update:
 
         evaluate(varying=False)
         known = {node: number(reg).splat(fn.width) for node, reg in known.items()}
-        first, stop = own_share(fn, 0, self._size, 8)
+        first, stop = range_of_part(fn, 0, self._size, 8)
         with fn.loop(first, stop, fn.width, values=[fn.reg(0.0, fn.vector)]) as loop:
             here = fn.uniform + loop.index
             known[self._grad_sum] = _over_parts(fn, here + totals.start, totals.step)
             known |= {node: (here + home).load(fn.vector) for node, home in homes.items()}
             evaluate(varying=True)
-            poison = fn.reg(-0.0, fn.vector)
+            nan_check = fn.reg(-0.0, fn.vector)
             for node, output in zip(self._written, graph.outputs):
                 (here + homes[node]).store(number(known[output]))
-                poison = number(known[output]) * 0.0 + poison
+                nan_check = number(known[output]) * 0.0 + nan_check
             real_weights = fn.first_lanes(stop - loop.index)
-            loop.values = [loop.values[0] + real_weights.select(poison, 0.0)]
+            loop.values = [loop.values[0] + real_weights.select(nan_check, 0.0)]
         fail_unless_zero(fn, loop.values[0])
         if not fuse:
             fn.lines = [line.replace(" contract ", " ") for line in fn.lines]
@@ -144,7 +144,7 @@ def _norm(
     *,
     has_common: bool,
 ) -> None:
-    """Store the length of the mean gradient just before `count`. An overflow fails."""
+    """Store the length of the mean gradient just before `count`. An overflow fails the call."""
     share = (fn.reg(1.0, DOUBLE) / (fn.uniform + count).load()).splat(fn.width)
     with fn.loop(0, size, fn.width, values=[fn.reg(0.0, fn.vector)]) as loop:
         here = fn.uniform + loop.index

@@ -35,7 +35,7 @@ _HALF_PI = math.pi / 2, float((_EXACT_PI - Fraction(math.pi)) / 2)
 def _shortened(series: list[float], top: float, count: int) -> list[float]:
     """A polynomial of fewer terms that is nearly the same from 0 to `top`.
 
-    Each last term is traded for lower ones by taking off a multiple of Chebyshev's polynomial.
+    This is Chebyshev economisation: subtracting a Chebyshev polynomial removes the highest term.
     """
     for n in reversed(range(count, len(series))):
         lower = (
@@ -137,13 +137,13 @@ def _log1p(x: Reg) -> Reg:
     return x.equals(0.0).select(x, (abs(logarithm) < math.inf).select(corrected, logarithm))
 
 
-def _unless(is_rare: Reg, usual: Reg, rare: Callable[[], Reg]) -> Reg:
-    """A branch, which the processor guesses, so that the usual result waits for nothing else."""
+def _rarely(is_rare: Reg, usual: Reg, rare: Callable[[], Reg]) -> Reg:
+    """Choose by a branch, not a select, so that the usual result does not wait for the test."""
     return usual.fn.rarely(is_rare if usual.type == DOUBLE else is_rare.reduce("or"), rare, usual)
 
 
 def _sine(x: Reg, half_turns: float) -> Reg:
-    """sin(x + half_turns * pi), where that is none or a half."""
+    """sin(x + half_turns * pi), where `half_turns` is 0 or 0.5."""
 
     def reduced() -> Reg:
         rounded = (x * (1 / math.pi) + (half_turns or -0.0)) + _ROUNDER
@@ -155,26 +155,26 @@ def _sine(x: Reg, half_turns: float) -> Reg:
 
     if x.type == DOUBLE:  # a single number is often near 0 already
         near = (_HALF_PI[0] - abs(x)) + _HALF_PI[1] if half_turns else x
-        r = _unless(abs(near) > math.pi / 2, near, reduced)
+        r = _rarely(abs(near) > math.pi / 2, near, reduced)
     else:
         r = reduced()
     z = r * r
     series = r + r * z * _polynomial(z, _SINE_SERIES)
-    # At the crest, its rounding could pass 1, or miss it at cos(0).
+    # Near the peak, rounding could take the series above 1, or leave cos(0) below it.
     gap = abs(r) - math.pi / 2
-    is_crest = gap > -1e-7
-    return _unless(
-        is_crest,
+    is_peak = gap > -1e-7
+    return _rarely(
+        is_peak,
         series,
-        lambda: is_crest.select((gap * gap * -0.5 + 1.0).intrinsic("copysign", r), series),
+        lambda: is_peak.select((gap * gap * -0.5 + 1.0).intrinsic("copysign", r), series),
     )
 
 
 def _trigonometric(name: str, formula: Callable[[Reg], Reg]) -> Callable[[Reg], Reg]:
     def function(x: Reg) -> Reg:
-        # Too far out for a four-part pi, or a -0.0 whose sign would be lost.
+        # The C library handles an x too large to reduce by our four-part pi, and keeps -0.0's sign.
         is_rare = (abs(x) > 1e6) | x.cast("bitcast", INT).equals(-(2**63))
-        return _unless(is_rare, formula(x), lambda: _each_lane(name, x))
+        return _rarely(is_rare, formula(x), lambda: _each_lane(name, x))
 
     return function
 
@@ -198,8 +198,8 @@ VECTORISED: dict[str, Callable[..., Reg]] = {
     "cos": _trigonometric("cos", lambda x: _sine(x, 0.5)),
     "tan": _trigonometric("tan", lambda x: _sine(x, 0.0) / _sine(x, 0.5)),
 }
-# For a single number too, these give their result sooner than the C library's do.
-PROMPT = frozenset({"sin", "cos", "tanh"})
+# Even for a single number, these formulas have less latency than the C library's functions.
+LOW_LATENCY = frozenset({"sin", "cos", "tanh"})
 
 
 def vector_function(name: str, type_: str, arity: int) -> Function:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from autograd.core.tape import CONSTANT, INPUT, Instruction, Tape
 
-# A node whose value a Product computes.
+# This instruction marks a node whose value a Product computes.
 DOT: Instruction = ("dot",)
 
 
@@ -78,7 +78,7 @@ class Dataflow:
         return replace(self, nodes=nodes, constants=constants, varying=varying)
 
     def add(self, *node: object, varying: bool = True) -> int:
-        """A new node. It is up to the caller to place it in `order`."""
+        """Add a node. The caller must place it in `order`."""
         self.nodes.append(node)
         self.varying.append(varying)
         return len(self.nodes) - 1
@@ -99,7 +99,7 @@ class Dataflow:
         return next(filter(self.is_zero, self.constants), -1)
 
     def roots(self) -> Iterator[int]:
-        """The nodes that are needed by something other than an instruction."""
+        """The nodes that outputs, sums and matrix products read."""
         yield from self.outputs
         yield from (node for _, node in self.sums)
         for product in self.products:
@@ -110,7 +110,7 @@ class Dataflow:
             yield from (*outer.left, *outer.right)
 
     def use_counts(self) -> list[int]:
-        """How many times each node is needed. Dead nodes count for nothing."""
+        """How many times each node is used. Uses by dead code are not counted."""
         uses, nodes = [0] * len(self.nodes), self.nodes
         for root in self.roots():
             uses[root] += 1

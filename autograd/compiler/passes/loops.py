@@ -17,23 +17,28 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autograd.compiler.passes.blocks import (
-    LONG,
+    LONG_LOOP,
     MAX_PERIOD,
     Block,
-    columns,
-    reaches,
-    regular_loop,
+    argument_columns,
+    dependence_distances,
+    peeled_loop,
     straight_blocks,
 )
 from autograd.compiler.passes.dataflow import Dataflow
-from autograd.compiler.passes.repeats import has_better_loops, has_far_more, next_repeat, spelling
+from autograd.compiler.passes.repeats import (
+    as_text,
+    is_mostly_inner_loops,
+    next_repeat,
+    prefers_inner_loop,
+)
 
 _FEW_ROWS = 4
 
 
 def roll(graph: Dataflow, order: Sequence[int]) -> list[Block]:
     """Cut `order` into loops and straight blocks."""
-    return list(_roll(graph, order, spelling(graph, order), MAX_PERIOD))
+    return list(_roll(graph, order, as_text(graph, order), MAX_PERIOD))
 
 
 def _roll(graph: Dataflow, order: Sequence[int], text: str, longest: int) -> Iterator[Block]:
@@ -45,7 +50,7 @@ def _roll(graph: Dataflow, order: Sequence[int], text: str, longest: int) -> Ite
         start, period, end = found
         yield from straight_blocks(graph, order[done:start])
         body, done = text[start : start + period], start
-        if not graph.varying[order[start]] and has_better_loops(body, (end - start) // period):
+        if not graph.varying[order[start]] and is_mostly_inner_loops(body, (end - start) // period):
             yield from inner(start, end, period)
             done = end
             continue
@@ -57,38 +62,45 @@ def _roll(graph: Dataflow, order: Sequence[int], text: str, longest: int) -> Ite
 
 
 def _loops(graph: Dataflow, nodes: Sequence[int], period: int) -> Iterator[tuple[int, Block]]:
-    """The loops in these repeating instructions, each with the number that come before it.
+    """The loops in these repeating instructions, each with the offset at which it starts.
 
-    The names may repeat sooner than the wiring does, so some multiples of the period are tried.
+    The names may have a shorter period than the operands, so multiples of it are tried too.
     """
-    distances = [distance for _, distance in reaches(graph, nodes, period, len(nodes))]
+    distances = [distance for _, distance in dependence_distances(graph, nodes, period, len(nodes))]
     furthest = round(max(distances, default=0) / period)
     periods = [period * multiple for multiple in sorted({2, 3, 4, furthest} - {0, 1})]
     periods = [period, *(p for p in periods if p <= min(MAX_PERIOD, len(nodes) // 8))]
     for longer in periods:
-        if longer <= LONG and 2 * LONG * longer <= len(nodes) and not graph.varying[nodes[0]]:
+        if (
+            longer <= LONG_LOOP
+            and 2 * LONG_LOOP * longer <= len(nodes)
+            and not graph.varying[nodes[0]]
+        ):
             far = [distance // longer for distance in distances if distance >= 2 * longer]
-            pieces = _pieces(graph, nodes, longer, min(far, default=len(nodes) // longer))
+            pieces = _strided_pieces(graph, nodes, longer, min(far, default=len(nodes) // longer))
             for piece in pieces:
-                skipped, loop = regular_loop(graph, nodes[piece], longer)
+                skipped, loop = peeled_loop(graph, nodes[piece], longer)
                 yield piece.start + skipped, loop
             if pieces:
                 return
     shortest = None
     for longer in periods:
         if max(distances, default=0) < 2 * longer:
-            found = regular_loop(graph, nodes, longer)
+            found = peeled_loop(graph, nodes, longer)
             shortest = shortest or found
-            if not found[1].feeds_itself:
+            if not found[1].has_memory_dependence:
                 yield found
                 return
-    skipped, loop = shortest or regular_loop(graph, nodes, period)
+    skipped, loop = shortest or peeled_loop(graph, nodes, period)
     more, loop = (not graph.varying[nodes[0]] and _outer_loop(graph, loop)) or (0, loop)
     yield skipped + more, loop
 
 
 def _outer_loop(graph: Dataflow, loop: Block) -> tuple[int, Block] | None:
-    """A loop over the rows of a matrix, if this one's total starts afresh every so many passes."""
+    """If the loop's sum restarts at even intervals, make each interval one iteration instead.
+
+    A matrix times a vector then becomes a loop over the rows, which can be vectorised.
+    """
     inside = set(loop.nodes)
     for operand in (o for operands in loop.operands for o in operands if o.kind == "memory"):
         starts = [loop.period * i for i, node in enumerate(operand.nodes) if node not in inside]
@@ -98,37 +110,40 @@ def _outer_loop(graph: Dataflow, loop: Block) -> tuple[int, Block] | None:
             rows = len(list(takewhile(gaps[1].__eq__, gaps[first:])))
             if rows >= _FEW_ROWS:
                 nodes = loop.nodes[starts[first] : starts[first] + rows * gaps[1]]
-                skipped, outer = regular_loop(graph, nodes, gaps[1])
-                return None if outer.feeds_itself else (starts[first] + skipped, outer)
+                skipped, outer = peeled_loop(graph, nodes, gaps[1])
+                return None if outer.has_memory_dependence else (starts[first] + skipped, outer)
     return None
 
 
-def _pieces(graph: Dataflow, nodes: Sequence[int], period: int, longest: int) -> list[slice]:
-    """Long stretches in which each argument walks along one array, if they are most of the loop.
+def _strided_pieces(
+    graph: Dataflow, nodes: Sequence[int], period: int, longest: int
+) -> list[slice]:
+    """Split what looks like one loop into several, in which each argument walks along one array.
 
-    Loops in a row can have the same names. One ends where an argument leaps to another array or,
-    after the `longest` number of passes, comes to the loop's own results.
+    Consecutive loops can have the same instruction names. One of them ends where an argument
+    jumps to another array or, after `longest` iterations, reaches the loop's own results. The
+    result is empty unless long pieces cover most of the instructions.
     """
-    passes = len(nodes) // period
-    if not has_far_more(longest, passes // longest):
+    iterations = len(nodes) // period
+    if not prefers_inner_loop(longest, iterations // longest):
         return []
-    leaps = np.zeros(passes - 2, bool)
-    for args in columns(graph, nodes[: passes * period], period):
+    jumps = np.zeros(iterations - 2, bool)
+    for args in argument_columns(graph, nodes[: iterations * period], period):
         for column in args:
-            sample = column[:: passes // 8] + column[1 :: passes // 8]
+            sample = column[:: iterations // 8] + column[1 :: iterations // 8]
             if not all(map(graph.constants.__contains__, sample)):
-                leaps |= _leaps(np.diff(column))
-    cuts = [0, *(2 + np.flatnonzero(leaps)).tolist(), passes]
+                jumps |= _jumps(np.diff(column))
+    cuts = [0, *(2 + np.flatnonzero(jumps)).tolist(), iterations]
     spans = [(i, min(i + longest, b)) for a, b in pairwise(cuts) for i in range(a, b, longest)]
-    spans = [(a, b) for a, b in spans if b - a >= LONG]
+    spans = [(a, b) for a, b in spans if b - a >= LONG_LOOP]
     covered = sum(b - a for a, b in spans)
-    if 4 * covered < 3 * passes or not has_far_more(covered // len(spans), len(spans)):
+    if 4 * covered < 3 * iterations or not prefers_inner_loop(covered // len(spans), len(spans)):
         return []
     return [slice(a * period, b * period) for a, b in spans]
 
 
-def _leaps(steps: NDArray[np.int64]) -> NDArray[np.bool_]:
-    """For each step but the first, whether it is unlike the steps on both sides of it."""
+def _jumps(steps: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """For each step but the first, whether it differs sharply from both of its neighbours."""
     a, b = steps[:-1], steps[1:]
     unlike = (np.sign(a) != np.sign(b)) | (abs(a) > 16 * abs(b)) | (abs(b) > 16 * abs(a))
     return unlike & np.append(unlike[1:], True)

@@ -24,8 +24,8 @@ _Term = tuple[int, Factor, Factor, int]
 def find_outer_products(graph: Dataflow, move_gates: bool = False) -> Dataflow:
     """Replace groups of `graph.sums` by OuterProducts.
 
-    With `move_gates`, `select(c, a * b, 0)` may be read as `select(c, a, 0) * b`. That differs
-    only by giving nan, which the caller must notice.
+    With `move_gates`, `select(c, a * b, 0)` may be read as `select(c, a, 0) * b`. Where the two
+    differ, the second is nan, which the caller must check for.
     """
     graph = graph.copy()
     nodes, varying, uses = graph.nodes, graph.varying, graph.use_counts()
@@ -36,7 +36,8 @@ def find_outer_products(graph: Dataflow, move_gates: bool = False) -> Dataflow:
         for term in terms_of(graph, root, uses, set()) if is_sum else (root,):
             node = nodes[term]
             gate = gated(graph, term) if move_gates and node[0] == "select" else None
-            if gate is not None and uses[gate[1]] == 1:  # else the rows of an embedding share it
+            # A product that has other uses stays whole: the rows of an embedding share one.
+            if gate is not None and uses[gate[1]] == 1:
                 node = nodes[gate[1]]
             if node[0] == "mul" and varying[node[1]] and varying[node[2]]:
                 products.append((position, (gate[0], node[1]) if gate else node[1], node[2], term))
@@ -63,7 +64,7 @@ def find_outer_products(graph: Dataflow, move_gates: bool = False) -> Dataflow:
             else:
                 products += [(position, b, a, term) for row in rows for position, a, b, term in row]
 
-    # A total that gave up no term keeps the additions that it had.
+    # A total with no term in an outer product keeps its original additions.
     left_over = others + [(position, term) for position, _, _, term in products]
     split = {position for position, term in others if not varying[term]}
     for outer in graph.outer_products:
@@ -75,7 +76,7 @@ def find_outer_products(graph: Dataflow, move_gates: bool = False) -> Dataflow:
 
 
 def _group(terms: list[_Term]) -> dict[tuple[Factor, ...], list[list[_Term]]]:
-    """Rows (one left factor, consecutive totals), by the right factors that they have."""
+    """Cut the terms into rows (one left factor, consecutive totals), keyed by right factors."""
     rows: dict[Factor, list[list[_Term]]] = defaultdict(list)
     for term in sorted(terms, key=lambda term: term[0]):
         runs = rows[term[1]]

@@ -1,6 +1,6 @@
-"""The pass that finds work within one pass of a block that need not wait its turn.
+"""The pass that finds independent work within one iteration, for the processor to overlap.
 
-A long sum is dealt out among a few partial sums, and calls of one function are made together:
+A long sum is split into a few partial sums, and calls of one function become one vector call:
 
     #0 = exp x     #3 = add s #0          #0 #1 #2 = exp (x y z)
     #1 = exp y     #4 = add #3 #1    ->   #3 = add s #0     #4 = add -0 #1     ...
@@ -19,7 +19,7 @@ _LONG_SUM = 16
 
 
 def long_sums(graph: Dataflow, block: Block, stored: set[int]) -> list[list[int]]:
-    """The positions of each long chain of additions whose partial sums nothing else sees."""
+    """The positions of each long chain of additions whose partial sums nothing else reads."""
     uses = Counter(operand.position for each in block.operands for operand in each)
     chains: dict[int, list[int]] = {}  # by their last position so far
     for position, node in enumerate(block.nodes[: block.period]):
@@ -32,8 +32,8 @@ def long_sums(graph: Dataflow, block: Block, stored: set[int]) -> list[list[int]
 
 
 def batches(graph: Dataflow, block: Block, functions: Container[str], size: int) -> list[list[int]]:
-    """The positions in an order that can run, with up to `size` calls of a function in a batch."""
-    depths: list[int] = []  # the number of calls that must be made first, one after another
+    """The body in a valid order, with up to `size` independent calls of a function per batch."""
+    depths: list[int] = []  # the longest chain of calls that leads to each position
     arithmetic: dict[int, list[list[int]]] = defaultdict(list)
     calls: dict[int, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
     for position, operands in enumerate(block.operands):

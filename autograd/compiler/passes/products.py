@@ -33,7 +33,8 @@ def find_products(graph: Dataflow, move_gates_after: int | None = None) -> Dataf
     Args:
         graph: The graph.
         move_gates_after: In nodes after this one, `select(c, w * x, 0)` may be read as
-            `w * select(c, x, 0)`. That differs only by giving nan, which the caller must notice.
+            `w * select(c, x, 0)`. Where the two differ, the second is nan, which the caller must
+            check for.
     """
     graph = graph.copy()
     nodes, varying, uses = graph.nodes, graph.varying, graph.use_counts()
@@ -64,7 +65,7 @@ def find_products(graph: Dataflow, move_gates_after: int | None = None) -> Dataf
     graph.products = graph.products.copy()
     for shared, sums in groups.items():
         if len(sums) * len(shared) < (16 if len(sums) > 1 else 64):
-            continue  # quicker as it stands
+            continue  # a product this small is quicker as scalar code
         sums.reverse()
         inputs = [factor_node(graph, factor, zero, before[sums[0].root]) for factor in shared]
         outputs = [_rewrite(graph, found, before[found.root]) for found in sums]
@@ -74,6 +75,7 @@ def find_products(graph: Dataflow, move_gates_after: int | None = None) -> Dataf
 
 
 def _gated_pair(graph: Dataflow, term: int, after: int) -> tuple[int, Factor] | None:
+    """Read a term under a `select` as a uniform weight times a varying factor, if it is one."""
     gate = gated(graph, term)
     if gate is None or not graph.varying[gate[0]]:
         return None

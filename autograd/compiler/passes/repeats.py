@@ -1,4 +1,4 @@
-"""Finding loops by name alone: the instructions are spelled as text, and searched for repeats."""
+"""Finding candidate loops: each instruction becomes a letter, and the text is searched."""
 
 from __future__ import annotations
 
@@ -7,14 +7,14 @@ from itertools import compress, count
 from operator import ne
 from typing import Any
 
-from autograd.compiler.passes.blocks import LONG
+from autograd.compiler.passes.blocks import LONG_LOOP
 from autograd.compiler.passes.dataflow import Dataflow
 
-_MIN_SAVING = 24
-_PROBE = 4
+_MIN_SAVING = 24  # a loop must save this many instructions
+_PROBE = 4  # the search looks for the next occurrence of this many letters
 
 
-def spelling(graph: Dataflow, order: Sequence[int]) -> str:
+def as_text(graph: Dataflow, order: Sequence[int]) -> str:
     """One letter for each kind of instruction, so that string search can find the repeats."""
     nodes, varying = graph.nodes, graph.varying
     kinds: list[Any] = [nodes[i][0] for i in order]
@@ -33,22 +33,24 @@ def next_repeat(text: str, start: int, longest: int) -> tuple[int, int, int] | N
     return None
 
 
-def has_far_more(inner_passes: int, outer_passes: int) -> bool:
-    """Whether an inner loop suits SIMD lanes so much better as to be worth a copy for each time."""
-    return inner_passes >= max(LONG, 4 * outer_passes)
+def prefers_inner_loop(inner_iterations: int, outer_iterations: int) -> bool:
+    """Whether to unroll an outer loop, because its inner loop is far better to vectorise."""
+    return inner_iterations >= max(LONG_LOOP, 4 * outer_iterations)
 
 
-def has_better_loops(body: str, passes: int) -> bool:
-    """Whether most of a loop's body is loops of far more passes than its own."""
+def is_mostly_inner_loops(body: str, iterations: int) -> bool:
+    """Whether most of a loop's body consists of loops with far more iterations than it has."""
     end = covered = 0
-    while has_far_more(len(body), passes) and (found := next_repeat(body, end, len(body) // LONG)):
+    while prefers_inner_loop(len(body), iterations) and (
+        found := next_repeat(body, end, len(body) // LONG_LOOP)
+    ):
         start, period, end = found
-        covered += end - start if has_far_more((end - start) // period, passes) else 0
+        covered += end - start if prefers_inner_loop((end - start) // period, iterations) else 0
     return 2 * covered > len(body)
 
 
 def _best_repeat(text: str, start: int, longest: int) -> tuple[int, int]:
-    """The period of the best loop that starts here, or 0, and where the repeating stops."""
+    """The period of the best loop that starts here (0 if there is none), and where it ends."""
     best, best_saving = (0, 0), _MIN_SAVING
     probe, after = text[start : start + _PROBE], start + 1
     for _ in range(24):

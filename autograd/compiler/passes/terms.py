@@ -9,7 +9,7 @@ Factor = int | tuple[int, int]
 
 
 def terms_of(graph: Dataflow, root: int, uses: list[int], opened: set[int]) -> list[int]:
-    """The terms of the sum `root`, in order. The additions that only it needs go in `opened`."""
+    """The terms of the sum `root`, in order. The additions inside it are added to `opened`."""
     nodes = graph.nodes
     terms: list[int] = []
     pending = [nodes[root][1], nodes[root][2]]

@@ -1,15 +1,19 @@
-"""The pass that finds which loops can run several of their passes at once, in SIMD lanes.
+"""The pass that finds which loops can run several of their iterations at once, in SIMD lanes.
 
 A single call has no rows to put in lanes, but a loop over data or variables serves as well:
 
-    1000 times:                               125 times, 8 passes at once:
+    1000 times:                               125 times, 8 iterations at once:
         #0 = mul x[i] x[i]             ->         #0 = mul x[8i : 8i + 8] x[8i : 8i + 8]
         #1 = add (last #1) #0                     #1 = add (last #1) #0, and then sum the lanes
 
-A pass may use what the one before it computed in three ways: as a running total; as a neighbour
-that is not itself built on that; or as a choice that seldom changes, such as the largest so far.
-The lanes assume that such a choice stays as it is, and passes that prove them wrong run again
-singly. An ODE's state is none of these, so its loop stays as it is.
+An iteration may depend on the one before it in three ways:
+
+- A reduction is a running total. Each lane keeps its own, and they are added up at the end.
+- A neighbour's result that does not itself depend on the iteration before is shifted by one lane.
+- A choice that seldom changes, such as the largest so far, is speculated to stay as it is. If it
+  does change, those iterations run again as scalar code.
+
+An ODE's state is none of these, so its loop stays scalar.
 """
 
 from __future__ import annotations
@@ -23,27 +27,28 @@ from autograd.compiler.passes.dataflow import Dataflow
 from autograd.core.tape import CONDITIONS
 
 _CHOICES = frozenset({"select", "and", "or"})
-# What may lie between a choice and the next. A gradient is multiplied by 1 at each `maximum`.
-_MAY_KEEP = _CHOICES | CONDITIONS | {"mul"}
+# The instructions that a speculated cycle may contain. "mul" is among them because a gradient is
+# multiplied by 1 at each `maximum`.
+_MAY_SPECULATE_THROUGH = _CHOICES | CONDITIONS | {"mul"}
 
 
-class Lanes(NamedTuple):
-    """How to run a loop's passes in lanes.
+class Vectorisation(NamedTuple):
+    """How to run a loop's iterations in lanes.
 
     Attributes:
         order: The positions in the body, each after those that it needs.
-        totals: For each position that ends a running total, the positions that add to it.
-        steady: The positions that are assumed to give what they gave in the pass before.
+        reductions: For each position that ends a running total, the positions that add to it.
+        speculated: The positions that are assumed to give what they gave in the iteration before.
     """
 
     order: list[int]
-    totals: dict[int, list[int]]
-    steady: set[int]
+    reductions: dict[int, list[int]]
+    speculated: set[int]
 
 
-def in_lanes(graph: Dataflow, block: Block, stored: set[int]) -> Lanes | None:
+def vectorise(graph: Dataflow, block: Block, stored: set[int]) -> Vectorisation | None:
     """How to vectorise a uniform loop, or None if it cannot be done."""
-    if block.repeats == 1 or graph.varying[block.nodes[0]] or block.feeds_itself:
+    if block.repeats == 1 or graph.varying[block.nodes[0]] or block.has_memory_dependence:
         return None
     names = [graph.nodes[node][0] for node in block.nodes[: block.period]]
     operands = [(user, operand) for user, each in enumerate(block.operands) for operand in each]
@@ -52,7 +57,7 @@ def in_lanes(graph: Dataflow, block: Block, stored: set[int]) -> Lanes | None:
     only_user = {o.position: (user, o) for user, o in links if uses[o.position] == 1}
 
     def running_total(end: int) -> list[int]:
-        """The additions, if the last pass's value is only added to and no partial sum is seen."""
+        """The additions of the reduction that ends here, or [] if this is no reduction."""
         position, additions = end, []
         while position in only_user:
             partial_sums = block.nodes[position :: block.period]
@@ -69,20 +74,23 @@ def in_lanes(graph: Dataflow, block: Block, stored: set[int]) -> Lanes | None:
         return []
 
     carried = {operand.position for _, operand in links if operand.kind == "carried"}
-    totals = {end: additions for end in sorted(carried) if (additions := running_total(end))}
-    steady: set[int] = set()
+    reductions = {end: additions for end in sorted(carried) if (additions := running_total(end))}
+    speculated: set[int] = set()
     while True:
         needs: dict[int, list[int]] = {position: [] for position in range(block.period)}
         for user, o in links:
-            if o.kind == "body" or not (o.position in totals or o.position in steady):
+            if o.kind == "body" or not (o.position in reductions or o.position in speculated):
                 needs[user].append(o.position)
         if all(needed < user for user in needs for needed in needs[user]):
-            return Lanes(list(needs), totals, steady)  # Python's order keeps few values alive
+            # The original order is valid, and it keeps few numbers in registers at once.
+            return Vectorisation(list(needs), reductions, speculated)
         try:
-            return Lanes(list(TopologicalSorter(needs).static_order()), totals, steady)
+            return Vectorisation(
+                list(TopologicalSorter(needs).static_order()), reductions, speculated
+            )
         except CycleError as error:
             cycle = error.args[1]
-        choices = {i for i in cycle if i in carried and names[i] in _CHOICES} - steady
-        if not choices or any(names[i] not in _MAY_KEEP for i in cycle):
+        choices = {i for i in cycle if i in carried and names[i] in _CHOICES} - speculated
+        if not choices or any(names[i] not in _MAY_SPECULATE_THROUGH for i in cycle):
             return None
-        steady |= choices
+        speculated |= choices

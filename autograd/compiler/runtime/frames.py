@@ -29,7 +29,7 @@ NEXT_ROW_NUMBERS = ROW_NUMBERS + MAX_CHUNK  # those of the chunk to come
 COUNTING = NEXT_ROW_NUMBERS + MAX_CHUNK  # 0, 1, 2, ...: the row numbers of the scratch table
 FRAME_WORDS = COUNTING + MAX_CHUNK
 
-# In place of a table's number: the worker's own table, for rows that were computed in lanes.
+# This table number means the worker's own table, which holds rows that were computed in lanes.
 SCRATCH_TABLE = -1
 
 
@@ -40,7 +40,7 @@ def aligned_zeros(count: int, dtype: Any = np.float64) -> Any:
 
 
 def address_of(array: np.ndarray[Any, Any]) -> int:
-    """Where an array's data starts: its first field. `array.ctypes` takes six times as long."""
+    """The address of an array's data, read from its C struct: `array.ctypes` is 6 times slower."""
     return _word_at(id(array) + _OBJECT_HEAD).value
 
 

@@ -128,15 +128,15 @@ class Reg:
     # Pointers
 
     def load(self, type_: str = DOUBLE, mask: Reg | None = None) -> Reg:
-        """Read memory. Lanes that `mask` leaves out are not touched, and give 0."""
+        """Read memory. Vectorisation that `mask` leaves out are not touched, and give 0."""
         if mask is None:
             return self.fn.emit(type_, f"load {type_}, {self}, align 8")
         alignment, zeros = self.fn.reg(8, "i32"), self.fn.reg(0.0, type_)
         name = f"llvm.masked.load.{_mangled(type_)}.p0"
         return self.fn.call(name, type_, self, alignment, mask, zeros)
 
-    def load_afresh(self, type_: str) -> Reg:
-        """Read memory, where LLVM might have kept a copy from an earlier read on the stack."""
+    def load_volatile(self, type_: str) -> Reg:
+        """Read memory each time, so that LLVM does not keep an earlier read on the stack."""
         return self.fn.emit(type_, f"load volatile {type_}, {self}, align 8")
 
     def store(self, value: Reg, mask: Reg | None = None) -> None:
@@ -148,11 +148,11 @@ class Reg:
             self.fn.call(name, "void", value, self, self.fn.reg(8, "i32"), mask)
 
     def atomic_load(self) -> Reg:
-        """Read a word, and with it all that its writer had written before."""
+        """Read a word with acquire order, so that its writer's earlier writes are visible too."""
         return self.fn.emit(INT, f"load atomic i64, {self} acquire, align 8")
 
     def atomic_store(self, word: Reg) -> None:
-        """Write a word, after all earlier writes."""
+        """Write a word with release order, after all earlier writes."""
         self.fn.lines.append(f"store atomic {word}, {self} release, align 8")
 
     def atomic_add(self, amount: int) -> Reg:
@@ -185,16 +185,16 @@ def _mangled(type_: str) -> str:
 
 
 class Loop:
-    """A loop's counter, and the values that each pass hands to the next.
+    """A loop's counter, and the values that each iteration hands to the next.
 
-    Assign to `values` or `step` in the body. After the loop, `values` are those of the last pass.
+    Assign to `values` or `step` in the body. After the loop, `values` hold the final ones.
     """
 
     def __init__(self, label: str, index: Reg, step: Any, values: list[Reg]) -> None:
         self._label, self.index, self.step, self.values = label, index, step, values
 
     def leave_unless(self, condition: Reg) -> None:
-        """Leave early, with `index` and `values` as they were when this pass began."""
+        """Leave early, with `index` and `values` as they were when this iteration began."""
         self.index.fn.leave_unless(self._label, condition)
 
 
@@ -283,7 +283,7 @@ class Function:
         self._start(f"{label}.end")
 
     def rarely(self, condition: Reg, compute: Callable[[], Reg], otherwise: Reg) -> Reg:
-        """What `compute` gives if the condition holds, which LLVM is told that it seldom does."""
+        """Branch to `compute` if the condition holds, and tell LLVM that this is unlikely."""
         label, entry = f"rare{len(self.lines)}", self._block
         weights = '!prof !{!"branch_weights", i32 1, i32 1000}'
         self.lines.append(f"br {condition}, label %{label}, label %{label}.end, {weights}")

@@ -14,7 +14,7 @@ from autograd.compiler.runtime.ir import Function, module
 from autograd.core.lazy import fork_locks
 
 Key = TypeVar("Key", bound=Hashable)
-_MOST_LINES_TO_OPTIMISE = 2000  # in a group; a lone kernel is always worth it
+_MAX_LINES_TO_OPTIMISE = 2000  # for a group of routines; a lone kernel is always optimised
 
 
 @cache
@@ -52,7 +52,7 @@ class Code:
         self, target: Target, functions: Sequence[Function], optimise: bool = True
     ) -> None:
         llvm = _llvm()
-        # A context of its own, since a shared one never gives back its constants and types.
+        # Each Code has its own context, because a shared one never frees its constants and types.
         context = _new_context()
         parsed = llvm.parse_assembly(module(functions), context)
         machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
@@ -111,13 +111,13 @@ class Target:
         Those that are new are compiled in one go, which is several times quicker than one by one.
         """
         new = {key: build(key, f"r{i}") for i, key in enumerate(keys) if key not in self._groups}
-        by_effort: dict[bool, list[Key]] = {}
+        by_optimise: dict[bool, list[Key]] = {}
         for key, group in new.items():
-            is_short = sum(len(function.lines) for function in group) < _MOST_LINES_TO_OPTIMISE
-            by_effort.setdefault(is_short or len(group) == 1, []).append(key)
-        for optimise, batch in by_effort.items():
+            is_short = sum(len(function.lines) for function in group) < _MAX_LINES_TO_OPTIMISE
+            by_optimise.setdefault(is_short or len(group) == 1, []).append(key)
+        for optimise, batch in by_optimise.items():
             code = Code(self, [function for key in batch for function in new[key]], optimise)
-            for key in batch:  # of two threads that race, both use the first's
+            for key in batch:  # if two threads compiled the same key, both use the first result
                 self._groups.setdefault(key, (code, [code.addresses[f.name] for f in new[key]]))
         return [address for key in keys for address in self._groups[key][1]]
 

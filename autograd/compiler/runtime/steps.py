@@ -1,4 +1,4 @@
-"""How native code is strung together: as a list of steps, run over one frame.
+"""Native code runs as a list of steps, which share one frame (see `frames.py`).
 
 A step is a function `void (frame, arguments)` and a table of arguments for it. Most steps are
 kernels that every program shares, so only a program's own arithmetic needs compiling.
@@ -26,7 +26,7 @@ from autograd.compiler.runtime.frames import (
 from autograd.compiler.runtime.ir import INT, POINTER, Function, Reg, vector
 from autograd.compiler.runtime.llvm import Target
 
-# In a kernel's signature: a list of ints, which arrives as a pointer to them.
+# A kernel's parameter with this annotation is given a list of ints, and gets a pointer to them.
 Ints = Reg
 
 
@@ -83,7 +83,7 @@ class Steps:
 
     @staticmethod
     def pack(steps: Sequence[Step]) -> list[int]:
-        """Steps as a kernel's argument."""
+        """A list of steps as a table of ints, which a kernel can pass to `StepFunction.run`."""
         return [2 * len(steps) + 1, *(word for step in steps for word in step)]
 
     def bind(
@@ -100,6 +100,8 @@ class Steps:
 
 
 class _Bound(bytes):
+    """The `self` of a built-in function: its arguments, and the objects that they point into."""
+
     kept: object
 
 
@@ -122,13 +124,14 @@ def _definition(target: Target) -> Any:
 
 
 def _call() -> Function:
+    """The C function behind every built-in function that `Steps.bind` makes."""
     fn = Function("call", [POINTER, POINTER], POINTER)
     words, thread = fn.parameters[0] + bytes.__basicsize__ // 8, fn.entry_slot(fn.reg(0, INT))
-    frame, lets_go = words.pointer(1), words[2].differs(0)
-    with fn.when(lets_go):
+    frame, releases_gil = words.pointer(1), words[2].differs(0)
+    with fn.when(releases_gil):
         thread[0] = fn.call(python_api("PyEval_SaveThread"), INT)
     _run(fn, words.pointer(0), frame)
-    with fn.when(lets_go):
+    with fn.when(releases_gil):
         fn.call(python_api("PyEval_RestoreThread"), "void", thread[0])
     succeeded = frame.pointer(CALL)[FAILED].equals(0).cast("zext", INT)
     fn.ret(fn.call(python_api("PyBool_FromLong"), POINTER, succeeded))

@@ -4,8 +4,8 @@ A batch is cut into parts, and whichever worker is free claims the next. The cal
 worker too, so it never waits for a helper that is asleep or has no core. Where the cuts fall does
 not depend on the number of workers, and so neither does any result.
 
-Helpers are Python threads that sit in native code. They watch for parts during a call and for a
-moment after it, then sleep, and end once they have not been needed for a while.
+Helpers are Python threads that run native code. They poll for parts during a call and for a moment
+after it. Then they sleep, and they end if no call has needed them for two seconds.
 """
 
 from __future__ import annotations
@@ -35,11 +35,12 @@ from autograd.compiler.runtime.ir import INT, Reg
 from autograd.compiler.runtime.llvm import current_target
 from autograd.compiler.runtime.steps import Ints, StepFunction, Steps
 
-# The mailbox. Words that different workers write are a cache line apart.
+# The words of the mailbox, through which the caller offers parts to the helpers. Words that
+# different workers write are a cache line apart.
 _UNCLAIMED, _COUNT, _STEPS, _FRAMES, _UNFINISHED, _BORROWED = 0, 1, 2, 3, 8, 16
 
-_MOST_WORKERS = 8
-_LOOKS_BETWEEN_YIELDS = 4000
+_MAX_WORKERS = 8
+_POLLS_BETWEEN_YIELDS = 4000
 _YIELDS_BEFORE_SLEEP = 200
 _SECONDS_BEFORE_ENDING = 2.0
 _PROBE_SECONDS = 0.0005
@@ -50,7 +51,7 @@ def _worker_count() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     with suppress(KeyError, ValueError):  # joblib and job schedulers share out cores this way
         cores = min(cores or 1, int(os.environ["OMP_NUM_THREADS"]))
-    return max(1, min(cores or 1, _MOST_WORKERS))
+    return max(1, min(cores or 1, _MAX_WORKERS))
 
 
 WORKERS = _worker_count()
@@ -67,14 +68,14 @@ def _claim_parts(fn: StepFunction, mailbox: Reg, worker: Any) -> None:
         (mailbox + _UNFINISHED).atomic_add(-1)
 
 
-def _look(fn: StepFunction, word: Reg, is_news: Any) -> Reg:
-    """Watch a word for a microsecond or two, then offer the core to others if nothing happened."""
-    with fn.loop(0, _LOOKS_BETWEEN_YIELDS) as look:
-        look.step = is_news(word.atomic_load()).select(_LOOKS_BETWEEN_YIELDS, 1, INT)
-    news = is_news(word.atomic_load())
-    with fn.when(~news):
+def _poll(fn: StepFunction, word: Reg, is_ready: Any) -> Reg:
+    """Poll a word for a microsecond or two. If it is still not ready, yield the core."""
+    with fn.loop(0, _POLLS_BETWEEN_YIELDS) as poll:
+        poll.step = is_ready(word.atomic_load()).select(_POLLS_BETWEEN_YIELDS, 1, INT)
+    ready = is_ready(word.atomic_load())
+    with fn.when(~ready):
         fn.call(_YIELD, "i32")
-    return news
+    return ready
 
 
 def in_parts(fn: StepFunction, steps: Ints) -> None:
@@ -90,16 +91,17 @@ def in_parts(fn: StepFunction, steps: Ints) -> None:
     (mailbox + _UNCLAIMED).atomic_store(parts)
     _claim_parts(fn, mailbox, 0)
     with fn.while_true() as leave_unless:
-        leave_unless(~_look(fn, mailbox + _UNFINISHED, lambda unfinished: unfinished.equals(0)))
+        leave_unless(~_poll(fn, mailbox + _UNFINISHED, lambda unfinished: unfinished.equals(0)))
 
 
 def _serve(fn: StepFunction, mailbox_address: Reg, worker: Reg) -> None:
+    """A helper's loop: run the parts that are offered, and return once it has long been idle."""
     mailbox = mailbox_address.cast("inttoptr", "ptr")
     with fn.loop(0, _YIELDS_BEFORE_SLEEP) as idle:
-        news = _look(fn, mailbox + _UNCLAIMED, lambda unclaimed: unclaimed > 0)
-        with fn.when(news):
+        ready = _poll(fn, mailbox + _UNCLAIMED, lambda unclaimed: unclaimed > 0)
+        with fn.when(ready):
             _claim_parts(fn, mailbox, worker)
-        needed = news | (mailbox + _BORROWED).atomic_load().differs(0)
+        needed = ready | (mailbox + _BORROWED).atomic_load().differs(0)
         idle.step = needed.select(0 - idle.index, 1)
 
 
@@ -125,7 +127,7 @@ class _Helper(threading.Thread):
 
 
 class Helpers:
-    """The process's helpers. One call at a time has them, and any other works alone."""
+    """The process's pool of helpers. While one call uses them, any other runs without them."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -165,12 +167,13 @@ class Helpers:
 class Pacer:
     """Runs the same short job again and again, with helpers only while that proves quicker.
 
-    Cores that share no cache can lose more time passing weights to and fro than they save.
+    Cores that share no cache can lose more time passing weights to and fro than they save. So a
+    short probe of the slower way alternates with a period, 30 times as long, of the quicker one.
     """
 
     def __init__(self) -> None:
         self._helped, self._is_probe = True, False
-        self._paces = {True: 0.0, False: 0.0}  # the least time per unit of work, in the last spell
+        self._paces = {True: 0.0, False: 0.0}  # the best recent time per unit of work, by `_helped`
         self._best, self._time_left = math.inf, _PROBE_SECONDS
 
     def run(self, function: Callable[[], bool], workspace: Workspace, work: int) -> None:
