@@ -21,7 +21,7 @@ source.add_argument("--csv", metavar="FILE", help="rows of x,y,class; a header i
 parser.add_argument(
     "--columns", nargs=3, metavar=("X", "Y", "CLASS"), help="by name, or by number from 1"
 )
-parser.add_argument("--encoding", default="utf-8", help="such as cp1252 or utf-16; default: utf-8")
+parser.add_argument("--encoding", help="such as cp1250; not needed for UTF-8, UTF-16 or cp1252")
 parser.add_argument(
     "--header", action=argparse.BooleanOptionalAction, help="for a first row that could be either"
 )
@@ -46,7 +46,9 @@ try:
 except (OSError, ValueError) as error:
     parser.error(str(error))
 
-if args.csv:  # a lost row, or a misspelt class, would otherwise pass unseen
+if args.csv:  # a wrong encoding, a lost row or a misspelt class would otherwise pass unseen
+    if points.encoding != "utf-8" and not args.encoding:
+        print(f"read as {points.encoding}: if letters look wrong, give --encoding", file=sys.stderr)
     for line, cells in points.left_out.items():
         print(f"left out line {line}: {[cell for cell in cells if cell]}", file=sys.stderr)
     for label, name in enumerate(points.classes):

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+from bs4 import UnicodeDammit
 
 MOST_CLASSES = 7  # the page has this many colours
 _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\ufeff"))  # they would split a class
@@ -28,6 +29,7 @@ class Points:
     classes: list[str]
     axes: tuple[str, str] = ("x", "y")
     left_out: Rows = field(default_factory=dict)  # the rows of a file that are not points
+    encoding: str = "utf-8"
 
     def standardised(self) -> np.ndarray:
         """The points, with each coordinate at mean 0 and (unless it is constant) deviation 1."""
@@ -59,7 +61,7 @@ def read_csv(
     header: bool | None = None,
     decimal: str | None = None,
     columns: Sequence[str] | None = None,
-    encoding: str = "utf-8",
+    encoding: str | None = None,
 ) -> Points:
     """The points in a CSV file.
 
@@ -72,10 +74,10 @@ def read_csv(
         header: Whether a first row that could be a point is the header.
         decimal: The decimal mark, "." or ",", for numbers that could be read either way.
         columns: The names or numbers of the columns of x, y and the class, if there are more.
-        encoding: The name of the file's encoding.
+        encoding: The file's encoding, if it is not UTF-8, UTF-16 or Windows-1252.
     """
     try:
-        text = _text(path, encoding)
+        text, encoding = _decode(Path(path).read_bytes(), encoding)
         separator = max("\t;,", key=lambda each: _count_data_lines(text, each))
         rows = _rows(text, separator)
         data = {line: row for line, row in rows.items() if _is_data(row)}
@@ -89,7 +91,7 @@ def read_csv(
         chosen = _named_columns(names, columns, data) if columns else _three_columns(names, data)
         table = _point_rows({line: row for line, row in rows.items() if line > top}, chosen)
         xy = _coordinates(table, decimal or _decimal_mark(table, separator))
-    except ValueError as error:
+    except (ValueError, LookupError) as error:  # an unknown encoding is a LookupError
         raise ValueError(f"{path}, {error}") from None
     classes = sorted({name for _, _, name in table.values()})
     if not 2 <= len(classes) <= MOST_CLASSES:
@@ -97,23 +99,22 @@ def read_csv(
     labels = [classes.index(name) for _, _, name in table.values()]
     axes = tuple(names[i].removeprefix("# ") for i in chosen[:2]) if names else Points.axes
     left_out = {line: row for line, row in rows.items() if line not in table}
-    return Points(Path(path).name, xy, labels, classes, axes, left_out)
+    return Points(Path(path).name, xy, labels, classes, axes, left_out, encoding)
 
 
 # From a file to rows of cells
 
 
-def _text(path: str, encoding: str) -> str:
-    try:
-        text = Path(path).read_text(encoding)
-    except (UnicodeError, LookupError):
-        raise ValueError(
-            f"cannot be read as {encoding} text: save it as CSV in UTF-8, or give its --encoding, "
-            "such as cp1252 (Western Europe), cp1250 (Central Europe) or utf-16"
-        ) from None
+def _decode(data: bytes, encoding: str | None) -> tuple[str, str]:
+    """The text, and the encoding that it was read in."""
+    if encoding:
+        text = data.decode(encoding)
+    else:  # a byte-order mark decides, or else the first of these that fits
+        found = UnicodeDammit(data or b" ", user_encodings=["utf-8", "cp1252"])
+        text, encoding = found.unicode_markup, found.original_encoding
     if "\0" in text:
         raise ValueError("not a text file: save it as CSV, or give its --encoding")
-    return unicodedata.normalize("NFC", text).translate(_INVISIBLE)
+    return unicodedata.normalize("NFC", text).translate(_INVISIBLE), encoding
 
 
 def _count_data_lines(text: str, separator: str) -> int:
@@ -122,7 +123,7 @@ def _count_data_lines(text: str, separator: str) -> int:
 
 def _rows(text: str, separator: str) -> Rows:
     """The rows that have any text, all padded to one length."""
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(io.StringIO(text, None), delimiter=separator, skipinitialspace=True)
     rows, line = {}, 1
     try:
         for cells in reader:

@@ -93,8 +93,11 @@ def test_further_columns_are_listed_to_choose_from(run, refusal, columns):
     assert points.variables["points"].axes == ("length", "mass")
 
 
-def test_another_encoding_is_asked_for_and_not_guessed(run, refusal):
+def test_another_encoding_can_be_given(run, refusal):
     Path("points.csv").write_text("x;y;c\n1;2;Město\n3;4;Ves", "cp1250")
-    assert "--encoding" in refusal(LESSON, "--csv", "points.csv")
+    assert "can't decode" in refusal(LESSON, "--csv", "points.csv", "--encoding", "utf-8")
+    assert "unknown encoding" in refusal(LESSON, "--csv", "points.csv", "--encoding", "czech")
+    notes = run(LESSON, "--csv", "points.csv", "--steps", 1).notes
+    assert "read as cp1252: if letters look wrong, give --encoding" in notes
     lesson = run(LESSON, "--csv", "points.csv", "--steps", 1, "--encoding", "cp1250")
     assert lesson.variables["points"].classes == ["Město", "Ves"]

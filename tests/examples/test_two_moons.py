@@ -158,7 +158,7 @@ def test_a_spreadsheet_s_csv_reads_the_same(run, separator):
 )
 def test_every_encoding_and_number_format_reads_the_same(examples, text, encoding):
     Path("points.csv").write_text(text, encoding, newline="\r\n")
-    points = import_module("points").read_csv("points.csv", encoding=encoding)
+    points = import_module("points").read_csv("points.csv")
     assert points.axes == ("°C", "g")
     assert points.xy.tolist() == [[1.4, 3750], [-0.2, 1234.5], [3, 4]]
     assert (points.classes, points.labels) == (["Adélie", "big cat"], [0, 1, 1])
