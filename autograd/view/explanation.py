@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Real
 from pathlib import Path
-from typing import Any, Literal, overload
+from typing import Any, Literal, get_args, overload
 
 from autograd.checks.mirror import mirrored, original_of
 from autograd.core.edges import collector_paused
@@ -17,21 +17,14 @@ from autograd.core.operation import data_of
 from autograd.engine import Value
 from autograd.maths.arguments import whole_number
 from autograd.view.canvas.drawing import Drawing, save
-from autograd.view.graphs.mistakes import mistake_remarks
+from autograd.view.canvas.scene import Detail
 from autograd.view.graphs.scope import narrow, sources_in
-from autograd.view.graphs.snapshot import Node, abridge_names, snapshot, tell_apart
 from autograd.view.handouts import files, latex
 from autograd.view.handouts.slides import slide
 from autograd.view.handouts.worksheet import Worksheet
-from autograd.view.networks.graph_network import find_network
-from autograd.view.networks.network import Network
-from autograd.view.networks.unit_nodes import UnitNodes
 from autograd.view.player.page import notebook_cell, page
 from autograd.view.text import DIGITS, checked_digits, count, printable
-from autograd.view.walkthrough.descent import Descent
-from autograd.view.walkthrough.neuron_steps import neuron_script
-from autograd.view.walkthrough.op_steps import op_script
-from autograd.view.walkthrough.passes import Passes
+from autograd.view.walkthrough.composition import Options, compose
 from autograd.view.walkthrough.steps import Step
 from autograd.view.walkthrough.storyboard import Storyboard, TooLargeError
 from autograd.view.walkthrough.terminal import as_text, step_through
@@ -42,8 +35,8 @@ _MOST_SLIDES = 300
 class Walkthrough(Sequence[Step]):
     """The steps of one backpropagation. Index it, print it, `save` it or `step` through it."""
 
-    def __init__(self, board: Storyboard, chosen: Sequence[Node]) -> None:
-        self._board, self._chosen = board, chosen
+    def __init__(self, board: Storyboard) -> None:
+        self._board = board
 
     def __len__(self) -> int:
         return len(self._board.script.drafts)
@@ -74,9 +67,20 @@ class Walkthrough(Sequence[Step]):
         """A slide of the state after one step, with its equation. A negative index counts back."""
         return slide(self._board, self._position(index))
 
-    def worksheet(self, answers: bool = False) -> Worksheet:
-        """The steps as questions with blanks or, with `answers`, as their key."""
-        return Worksheet(self._board, answers)
+    def worksheet(self, answers: bool = False, number: int | None = None) -> Worksheet:
+        """The steps as questions with blanks or, with `answers`, as their key.
+
+        A `number` is printed on it, so that each sheet of a class can be matched with its key.
+        """
+        return Worksheet(self._board, answers, number)
+
+    @collector_paused()
+    def variant(self, seed: int) -> Walkthrough:
+        """The same graph with other numbers, which are short and make no gradient zero or tiny.
+
+        The same seed gives the same numbers. The steps are on new Values, and yours do not change.
+        """
+        return Walkthrough(self._board.variant(whole_number(seed, "seed", 0)))
 
     def to_bytes(self, file_format: str) -> bytes:
         """The content of a file in the format "html", "txt", "pdf", "gif" or "tex"."""
@@ -86,7 +90,7 @@ class Walkthrough(Sequence[Step]):
             case "txt":
                 return f"{self}\n".encode()
             case "tex":
-                return latex.notes(self._board, self._chosen).encode()
+                return latex.notes(self._board, self._board.chosen).encode()
             case "pdf" | "gif":
                 self._board.require_at_most(_MOST_SLIDES, f"a {file_format.upper()}")
                 slides = map(self.frame, range(len(self)))
@@ -127,7 +131,7 @@ def explain(
     value: Any,
     upstream: float | Value = 1.0,
     *,
-    detail: Literal["op", "neuron"] = "op",
+    detail: Detail = "op",
     mode: Literal["reverse", "forward"] = "reverse",
     wrt: object = None,
     depth: int | None = None,
@@ -142,7 +146,8 @@ def explain(
         value: The output: a Value, or a node of your own class in the style of micrograd or
             microgpt. The steps show the right working, and say where the class departs from it.
         upstream: The output's own gradient, as for `backward`; in forward mode, that of `wrt`.
-        detail: "op" for a step on each edge, "neuron" for a step on each neuron and weight.
+        detail: "op" for a step on each edge, "neuron" for a step on each neuron and weight,
+            "layer" for a step on each matrix.
         mode: "reverse" for backpropagation, or "forward" to carry a derivative from `wrt` on.
         wrt: A Value or a list of them. Only their gradients are worked out, and only they move.
         depth: Only nodes at most this many edges from the output are followed.
@@ -163,53 +168,20 @@ def explain(
     if mode == "forward" and len(sources) != 1:
         raise ValueError(f"forward mode follows one Value: give wrt=x, not {len(sources)} of them")
     is_narrowed = detail == "op" and mode == "reverse"
-    nodes = snapshot(narrow(order, sources or None, depth) if is_narrowed else order, [value])
-    tell_apart(nodes)
-    abridge_names(nodes)
-    node_of = {id(node.value): node for node in nodes}
-    chosen = [node_of[id(source)] for source in sources if id(source) in node_of]
-
-    if detail == "neuron":
-        units = UnitNodes(_network_in(order, whole_number(sample, "sample", 0)), nodes)
-        passes = Passes(units.nodes, seed)
-        script = neuron_script(passes, units, set(chosen) or None)
-        if remarks := mistake_remarks(order, digits):  # a neuron's step is on no one op
-            first = replace(script.drafts[0](), note=" ".join(remarks))
-            script = replace(script, drafts=[lambda: first, *script.drafts[1:]])
-    else:
-        passes = Passes(nodes, seed, chosen[0] if mode == "forward" else None)
-        script = op_script(passes)
-    if mode == "reverse" and not any(node.faults for node in nodes):
-        passes.agree_with_engine(order)
-    weights = [node for node in chosen or script.weights if node.op is None]
-    descent = Descent(passes, weights, None if lr is None else data_of(lr))
-    if lr is not None:
-        if not weights:
-            raise ValueError("lr has nothing to update: wrt or depth leaves out every weight")
-        script = replace(script, drafts=[*script.drafts, *descent.drafts(script)])
-    name = passes.output.short
-    default = f"Forward mode up to {name}" if passes.source else f"Backpropagation from {name}"
-    board = Storyboard(script, passes, descent, detail, printable(title) or default, digits)
-    return Walkthrough(board, chosen)
+    shown = narrow(order, sources or None, depth) if is_narrowed else order
+    rate, sample = None if lr is None else data_of(lr), whole_number(sample, "sample", 0)
+    options = Options(detail, mode == "forward", seed, rate, digits, sample, printable(title))
+    return Walkthrough(compose(order, shown, sources, options))
 
 
 def _check_options(detail: str, mode: str, depth: int | None, lr: float | None) -> None:
-    if detail not in ("op", "neuron"):
-        raise ValueError(f'detail must be "op" or "neuron", got {detail!r}')
+    if detail not in get_args(Detail):
+        raise ValueError(f'detail must be "op", "neuron" or "layer", got {detail!r}')
     if mode not in ("reverse", "forward"):
         raise ValueError(f'mode must be "reverse" or "forward", got {mode!r}')
     if mode == "forward" and (detail != "op" or depth is not None or lr is not None):
-        raise ValueError('forward mode cannot go with depth, lr or detail="neuron"')
-    if detail == "neuron" and depth is not None:
-        raise ValueError('depth chooses ops, so it cannot go with detail="neuron"')
+        raise ValueError('forward mode cannot go with depth, lr or any detail but "op"')
+    if detail != "op" and depth is not None:
+        raise ValueError(f'depth chooses ops, so it cannot go with detail="{detail}"')
     if lr is not None and not (isinstance(lr, Real) and 0 <= lr < math.inf):
         raise ValueError(f"lr must be a finite number, 0 or more; got {lr!r}")
-
-
-def _network_in(order: list[Value], sample: int) -> Network:
-    network = find_network(order, order[-1:], sample=sample)
-    if network is None:
-        raise ValueError(
-            'this graph has no neurons (weighted sums such as w1*x1 + w2*x2 + b): use detail="op"'
-        )
-    return network

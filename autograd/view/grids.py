@@ -43,12 +43,12 @@ class Grid(Wrapper):
         """The matrix with its rows as columns."""
         return Grid((self.name, "ᵀ"), [*zip(*self.cells)], self.is_gradient, self)
 
-    def indices(self, axis: int, whole: bool = False) -> list[int | None]:
+    def indices(self, axis: int, whole: bool = False, most: int = _MOST_SHOWN) -> list[int | None]:
         """The rows (axis 0) or columns that are shown. None stands for those that are left out."""
         n = self.shape[axis]
-        return [*range(n)] if whole or n <= _MOST_SHOWN else [0, 1, 2, None, n - 1]
+        return [*range(n)] if whole or n <= most else [*range(min(most - 2, 3)), None, n - 1]
 
-    def shown(self, whole: bool = False) -> list[list[Numeral | str]]:
+    def shown(self, whole: bool = False, most: int = _MOST_SHOWN) -> list[list[Numeral | str]]:
         """Its rows, with dots for the middle of a large one."""
 
         def cell(i: int | None, j: int | None) -> Numeral | str:
@@ -56,10 +56,25 @@ class Grid(Wrapper):
                 return "⋱" if j is None else "⋮"
             return "⋯" if j is None else Numeral(self.cells[i][j])
 
-        return [[cell(i, j) for j in self.indices(1, whole)] for i in self.indices(0, whole)]
+        rows, columns = (self.indices(axis, whole, most) for axis in (0, 1))
+        return [[cell(i, j) for j in columns] for i in rows]
 
     def text(self, digits: int, whole: bool = False, blank: bool = False) -> list[str]:
         """A line for each row, all of one length."""
         rows = [["_" * 8 if blank else write(x, digits) for x in row] for row in self.shown(whole)]
         widths = [max(map(len, column)) for column in zip(*rows)]
         return [f"[ {'  '.join(map(str.rjust, row, widths))} ]" for row in rows]
+
+
+def side_by_side(row: Sequence[Grid | str], digits: int) -> str:
+    """Matrices under their headings, with signs between them, as lines of text."""
+    height = max((len(part.indices(0)) for part in row if isinstance(part, Grid)), default=0)
+    columns = []
+    for part in row:
+        if isinstance(part, Grid):
+            lines = [write(part.heading, digits), *part.text(digits)]
+        else:
+            lines = ["", part]
+        width = max(map(len, lines))
+        columns.append([line.ljust(width) for line in lines + [""] * (height + 1 - len(lines))])
+    return "\n".join("  ".join(line).rstrip() for line in zip(*columns))

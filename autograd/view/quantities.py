@@ -28,4 +28,36 @@ def derive(formula: Callable[..., Number], *arguments: Quantity) -> Quantity:
     return Quantity(formula(*[argument.value for argument in arguments]), formula, arguments)
 
 
+def between(inputs: Sequence[Quantity], results: Sequence[Quantity]) -> list[Quantity]:
+    """The quantities that depend on the inputs and that the results need, arguments first."""
+    varies, order, stack = dict.fromkeys(inputs, True), [], [*results]
+    while stack:
+        quantity = stack[-1]
+        if quantity in varies:
+            stack.pop()
+        elif missing := [argument for argument in quantity.arguments if argument not in varies]:
+            stack += missing
+        else:
+            varies[quantity] = any(map(varies.__getitem__, quantity.arguments))
+            if varies[quantity]:
+                order.append(quantity)
+    return order
+
+
+def evaluator(
+    inputs: Sequence[Quantity], results: Sequence[Quantity]
+) -> Callable[[Sequence[Number]], list[Number]]:
+    """A function from other values of the inputs to the results. It changes no quantity."""
+    order = between(inputs, results)
+
+    def evaluate(values: Sequence[Number]) -> list[Number]:
+        known = dict(zip(inputs, values))
+        for quantity in order:
+            assert quantity.formula is not None
+            known[quantity] = quantity.formula(*[known.get(a, a.value) for a in quantity.arguments])
+        return [known.get(quantity, quantity.value) for quantity in results]
+
+    return evaluate
+
+
 ZERO, ONE, TRUE, FALSE = Quantity(0.0), Quantity(1.0), Quantity(True), Quantity(False)

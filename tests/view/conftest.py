@@ -1,10 +1,13 @@
 """Graphs and awkward labels, shared by the tests of drawings and walkthroughs."""
 
 import random
+import re
 from itertools import pairwise
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
+from scipy.special import expit, logsumexp
 
 import autograd as ag
 import nn
@@ -129,3 +132,106 @@ def random_network():
         return net, net.error(*sample)
 
     return build
+
+
+def _softmax_by_hand(z):
+    powers = [x.exp() for x in z]
+    return [power / sum(powers) for power in powers]
+
+
+# Each takes a sample's outputs, its class, and that class as zeros and a one.
+LOSSES = {
+    "mse": lambda z, k, y: nn.mse(z, y),
+    "sse": lambda z, k, y: nn.sse([x.sigmoid() for x in z], y),
+    "hinge": lambda z, k, y: nn.hinge(z, [2 * t - 1 for t in y]),
+    "bce": lambda z, k, y: nn.binary_cross_entropy([x.sigmoid() for x in z], y),
+    "bce of logits": lambda z, k, y: nn.binary_cross_entropy_with_logits(z, y),
+    "bce of softmax": lambda z, k, y: nn.binary_cross_entropy(nn.softmax(z), y),
+    "cross-entropy": lambda z, k, y: nn.cross_entropy(z, k),
+    "soft targets": lambda z, k, y: nn.cross_entropy(z, [0.7 * t + 0.3 / len(y) for t in y]),
+    "log of softmax": lambda z, k, y: -nn.softmax(z)[k].log(),
+    "softmax by hand": lambda z, k, y: -_softmax_by_hand(z)[k].log(),
+    "logsumexp": lambda z, k, y: ag.logsumexp(z) - z[k],
+    "mse of softmax": lambda z, k, y: nn.mse(nn.softmax(z), y),
+    "targets as Values": lambda z, k, y: sum((ag.Value(t) - x) ** 2 for x, t in zip(z, y)),
+    "distance": lambda z, k, y: sum(abs(x - t - 0.1) + ag.maximum(x, t) for x, t in zip(z, y)) ** 2,
+}
+ACTIVATIONS = ["tanh", "relu", "sigmoid", "linear", "softmax", lambda z: z * z.sigmoid()]
+PENALTIES = [
+    lambda ws: 0,
+    lambda ws: 0.01 * sum(w * w for w in ws),
+    lambda ws: sum(abs(w) for w in ws) / 30,
+    lambda ws: 0.1 * ag.dot(ws, ws).sqrt(),
+]
+
+
+@pytest.fixture
+def random_loss():
+    """`random_loss(seed)` is a small model, and a function that builds its loss as it stands.
+
+    Seeds in a row go through every loss. Activations, batches and penalties are drawn.
+    """
+
+    def build(seed):
+        rng, loss = random.Random(seed), [*LOSSES.values()][seed % len(LOSSES)]
+        sizes = [rng.randint(2, 3) for _ in range(rng.choice([2, 3, 3]))]
+        model = nn.MLP(sizes[0], sizes[1:], activation=rng.choice(ACTIVATIONS), seed=seed)
+        for i, parameter in enumerate(model.parameters()):
+            parameter.data, parameter.label = rng.uniform(-1, 1), f"w{i}"
+        weights = [w for layer in model.layers for neuron in layer.neurons for w in neuron.w]
+        samples = [
+            ([round(rng.uniform(-2, 2), 2) for _ in range(sizes[0])], rng.randrange(sizes[-1]))
+            for _ in range(rng.choice([1, 1, 2, 3]))
+        ]
+        penalty = rng.choice([PENALTIES[0], *PENALTIES])
+
+        def total():
+            terms = [loss(model(x), k, [int(i == k) for i in range(sizes[-1])]) for x, k in samples]
+            mean = sum(terms[1:], terms[0]) / len(terms) if terms[1:] else terms[0]
+            return mean if penalty is PENALTIES[0] else mean + penalty(weights)
+
+        return model, total
+
+    build.losses = len(LOSSES)
+    return build
+
+
+_NUMPYS = "exp log log1p tanh sin cos sqrt sum sign"
+_SIGNS = {"−": "-", "×": "*", "·": "*", "⊙": "*", "÷": "/", "^": "**", "²": "**2", "ᵀ": ".T"}
+_SIGNS |= {"√": "sqrt", "[": "one_if(", "]": ")", "≤": "<=", "≠": "!="}
+
+
+def _evaluate(formula, known):
+    """A printed formula's value, by NumPy. Each name in it must be among the `known`."""
+    scope = {name: getattr(np, name) for name in re.findall(r"\w+", _NUMPYS)}
+    scope |= {"ln": np.log, "sigmoid": expit, "abs": abs, "ReLU": lambda x: np.maximum(x, 0)}
+    scope |= {"max": lambda *x: max(x), "min": min, "softplus": lambda x: np.logaddexp(0, x)}
+    scope |= {"logsumexp": lambda *x: logsumexp(x), "one_if": lambda x: 1.0 * x}
+    scope |= {"rowsum": lambda x: x.sum(1, keepdims=True), "colsum": lambda x: x.sum(0)[None]}
+
+    def variable(match):
+        scope[key := f"_{len(scope)}"] = known[match[0]]
+        return key
+
+    names = "|".join(map(re.escape, sorted(known, key=len, reverse=True))) or "$^"
+    text = re.sub(rf"(?<![\w.])(?:{names})(?![A-Za-z\d(])", variable, formula)
+    text = re.sub(r"(_\d+ᵀ?) (?=_\d)", r"\1 @ ", text)
+    text = re.sub(r"√(_\d+|[\d.e−]+)", r"√(\1)", text)
+    for sign, python in _SIGNS.items():
+        text = text.replace(sign, python)
+    with np.errstate(all="ignore"):
+        return eval(text, {"__builtins__": {"__import__": __import__}}, scope)
+
+
+@pytest.fixture
+def solve():
+    """`solve("c = a × b", "a = 2", {"b": 3})` answers a question from its printed words alone."""
+
+    def answer(equation, where="", known=None):
+        known = dict(known or {})
+        clauses = re.split(r", (?![^()]*\))", where) if where else []
+        for name, formula in (clause.split(" = ", 1) for clause in reversed(clauses)):
+            known[name] = _evaluate(formula, known)
+        return _evaluate(re.split(r" (?:=|\+=|←) ", equation, maxsplit=1)[1], known)
+
+    return answer

@@ -148,7 +148,8 @@ def test_forward_mode_in_words_and_through_a_cut_edge(graph):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"detail": "layer"}, "got 'layer'"),
+        ({"detail": "tensor"}, "got 'tensor'"),
+        ({"detail": "layer"}, "no neurons"),
         ({"detail": "neuron"}, "no neurons"),
         ({"detail": "neuron", "depth": 2}, "cannot go with"),
         ({"mode": "backward"}, "got 'backward'"),

@@ -220,7 +220,7 @@ def test_too_large_for_the_player_says_how_to_narrow_it(tmp_path):
     with pytest.raises(ValueError, match=r"up to 4,000 nodes.*wrt=.*depth="):
         ag.explain(y).save(tmp_path / "y.html")
     assert "depth=" in ag.explain(y)._repr_html_()
-    assert ag.explain(y, depth=5).save(tmp_path / "y.html").stat().st_size < 100_000
+    assert ag.explain(y, depth=5).save(tmp_path / "y.html").stat().st_size < 150_000
 
 
 def test_labels_show_as_typed_in_text(labelled, labels, tmp_path):

@@ -14,7 +14,7 @@ from autograd.core.ieee import Number
 from autograd.core.tape import Tape
 from autograd.view.graphs import notation
 from autograd.view.graphs.snapshot import Node
-from autograd.view.quantities import Quantity
+from autograd.view.quantities import Quantity, between
 from autograd.view.walkthrough.passes import Passes
 
 
@@ -35,20 +35,10 @@ def program(
     """Instructions whose first few are the `inputs`, and which of them gives each result."""
     tape = Tape()
     known: dict[Quantity, Number] = {quantity: tape.input() for quantity in inputs}
-    varying = set(inputs)
-    stack = list(results)
-    while stack:
-        quantity = stack[-1]
-        if quantity in known:
-            stack.pop()
-        elif missing := [argument for argument in quantity.arguments if argument not in known]:
-            stack += missing
-        elif varying.isdisjoint(quantity.arguments):
-            known[quantity] = quantity.value
-        else:
-            known[quantity] = _run(quantity, [known[a] for a in quantity.arguments], passes.nodes)
-            varying.add(quantity)
-    places = [tape.number(known[quantity]) for quantity in results]
+    for quantity in between(inputs, results):
+        arguments = [known.get(argument, argument.value) for argument in quantity.arguments]
+        known[quantity] = _run(quantity, arguments, passes.nodes)
+    places = [tape.number(known.get(quantity, quantity.value)) for quantity in results]
     constants = {i: ("constant", json_number(x)) for i, x in tape.constants.items()}
     return {"code": [constants.get(i, node) for i, node in enumerate(tape.nodes)], "places": places}
 

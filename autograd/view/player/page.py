@@ -8,20 +8,35 @@ import json
 import zlib
 from collections.abc import Hashable, Mapping
 from importlib.resources import files
+from itertools import product
 from string import Template
 
 from autograd.core.edges import collector_paused
 from autograd.view.canvas.scene import CUT, STYLES, Figure, Slot, Text, Wire
-from autograd.view.phrases import Captioned, Name, Numeral, Phrase, Slope, When, Wrapper
+from autograd.view.grids import Grid
+from autograd.view.phrases import (
+    Captioned,
+    Choice,
+    Name,
+    Numeral,
+    Phrase,
+    Slope,
+    Variable,
+    When,
+    Wrapper,
+    joined,
+    pieces,
+)
 from autograd.view.player.live import NotLiveError, frozen_choices, json_number, program
-from autograd.view.quantities import Quantity
+from autograd.view.quantities import ZERO, Quantity
 from autograd.view.walkthrough.steps import HEADINGS, Draft
-from autograd.view.walkthrough.storyboard import Storyboard, TooLargeError
+from autograd.view.walkthrough.storyboard import MOST_LIVE_EDGES, Storyboard, TooLargeError
+from autograd.view.walkthrough.variants import UNFAIR
 
-_MOST_LIVE_EDGES = 5_000
+_MOST_ARGUMENTS_IN_A_QUIZ = 33
 _LONGEST_PLAIN_DATA = 1_000_000
-_SCRIPTS = "arithmetic numbers graph camera panels quiz bench notebook player"
-_PHRASES = "symbols", "working", "result", "formula", "join", "note", "hint", "premise", "origin"
+_SCRIPTS = "arithmetic numbers graph camera panels matrices quiz bench notebook player"
+_PHRASES = "symbols", "working", "result", "formula", "join", "note", "origin"
 
 Json = dict[str, object]
 
@@ -41,7 +56,7 @@ def notebook_cell(board: Storyboard, still: bytes | None) -> str:
     """The player in a frame, and a `still` picture for notebooks that leave frames out."""
     try:
         source = html.escape(page(board))
-    except (TooLargeError, ImportError) as error:
+    except TooLargeError as error:
         return f"<p>{html.escape(f'{board.title}: {error}')}</p>"
     picture = base64.b64encode(still or b"").decode()
     return Template(_asset("cell.html")).substitute(page=source, still=picture)
@@ -62,11 +77,15 @@ class _Encoder:
     """Writes what the scripts read. Quantities, slots, figures and wires go by their numbers."""
 
     def __init__(self, board: Storyboard) -> None:
-        self.board, self.is_large = board, len(board.passes.flows) > _MOST_LIVE_EDGES
+        self.board, self.is_large = board, board.is_large
         editable = set(board.passes.leaves)
-        self.leaves = [node for node in board.givens if node in editable]
+        self.leaves = [node for node in board.givens if node in editable and not self.is_large]
+        self.choices: list[Choice] = []
         # The first quantities are the program's inputs.
-        self.inputs = [*(leaf.quantity for leaf in self.leaves), board.descent.rate]
+        self.inputs = [
+            *(leaf.quantity for leaf in self.leaves),
+            ZERO if self.is_large else board.descent.rate,
+        ]
         self.quantities = {quantity: i for i, quantity in enumerate(self.inputs)}
         self.slots = {slot: i for i, slot in enumerate(board.longest)}
         self.figures = {figure.key: i for i, figure in enumerate(board.scene.figures)}
@@ -76,7 +95,7 @@ class _Encoder:
         return self.quantities.setdefault(quantity, len(self.quantities))
 
     def walkthrough(self) -> Json:
-        board, output, moved = self.board, self.board.passes.output, self.board.descent.moved
+        board, output = self.board, self.board.passes.output
         return {
             "digits": board.digits,
             "styles": STYLES,
@@ -86,21 +105,37 @@ class _Encoder:
             "figures": [*map(self.figure, board.scene.figures)],
             "wires": [*map(self.wire, board.scene.wires)],
             "given": self.writes(board.given),
-            "steps": [*map(self.step, board.drafts)],
+            "steps": [self.step(draft, i) for i, draft in enumerate(board.drafts)],
             "leaves": [leaf.short for leaf in self.leaves],
-            "rate": self.index(board.descent.rate),
-            "moves": [(self.index(node.quantity), self.index(new)) for node, new in moved.items()],
+            "rate": len(self.leaves),
             "loss": (output.short, self.index(output.quantity)),
+            **self.bench(),
+            # Wording one clause may bring in further quantities, but no further clauses.
+            "clauses": [self.phrase(c()) for c in self.choices[0].clauses] if self.choices else [],
             # Last, when every quantity has been met.
             "values": [json_number(quantity.value) for quantity in self.quantities],
             **self.arithmetic(),
+        }
+
+    def bench(self) -> Json:
+        """What Take a step and New numbers need."""
+        if self.is_large:
+            return {"moves": []}
+        moved, dealer = self.board.descent.moved, self.board.dealer
+        return {
+            "moves": [(self.index(node.quantity), self.index(new)) for node, new in moved.items()],
+            "deal": {
+                "choices": [(self.index(n.quantity), row) for n, row in dealer.choices.items()],
+                "cost": self.index(dealer.cost),
+                "unfair": UNFAIR,
+            },
         }
 
     def arithmetic(self) -> Json:
         passes = self.board.passes
         try:
             if self.is_large:
-                raise NotLiveError(f"the graph has more than {_MOST_LIVE_EDGES:,} edges")
+                raise NotLiveError(f"the graph has more than {MOST_LIVE_EDGES:,} edges")
             code = program(passes, self.inputs, list(self.quantities))
         except NotLiveError as error:
             return {"remark": f"These numbers cannot be edited: {error}."}
@@ -119,18 +154,28 @@ class _Encoder:
             case Slope():
                 return self.phrase(phrase.spelled)
             case Numeral(quantity, bracket, extra):
-                more = {"extra": self.index(extra)} if extra else {}
-                return [{"number": self.index(quantity), "bracket": int(bracket), **more}]
+                more = {"bracket": 1} if bracket else {}
+                more |= {"extra": self.index(extra)} if extra else {}
+                return [{"number": self.index(quantity), **more}]
             case Captioned():
                 return [{"caption": phrase.caption, "over": self.phrase(phrase.phrase)}]
             case When(condition, then, otherwise):
                 if condition.formula is None:
                     return self.phrase(phrase.chosen)
                 branches = {"then": self.phrase(then), "otherwise": self.phrase(otherwise)}
-                return [{"when": self.index(condition), **branches}]
+                return [{"when": self.index(condition), **{k: v for k, v in branches.items() if v}}]
+            case Choice(index) if index.formula:
+                self.choices.append(phrase)
+                return [{"clause": self.index(index)}]
             case Wrapper():
                 return self.phrase(phrase.chosen)
-        return [piece for part in phrase for piece in self.phrase(part)]
+        merged: list[object] = []
+        for piece in (piece for part in phrase for piece in self.phrase(part)):
+            if isinstance(piece, str) and merged and isinstance(merged[-1], str):
+                merged[-1] += piece
+            else:
+                merged.append(piece)
+        return merged
 
     def writes(self, writes: Mapping[Slot, Phrase]) -> list[object]:
         return [
@@ -138,18 +183,70 @@ class _Encoder:
             for slot, phrase in writes.items()
         ]
 
-    def step(self, draft: Draft) -> Json:
+    def step(self, draft: Draft, position: int) -> Json:
         phrases = {part: self.words(getattr(draft, part) or "") for part in _PHRASES}
         phrases["total"] = self.words(Numeral(draft.total) if draft.total else "")
         return {
             "phase": draft.phase,
             "rule": draft.rule,
+            **(
+                {"moved": [self.index(node.quantity) for node in draft.moves]}
+                if draft.moves and not self.is_large
+                else {}
+            ),
             "writes": self.writes(draft.writes),
             "focus": [self.figures[key] for key in draft.focus if key in self.figures],
             "context": [self.figures[key] for key in draft.context if key in self.figures],
             "wires": [self.wires[key] for key in draft.wires if key in self.wires],
             **{part: phrase for part, phrase in phrases.items() if phrase},
+            **(self.matrices(draft, position) if draft.entry else self.question(draft)),
         }
+
+    def question(self, draft: Draft, **more: object) -> Json:
+        """What the quiz shows and asks, if a step has a question that fits on a screen."""
+        asked = draft.questions[0] if draft.questions else None
+        if not asked or not asked.margin or len(asked.arguments) > _MOST_ARGUMENTS_IN_A_QUIZ:
+            return {}
+        if self.is_large and self.board.detail == "op":  # nobody would sit it, and it has a cost
+            return {}
+        assert isinstance(asked.answer, Numeral)
+        shown = {"symbols": draft.symbols, "working": asked.whole_working}
+        if draft.phase in ("backward", "tangent"):  # here, finding the factors is the exercise
+            shown = {"symbols": asked.symbols, "givens": asked.self_contained.where}
+        question = {part: self.words(phrase) for part, phrase in shown.items()}
+        answer, margin = self.phrase(asked.answer), self.index(asked.margin)
+        return {"question": {**question, "answer": answer, "margin": margin, **more}}
+
+    def matrices(self, draft: Draft, position: int) -> Json:
+        """The grids of a step, the working of each entry of the last, and a question on one."""
+        *operands, result = (part for part in draft.matrices if isinstance(part, Grid))
+        cells = (cell for grid in operands for row in grid.shown() for cell in row)
+        visible = {cell.quantity for cell in cells if isinstance(cell, Numeral)}
+        places = product(*([i for i in result.indices(axis) if i is not None] for axis in (0, 1)))
+        entries = [draft.entry(i, j) for i, j in places if draft.entry]
+
+        def working(entry: Draft) -> Json:
+            named = (x.quantity for x in pieces(entry.symbols) if isinstance(x, Variable))
+            return {
+                "equation": self.phrase(joined(" = ", entry.sides(self.board.digits))),
+                "note": self.words(entry.note),
+                "reads": [self.index(quantity) for quantity in named if quantity in visible],
+            }
+
+        # The entry that is asked for moves on from step to step, and is not 0 if that can be.
+        turns = [(position + n) % len(entries) for n in range(len(entries))]
+        asked = max(turns, key=lambda n: bool((x := entries[n].result) and x.quantity.value))
+        return {
+            "matrices": [self.grid(m) if isinstance(m, Grid) else m for m in draft.matrices],
+            "entries": [*map(working, entries)],
+            **self.question(entries[asked], entry=asked),
+        }
+
+    def grid(self, grid: Grid) -> Json:
+        rows = [
+            [x if isinstance(x, str) else self.index(x.quantity) for x in r] for r in grid.shown()
+        ]
+        return {"heading": self.phrase(grid.heading), "tinted": grid.is_gradient, "rows": rows}
 
     def slots_of(self, key: Hashable, *names: str) -> Json:
         return {name: self.slots[key, name] for name in names if (key, name) in self.slots}

@@ -3,256 +3,197 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import islice
 
-from autograd.core import ops
-from autograd.view.graphs import notation
+from autograd.view.canvas.scene import Slot
 from autograd.view.graphs.notation import by_name
-from autograd.view.graphs.snapshot import Node
+from autograd.view.graphs.snapshot import Node, label_of
 from autograd.view.networks.network import Connection, Unit
 from autograd.view.networks.neuron_scene import neuron_scene
 from autograd.view.networks.unit_nodes import UnitNodes
-from autograd.view.phrases import Captioned, Name, Numeral, Phrase, Slope, factor, joined, say
-from autograd.view.quantities import ONE, Quantity, derive
-from autograd.view.text import number
-from autograd.view.walkthrough.op_steps import computation, data_numeral, local_formula
-from autograd.view.walkthrough.passes import Flow, Passes, lost_digits, magnitude
-from autograd.view.walkthrough.reasons import Reasons
+from autograd.view.phrases import Name, Numeral, Phrase, Slope, Variable, joined, say
+from autograd.view.walkthrough.equations import Equations, sum_of
+from autograd.view.walkthrough.passes import Passes
+from autograd.view.walkthrough.softmax import find_softmaxes
 from autograd.view.walkthrough.steps import Draft, Script
 
-_MOST_INNER_NODES = 14
 
-
-def neuron_script(passes: Passes, units: UnitNodes, wanted: Collection[Node] | None) -> Script:
-    """The steps, with the gradients of the `wanted` weights only, if any are given."""
-    steps, network = _NeuronSteps(passes, units), units.network
-    drafts: list[Callable[[], Draft]] = []
-    for unit in network.units:
-        if unit in units.sum:
-            drafts.append(partial(steps.weighted_sum, unit))
-        if unit.kind != "input" and units.output[unit] is not units.sum.get(unit):
-            drafts.append(partial(steps.output, unit))
-    for column in reversed(network.columns):
-        neurons = [unit for unit in column if unit in units.sum]
-        drafts += [partial(steps.delta, unit) for unit in neurons]
-        drafts += [
-            partial(steps.gradient, unit, connection)
-            for unit in neurons
-            for connection in unit.incoming
-            if wanted is None or units.weight[connection] in wanted
-        ]
-    inputs = [node for unit, node in units.output.items() if unit.kind == "input"]
-    trained = [*units.weight.values(), *units.bias.values()]
-    parameters = [leaf for leaf in passes.leaves if leaf.role == "parameter"]
-    movable = set(parameters or passes.leaves)
+def neuron_script(passes: Passes, units: UnitNodes, wanted: Sequence[Node]) -> Script:
+    """The steps, with the gradients of the `wanted` leaves only, if any are given."""
+    steps = _NeuronSteps(passes, units)
+    equations, trained = steps.equations, [*units.weight.values(), *units.bias.values()]
+    weights = passes.weights(trained)
+    leaves = [node for node in wanted or [*units.weight.values(), *weights] if node.op is None]
+    leaves = [node for node in dict.fromkeys(leaves) if not steps.delta_of_bias(node)]
+    drafts: list[Callable[[], Draft]] = [partial(steps.value, node) for node in equations.forward]
+    drafts += [
+        partial(steps.gradient if node.op else steps.weight_gradient, node)
+        for node in equations.backward(leaves)
+        if node not in steps.written_out
+    ]
+    inputs = [node for unit, node in units.output.items() if node.op is None]
+    derived: list[Slot] = [(owner, "grad") for owner in (*units.sum, *units.weight)]
     return Script(
         drafts,
-        slots=units.slots(),
-        derivative_slots=[(owner, "grad") for owner in (*units.sum, *units.weight)],
-        given=[*inputs, *trained],
-        scene=partial(neuron_scene, network),
-        weights=[node for node in dict.fromkeys(trained + parameters) if node in movable],
+        slots=steps.slots,
+        derivative_slots=[*derived, *steps.probability_slots.values()],
+        given=[*inputs, *trained, *units.outside.values()],
+        scene=partial(neuron_scene, units.network),
+        weights=weights,
+        gradient=steps.gradient_name,
+        held=steps.targets({*inputs, *weights, *trained}),
     )
 
 
 class _NeuronSteps:
     def __init__(self, passes: Passes, units: UnitNodes) -> None:
-        self.passes, self.units, self.reasons = passes, units, Reasons(passes)
-        self.drawn = {*units.output.values(), *units.sum.values()}
-        self.uses: defaultdict[Node, list[Flow]] = defaultdict(list)
-        for flow in passes.flows:
-            self.uses[flow.parent].append(flow)
+        self.passes, self.units, self.slots = passes, units, units.slots()
+        node_of = {id(node.value): node for node in passes.nodes if node.value is not None}
+        sums = [[sum_of(unit.firing, node_of)] for unit in units.sum if unit.firing]
+        others = []
+        for unit in units.sum:
+            for n, firing in enumerate(unit.firings):
+                if firing is not unit.firing:
+                    total, output = node_of[id(firing.total)], node_of[id(firing.output)]
+                    _call(total, f"{units.sum[unit].short} of sample {n}")
+                    _call(output, f"{unit.name} of sample {n}")
+                    others.append(total)
+        outputs = [n for u, n in units.output.items() if u in units.sum or n is not passes.output]
+        self.equations = Equations(passes, sums, outputs, find_softmaxes(passes.nodes), others)
+        self.unit_of = {
+            node: unit for part in (units.output, units.sum) for unit, node in part.items()
+        }
+        self.connections: defaultdict[Node, list[tuple[Unit, Connection]]] = defaultdict(list)
+        for unit, node in units.sum.items():
+            self.equations.delta_names[node] = Name(f"δ[{unit.name}]", f"δ[{unit.name}]")
+            for connection in unit.incoming:
+                self.connections[units.weight[connection]].append((unit, connection))
+        # The gradient of a neuron's output is written out in its δ, and so needs no step.
+        self.written_out = {
+            units.output[unit]
+            for unit, node in units.sum.items()
+            if self.equations.activation(node) is units.output[unit]
+        }
+        self.probability_slots: dict[Node, Slot] = {}
+        self._name_probabilities()
 
-    def weighted_sum(self, unit: Unit) -> Draft:
-        node = self.units.sum[unit]
-        terms = [[self.units.weight[c], self.units.input[c]] for c in unit.incoming]
-        terms += [[self.units.bias[unit]]] if unit in self.units.bias else []
-        size = magnitude((t[0].quantity, t[1].quantity if t[1:] else ONE) for t in terms)
-        extra = lost_digits(size, node.quantity)
-        return Draft(
-            "forward",
-            node,
-            say("{} = {}", by_name(node), notation.products(terms, by_name)),
-            working=notation.products(terms, lambda term: factor(term.quantity, extra)),
-            result=Numeral(node.quantity),
-            rule="weighted sum",
-            note=self.reasons.on_data(node),
-            writes={
-                (unit, "data" if node is self.units.output[unit] else "sum"): Numeral(node.quantity)
-            },
-            focus=[unit, *unit.incoming, (unit, "bias")],
-            context=[connection.source for connection in unit.incoming],
-            wires=[*unit.incoming, (unit, "bias")],
-            origin="sum",
+    def _name_probabilities(self) -> None:
+        for p, (softmax, index) in self.equations.softmax.items():
+            logit = softmax.logits[index]
+            if p not in self.unit_of or self.unit_of[p].kind == "computed":
+                _call(p, f"p[{logit.short or index + 1}]")
+            if p in self.unit_of:
+                self.unit_of[p].name = p.short
+            elif logit in self.unit_of:
+                self.probability_slots[p] = self.unit_of[logit], "p"
+        for logit, (entropy, index) in self.equations.cross_entropy.items():
+            _call(entropy.targets[index], f"y[{logit.short or index + 1}]")
+
+    def targets(self, others: Collection[Node]) -> set[Node]:
+        return {leaf for leaf in self.passes.leaves if leaf not in others}
+
+    def delta_of_bias(self, node: Node) -> Variable | None:
+        """The δ that is a bias's whole gradient, if the node is such a bias."""
+        users = self.equations.users(node)
+        if len(users) == 1 == len(self.passes.uses.get(node, ())):
+            each = self.equations.sums.get(users[0])
+            if each and each.bias is node:
+                return self.equations.gradient_name(each.node)
+        return None
+
+    def gradient_name(self, node: Node) -> Variable:
+        return replace(
+            self.equations.gradient_name(node), definition=self.delta_of_bias(node) or ""
         )
 
-    def output(self, unit: Unit) -> Draft:
-        node = self.units.output[unit]
-        inner = list(islice(self._inner(node), _MOST_INNER_NODES + 1))
-        if len(inner) <= _MOST_INNER_NODES:
-            draft = computation(self.passes, node, inner)
-        else:
-            note = 'It takes too many ops to write out: detail="op" shows each.'
-            draft = Draft("forward", node, by_name(node), result=Numeral(node.quantity), note=note)
+    def _near(self, node: Node) -> list[Hashable]:
+        """The figure of a node, or else that of the next node that has one."""
+        if slot := self.probability_slots.get(node):
+            return [slot[0]]
+        while node not in self.slots and node in self.passes.uses:
+            node = self.passes.uses[node][0].node
+        return [owner for owner, _ in self.slots.get(node, ())][:1]
+
+    def _class_of(self, logit: Node) -> Phrase:
+        """Which output the label means, since classes count from 0 and outputs from 1."""
+        entropy, _ = self.equations.cross_entropy[logit]
+        ys = [y.data for y in entropy.targets]
+        if len(ys) < 2 or 1 not in ys:
+            return ""
+        words = "Classes count from 0, so class {} is {}: its y is 1, and every other is 0."
+        return say(words, str(ys.index(1)), by_name(entropy.softmax.logits[ys.index(1)]))
+
+    def value(self, node: Node) -> Draft:
+        draft, unit = self.equations.value(node), self.unit_of.get(node)
+        slots = (
+            [self.probability_slots[node]]
+            if node in self.probability_slots
+            else self.slots.get(node, ())
+        )
+        draft = replace(
+            draft, writes=dict.fromkeys(slots, draft.result or ""), focus=self._near(node)
+        )
+        if node is self.passes.output and self.equations.cross_entropy:
+            draft = replace(draft, join=self._class_of(next(iter(self.equations.cross_entropy))))
+        if unit is None:
+            return replace(draft, origin="p" * (node in self.probability_slots))
+        if node is self.units.sum.get(unit):
+            lines = [*unit.incoming, (unit, "bias")]
+            sources = [connection.source for connection in unit.incoming]
+            return replace(draft, focus=[unit, *lines], context=sources, wires=lines, origin="sum")
+        if unit in self.units.sum:
+            return replace(draft, rule=draft.rule or "activation", origin="output")
+        return replace(draft, wires=unit.incoming, origin="output")
+
+    def gradient(self, node: Node) -> Draft:
+        unit, equations = self.unit_of.get(node), self.equations
+        if unit is None or node is not self.units.sum.get(unit):
+            return replace(equations.gradient(node), rule="the chain rule", focus=self._near(node))
+        output, readers = self.units.output[unit], self.units.readers[unit]
+        through = output if output in self.written_out else None
+        draft = equations.gradient(node, through, inline=True)
+        joins: list[Phrase] = []
+        if (bias := self.units.bias.get(unit)) and self.delta_of_bias(bias):
+            joins.append(say("This is also {}.", Slope(by_name(self.passes.output), by_name(bias))))
+        if node in equations.cross_entropy:
+            joins.append(self._class_of(node))
+            if [product.scale for product in equations.chain_rule(node)] == [1]:
+                slope = Slope(by_name(self.passes.output), by_name(node))
+                draft = replace(draft, formula=say("{} = p − y = {}", slope, draft.result or ""))
+        onward = (c for u in self.units.network.units for c in u.incoming if c.source is unit)
         return replace(
             draft,
-            rule="activation"
-            if unit in self.units.sum
-            else "the error" * (node is self.passes.output),
-            note=self.reasons.on_data(node) or draft.note,
-            writes={(unit, "data"): data_numeral(self.passes, node)},
-            focus=[unit],
-            wires=() if unit in self.units.sum else unit.incoming,
-            origin="output",
-        )
-
-    def _inner(self, node: Node) -> Iterator[Node]:
-        """The computed nodes between a unit and the units that it reads, once for each use."""
-        for parent in node.parents:
-            if parent.parents and parent not in self.drawn:
-                yield parent
-                yield from self._inner(parent)
-
-    def delta(self, unit: Unit) -> Draft:
-        total, output, error = (
-            self.units.sum[unit],
-            self.units.output[unit],
-            by_name(self.passes.output),
-        )
-        delta, upstream = self.passes.total(total), self.passes.total(output)
-        readers = self.units.readers[unit]
-        draft = Draft(
-            "backward",
-            output,
-            say("{} = {}", _delta_name(unit), Slope(error, by_name(total))),
-            total,
-            total=delta,
-            result=Numeral(delta),
-            rule="δ of a hidden neuron" if readers else "δ of an output",
-            writes={(unit, "grad"): Numeral(delta)},
+            rule="δ of a hidden neuron" if unit.is_hidden else "δ of an output",
+            join=joined(" ", filter(None, joins)),
+            writes={(unit, "grad"): Numeral(self.passes.total(node))},
             focus=[unit, *(key for pair in readers for key in pair)],
-            wires=[connection for _, connection in readers] or self._lines_from(unit),
+            wires=[connection for _, connection in readers] or [*onward],
             origin="δ",
         )
-        if (
-            (bias := self.units.bias.get(unit))
-            and bias.value is not None
-            and len(self.uses[bias]) == 1
-        ):
-            draft = replace(draft, join=say("This is also {}.", Slope(error, by_name(bias))))
-        symbols, working = self._upstream(unit)
-        if output is total:
-            if symbols:
-                symbols = say("{} = {}", _delta_name(unit), symbols)
-                return replace(draft, symbols=symbols, working=working)
-            if len(self.uses[total]) == 1 and (use := self.uses[total][0]).node in self.drawn:
-                # Such as cross-entropy's p − y.
-                return replace(draft, formula=local_formula(use.node, use.position, use.local))
-            return draft
-        if output.parents != [total] or len(self.uses[total]) > 1:
-            return replace(draft, note='Its activation takes several ops: detail="op" shows each.')
-        local, slope = self.passes.local(output, 0), Slope(by_name(output), by_name(total))
-        symbols = ("(", symbols, ")") if symbols else Slope(error, by_name(output))
-        working = ("(", working, ")") if working else factor(upstream)
+
+    def weight_gradient(self, weight: Node) -> Draft:
+        draft, places = self.equations.gradient(weight), self.connections.get(weight)
+        if not places:
+            is_bias = weight in self.units.bias.values()
+            rule = "a bias's gradient is its δ" if is_bias else "the chain rule"
+            return replace(draft, rule=rule, focus=self._near(weight))
+        unit, connection = places[0]
+        lines = [line for _, line in places]
         return replace(
             draft,
-            symbols=say("{} = {} × {}", _delta_name(unit), symbols, slope),
-            upstream=upstream,
-            local=local,
-            working=(Captioned(working, "upstream"), " × ", Captioned(factor(local), "slope")),
-            formula=local_formula(output, 0, local),
-            note=self.reasons.on_gate(output, 0),
-            hint=say("{} = {}", slope, notation.derivative(output, 0) or Numeral(local)),
-        )
-
-    def _lines_from(self, source: Unit) -> list[Connection]:
-        return [c for unit in self.units.network.units for c in unit.incoming if c.source is source]
-
-    def _upstream(self, unit: Unit) -> tuple[Phrase, Phrase]:
-        """The gradient of a neuron's output in symbols and in numbers, where it has a formula."""
-        output, readers = self.units.output[unit], self.units.readers[unit]
-        upstream = self.passes.total(output)
-        is_read_as_it_is = all(self.units.input[connection] is output for _, connection in readers)
-        if readers and is_read_as_it_is and len(readers) == len(self.uses[output]):
-            terms = [(self.units.weight[c], reader) for reader, c in readers]
-            numbers = [
-                (w.quantity, self.passes.total(self.units.sum[reader])) for w, reader in terms
-            ]
-            extra = lost_digits(magnitude(numbers), upstream)
-            symbols = [say("{} × {}", by_name(w), _delta_name(reader)) for w, reader in terms]
-            working = [joined(" × ", (factor(x, extra) for x in term)) for term in numbers]
-            return notation.abridged(" + ", symbols), notation.abridged(" + ", working)
-        if squared := self._squared_error(output):
-            target, scale = squared
-            size = magnitude((Quantity(scale), x.quantity) for x in (output, target))
-            extra = lost_digits(size, upstream)
-            form = "{} − {}" if scale == 1 else number(scale, 15) + " × ({} − {})"
-            miss = Numeral(output.quantity, extra=extra), factor(target.quantity, extra)
-            return say(form, by_name(output), by_name(target)), say(form, *miss)
-        return "", ""
-
-    def _squared_error(self, output: Node) -> tuple[Node, float] | None:
-        """The target t and the constant k, if an output o reaches the error as ½ k (o − t)²."""
-        path = [output]
-        while len(self.uses[path[-1]]) == 1:
-            path.append(self.uses[path[-1]][0].node)
-        if len(path) < 3 or path[-1] is not self.passes.output:
-            return None
-        _, miss, square, *rest = path
-        is_square = square.op is ops.pow_by_constant and square.parents[1].data == 2
-        if miss.op is not ops.sub or not is_square or not all(map(_is_linear, rest)):
-            return None
-        return miss.parents[miss.parents[0] is output], 2 * self.passes.total(square).value
-
-    def gradient(self, unit: Unit, connection: Connection) -> Draft:
-        weight, source = self.units.weight[connection], self.units.input[connection]
-        delta, total = self.passes.total(self.units.sum[unit]), self.passes.total(weight)
-        slope = Slope(by_name(self.passes.output), by_name(weight))
-        symbols = say("{} = {} × {}", slope, _delta_name(unit), by_name(source))
-        flow, *other_uses = self.uses[weight]
-        rest = extra = None
-        if other_uses:
-            rest = derive(lambda whole, d, x: whole - d * x, total, delta, source.quantity)
-            extra = lost_digits(magnitude([(delta, source.quantity), (rest, ONE)]), total)
-        factors = (
-            Captioned(factor(delta, extra), "δ"),
-            Captioned(factor(source.quantity, extra), "input"),
-        )
-        working = joined(" × ", factors)
-        if rest:
-            symbols = symbols, " + rest"
-            working = working, " + ", Captioned(factor(rest, extra), "its other uses")
-        return Draft(
-            "backward",
-            self.units.sum[unit],
-            symbols,
-            weight,
-            delta,
-            source.quantity,
-            total,
-            Numeral(total),
-            "a weight's gradient G is δ times its input",
-            working,
-            note=self.reasons.on_flow(flow)
-            if flow.node is self.units.sum[unit] and not rest
-            else "",
-            premise=("rest = ", Numeral(rest, extra=extra)) if rest else "",
-            writes={(connection, "grad"): Numeral(total)},
-            focus=[connection, unit, connection.source],
-            wires=[connection],
+            node=self.units.sum[unit],
+            upstream=self.passes.total(self.units.sum[unit]),
+            local=self.units.input[connection].quantity,
+            rule="a weight's gradient G is δ times its input",
+            writes={(line, "grad"): draft.result or "" for line in lines},
+            focus=[*lines, unit, connection.source],
+            wires=lines,
             origin="G",
         )
 
 
-def _delta_name(unit: Unit) -> Name:
-    return Name(f"δ[{unit.name}]", f"δ[{unit.name}]")
-
-
-def _is_linear(node: Node) -> bool:
-    """Whether its local derivatives stay the same whatever is edited."""
-    constant = [parent.role == "constant" for parent in node.parents]
-    scales = (node.op is ops.mul and any(constant)) or (node.op is ops.div and constant[1])
-    return scales or node.op in (ops.add, ops.sub, ops.neg)
+def _call(node: Node, name: str) -> None:
+    if not label_of(node.value):
+        node.name = node.short = name

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 
+from autograd.core.ieee import select
 from autograd.view.canvas.scene import CUT, Slot
 from autograd.view.graphs import notation
 from autograd.view.graphs.card_scene import card_scene
@@ -17,45 +19,22 @@ from autograd.view.phrases import (
     Numeral,
     Phrase,
     Slope,
+    Variable,
     When,
     factor,
+    in_numbers,
     joined,
     say,
 )
-from autograd.view.quantities import ONE, Quantity, derive
+from autograd.view.quantities import ONE, ZERO, Quantity, derive
 from autograd.view.text import clip
-from autograd.view.walkthrough.passes import Passes, lost_digits, magnitude
+from autograd.view.walkthrough.passes import Flow, Passes, lost_digits, magnitude
+from autograd.view.walkthrough.questions import Question, margin_of_sum
 from autograd.view.walkthrough.reasons import Reasons
-from autograd.view.walkthrough.steps import Draft, Script
+from autograd.view.walkthrough.steps import Draft, Script, worked
 
 _LONGEST_ORDER = 30
 _MOST_RANKS = 200
-_MOST_PARENTS_IN_A_HINT = 11
-
-
-def data_numeral(passes: Passes, node: Node) -> Numeral:
-    """A node's data. A sigmoid near 1 gets the digits that its slope s (1 − s) is made of."""
-    if node.parents and node.op and node.op.name in ("sigmoid", "tanh"):
-        size = magnitude([(node.quantity, ONE)])
-        return Numeral(node.quantity, extra=lost_digits(size, passes.local(node, 0), 30.0))
-    return Numeral(node.quantity)
-
-
-def computation(passes: Passes, node: Node, inner: Container[Node] = ()) -> Draft:
-    """The step that computes a node, along with the `inner` nodes that it is made of."""
-
-    def size(whole: Node) -> Quantity:
-        parts = (size(p) if p in inner else p.quantity for p in whole.parents)
-        return magnitude((passes.local(whole, i), part) for i, part in enumerate(parts))
-
-    extra = lost_digits(size(node), node.quantity)
-    return Draft(
-        "forward",
-        node,
-        say("{} = {}", by_name(node), notation.nested(node, inner, by_name)),
-        working=notation.nested(node, inner, lambda parent: factor(parent.quantity, extra)),
-        result=data_numeral(passes, node),
-    )
 
 
 def local_formula(node: Node, position: int, local: Quantity) -> Phrase:
@@ -72,21 +51,23 @@ def op_script(passes: Passes) -> Script:
     slots: list[Slot] = [(node, "grad") for node in nodes]
     slots += [((flow.node, flow.position), "local") for flow in flows]
     caption = f"d/d{clip(passes.source.short, 6)}" if passes.source else "grad"
-    parameters = [leaf for leaf in passes.leaves if leaf.role == "parameter"]
     return Script(
         drafts,
         {node: [(node, "data")] for node in nodes},
         slots,
         passes.leaves,
         partial(card_scene, nodes, caption),
-        parameters or passes.leaves,
+        passes.weights(),
+        steps.gradient,
     )
 
 
 class _OpSteps:
     def __init__(self, passes: Passes) -> None:
         self.passes, self.reasons, self.source = passes, Reasons(passes), passes.source
-        self.computed = cache(partial(computation, passes))
+        self.received: defaultdict[Node, list[Flow]] = defaultdict(list)
+        for flow in passes.flows:
+            self.received[flow.node if self.source else flow.parent].append(flow)
         self.ranked = passes.nodes if len(passes.nodes) <= _MOST_RANKS and not self.source else ()
 
     def derivative(self, node: Node) -> Phrase:
@@ -95,14 +76,21 @@ class _OpSteps:
             return Slope(by_name(node), by_name(self.source), "d")
         return by_name(node), ".grad"
 
+    def gradient(self, node: Node) -> Variable:
+        """∂out/∂w, which the steps call w.grad."""
+        total, slope = self.passes.total(node), Slope(by_name(self.passes.output), by_name(node))
+        return Variable(slope, total, definition=Variable(self.derivative(node), total))
+
     def forward(self, node: Node) -> Draft:
         if node.parents:
-            draft = self.computed(node)
+            formula, size = notation.nested(node, (), by_name), self.passes.size(node)
+            result, is_known = self.passes.numeral(node), bool(notation.op_name(node))
+            draft = worked("forward", node, by_name(node), formula, result, size, asks=is_known)
         else:
             role = "" if node.op else node.role
             draft = Draft("forward", node, by_name(node), result=Numeral(node.quantity), rule=role)
         if mistake := mistake_on(node, None):
-            draft = replace(draft, working="")  # the result does not follow from it
+            draft = replace(draft, working="", questions=())  # the result does not follow from it
         return replace(
             draft,
             note=mistake or self.reasons.on_data(node),
@@ -157,10 +145,6 @@ class _OpSteps:
         writes: dict[Slot, Phrase] = {(ranked, "rank"): "" for ranked in self.ranked if not index}
         writes[receiver, "grad"] = Numeral(flow.total)
         writes[key, "local"] = When(flow.is_open, ("× ", Numeral(flow.local)), CUT)
-        if len(node.parents) <= _MOST_PARENTS_IN_A_HINT:
-            hint = self.computed(node).equation
-        else:
-            hint = local_formula(node, flow.position, flow.local)
         return Draft(
             "tangent" if self.source else "backward",
             node,
@@ -175,12 +159,45 @@ class _OpSteps:
             formula=local_formula(node, flow.position, flow.local),
             join=When(flow.is_join, join),
             note=mistake_on(node, parent) or self.reasons.on_flow(flow),
-            hint=hint,
+            questions=[*self.questions(flow, sender, receiver, When(is_product, product))],
             writes=writes,
             focus=[receiver, sender],
             wires=[key],
             origin=by_name(sender),
         )
+
+    def questions(
+        self, flow: Flow, sender: Node, receiver: Node, working: Phrase
+    ) -> Iterator[Question]:
+        """What the edge sends; and after the last of several paths, their sum."""
+        node, phase = flow.node, "tangent" if self.source else "backward"
+        definition = notation.explicit_derivative(node, flow.position)
+        if notation.has_constant_slope(node, flow.position):
+            definition = Numeral(flow.local)
+        if mistake_on(node, flow.parent):
+            definition = ""
+        local = Variable(
+            Slope(by_name(node), by_name(flow.parent)), flow.local, definition=definition
+        )
+        name, answer = self.derivative(receiver), Numeral(flow.sent)
+        formula = Variable(self.derivative(sender), flow.upstream), " × ", local
+        margin = derive(lambda sent: margin_of_sum(sent, abs(sent)), flow.sent)
+        # A slope such as 1 − t² or cos(x) may lose digits, so its arguments get more.
+        extra = None
+        if not notation.cofactor(node, flow.position):
+            extra = derive(_two_more, self.passes.numeral(node).extra or ZERO)
+        yield Question(phase, name, formula, answer, working, " += ", margin, extra)
+        flows = self.received[receiver]
+        if len(flows) > 1 and flow is flows[-1]:
+            senders = (by_name(f.parent if self.source else f.node) for f in flows)
+            shares = [Variable(("(from ", s, ")"), f.sent) for s, f in zip(senders, flows)]
+            total = notation.abridged(" + ", shares)
+            extra = lost_digits(magnitude((f.sent, ONE) for f in flows), flow.total)
+            yield Question(phase, name, total, Numeral(flow.total), in_numbers(total, extra))
+
+
+def _two_more(extra: float) -> float:
+    return select(extra > 0.0, extra, 0.0) + 2.0
 
 
 def _is_product(sent: float, upstream: float, local: float) -> bool:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
+from collections import defaultdict
+from collections.abc import Container, Iterable, Mapping, Sequence
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from autograd.core import ieee
@@ -14,7 +15,8 @@ from autograd.core.ieee import Number, select
 from autograd.core.operation import Gated
 from autograd.engine import Value
 from autograd.view.graphs.snapshot import Node
-from autograd.view.quantities import FALSE, TRUE, ZERO, Quantity, derive
+from autograd.view.phrases import Numeral
+from autograd.view.quantities import FALSE, ONE, TRUE, ZERO, Quantity, derive
 
 
 class Flow(NamedTuple):
@@ -81,9 +83,38 @@ class Passes:
         """The derivative that the second pass leaves at a node."""
         return self.totals.get(node, ZERO)
 
+    @cached_property
+    def uses(self) -> Mapping[Node, Sequence[Flow]]:
+        """For each node, the flows on the edges to the nodes that use it."""
+        uses: defaultdict[Node, list[Flow]] = defaultdict(list)
+        for flow in self.flows:
+            uses[flow.parent].append(flow)
+        return dict(uses)
+
+    def weights(self, first: Iterable[Node] = ()) -> list[Node]:
+        """What descent moves: the Parameters; failing those, the `first` leaves, or every leaf."""
+        parameters = [leaf for leaf in self.leaves if leaf.role == "parameter"]
+        movable = set(parameters or self.leaves)
+        return [n for n in dict.fromkeys([*first, *parameters]) if n in movable] or self.leaves
+
+    def numeral(self, node: Node) -> Numeral:
+        """A node's data. A sigmoid near 1 gets the digits that its slope s (1 − s) is made of."""
+        if node.parents and node.op and node.op.name in ("sigmoid", "tanh"):
+            size = magnitude([(node.quantity, ONE)])
+            return Numeral(node.quantity, extra=lost_digits(size, self.local(node, 0), 30.0))
+        return Numeral(node.quantity)
+
+    def size(self, node: Node, inner: Container[Node] = ()) -> Quantity:
+        """How far a node would move if each number in its formula moved by its own size."""
+        parts = (self.size(p, inner) if p in inner else p.quantity for p in node.parents)
+        return magnitude((self.local(node, i), part) for i, part in enumerate(parts))
+
     def _chain_rule(self) -> Iterable[Flow]:
         """Both modes are this one loop. They differ only in which way they cross each edge."""
-        is_reached, shown = dict.fromkeys(self.totals, TRUE), set(self.nodes)
+        is_reached, shown = (
+            dict.fromkeys(self.totals, TRUE),
+            {n for n in self.nodes if n.value is not None},
+        )
         for node in self.nodes if self.source else reversed(self.nodes):
             for position, parent in enumerate(node.parents):
                 sender, receiver = (parent, node) if self.source else (node, parent)

@@ -9,7 +9,17 @@ from typing import NamedTuple
 
 from autograd.core.ieee import Number, select
 from autograd.view.grids import Grid
-from autograd.view.phrases import Numeral, Phrase, Variable, bare, joined, pieces, rewritten
+from autograd.view.phrases import (
+    Numeral,
+    Phrase,
+    Variable,
+    bare,
+    in_numbers,
+    joined,
+    pieces,
+    rewritten,
+    write,
+)
 from autograd.view.quantities import Quantity
 
 _MOST_ARGUMENTS = 64
@@ -58,6 +68,19 @@ class Question:
         for x in self.givens:
             clauses.append((x.name, " = ", Numeral(x.quantity, extra=x.extra or self.extra)))
         return joined(", ", clauses)
+
+    @property
+    def self_contained(self) -> Question:
+        """The question with every number that it needs, for a screen that may lack them."""
+        return replace(self, givens=tuple(x for x in self.arguments if isinstance(x, Variable)))
+
+    @property
+    def whole_working(self) -> Phrase:
+        """Its working, with nothing left out."""
+        whole = _whole(self.formula)
+        return (
+            self.working if write(whole) == write(self.formula) else in_numbers(whole, self.extra)
+        )
 
     @property
     def arguments(self) -> list[Variable | Grid]:

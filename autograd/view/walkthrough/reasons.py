@@ -1,291 +1,365 @@
-"""Why a number is zero, tiny, infinite or nan, traced back to the node where it began.
+"""Why a number is zero, tiny, infinite or nan, traced back to the node where that began.
 
-Each reason rests on some quantities, and holds for as long as each stays the kind of number it is.
+A cause is the number of a clause, or 0 for none. Which cause a number inherits is a quantity like
+any other, so the page works it out again after an edit, and chooses as Python would.
 """
 
 from __future__ import annotations
 
-import math
-import operator
-from bisect import bisect
-from collections.abc import Iterator
-from functools import cached_property, reduce
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+from operator import itemgetter
 
 from autograd.core import ops
-from autograd.core.ieee import Number
-from autograd.core.operation import BUILT_IN
+from autograd.core.ieee import Number, select
+from autograd.core.operation import negation
 from autograd.view.graphs import notation
-from autograd.view.graphs.notation import by_name, by_number
+from autograd.view.graphs.notation import Spelling, by_name
 from autograd.view.graphs.snapshot import Node, is_stale
-from autograd.view.phrases import Numeral, Phrase, When, say
-from autograd.view.quantities import Quantity, derive
+from autograd.view.phrases import Choice, Numeral, Phrase, When, say
+from autograd.view.quantities import ZERO, Quantity, derive
+from autograd.view.walkthrough import causes
+from autograd.view.walkthrough.causes import is_finite, is_flattening, is_nan, is_zero
 from autograd.view.walkthrough.passes import Flow, Passes
 
-_TINY = 1e-4
-_SATURATED = 0.02  # a slope this flat: a sigmoid beyond ±3.9, a tanh beyond ±2.6
-_KINDS = (0.0, math.ulp(0.0), _TINY, _SATURATED, math.inf)  # the size at which each begins
-_FLATTENING = {"sigmoid", "tanh", "erf", "erfc", "atan", "softplus"}
-_LOSES = {
-    "maximum": "the larger",
-    "minimum": "the smaller",
-    "where": "the chosen",
-    "clip": "the chosen",
-    "take": "the chosen",
-}
-
-
-class Cause(NamedTuple):
-    """A clause, the condition under which it is true, and the clause without its own causes."""
-
-    clause: Phrase
-    holds: Quantity
-    brief: Phrase
-
-
-def _cause(clause: Phrase, *basis: Quantity, brief: Phrase = "") -> Cause:
-    def holds(*now: Number) -> Number:
-        return reduce(operator.and_, map(_is_like, (q.value for q in basis), now))
-
-    return Cause(clause, Quantity(True, holds, basis), brief or clause)
-
-
-def _passed_on(cause: Cause, *basis: Quantity) -> Cause:
-    return _cause(cause.clause, cause.holds, *basis, brief=cause.brief)
-
-
-def _is_like(was: float, now: Number) -> Number:
-    """Whether two numbers have the same sign, and are both zero, tiny, small, inf or nan."""
-    if isinstance(was, bool):
-        return now if was else now ^ True
-    if math.isnan(was):
-        return now != now
-    if was == 0 or math.isinf(was):
-        return now == was
-    kind, size = bisect(_KINDS, abs(was)), now if was > 0 else -now
-    return (size >= _KINDS[kind - 1]) & (size < _KINDS[kind])
-
-
-def _is(node: Node) -> Phrase:
-    return say("{} is {}", by_name(node), Numeral(node.quantity))
-
-
-def _at(node: Node) -> Phrase:
-    return say("{} = {}", by_name(node), Numeral(node.quantity))
+TINY = 1e-4
+_SMALL = 0.02  # as a slope: a sigmoid beyond ±3.9, a tanh beyond ±2.6
+_STALE = "Some .data was changed after this was computed; backward uses the old numbers."
+_SIX = Quantity(6.0)  # more digits, so that a count is never rounded
+_KINDS = "zero", "tiny", "nan", "inf", "−inf"
+# The clauses that name no node come first. Each subject has five in a row, from this number on.
+_SUBJECTS = {"The gradient": 4, "The derivative": 9, "This path's share": 14, "The total": 19}
+_VANISHING, _NOTHING, _LITTLE = 1, 2, 3
+_FIXED = (
+    "",
+    "the factors along the path multiply to almost nothing (a vanishing gradient)",
+    "Nothing passes",
+    "Only a small share passes",
+    *(f"{subject} is {kind}" for subject in _SUBJECTS for kind in _KINDS),
+)
 
 
 class Reasons:
-    """The notes of one walkthrough."""
+    """The notes of one walkthrough. `name` is how they call a node."""
 
-    def __init__(self, passes: Passes) -> None:
-        self._passes = passes
-        self._faults: dict[Node, Cause] = {}  # for data that is not finite
-        self._zeros: dict[Node, Cause] = {}
+    def __init__(self, passes: Passes, name: Spelling = by_name) -> None:
+        self._passes, self._name = passes, name
+        self._clauses: list[Callable[[], Phrase]] = [partial(str, words) for words in _FIXED]
+        self._subject = _SUBJECTS["The derivative" if passes.source else "The gradient"]
+        self._faults: dict[Node, Quantity] = {}  # the cause of data that is not finite
+        self._zeros: dict[Node, Quantity] = {}  # the cause of data that is 0
         for node in passes.nodes:
-            if not math.isfinite(node.data):
-                self._faults[node] = self._fault(node)
-            elif node.data == 0 and node.op and (cause := self._why_zero(node)):
-                self._zeros[node] = _passed_on(cause, node.quantity)
+            self._faults[node], self._zeros[node] = self._fault(node), self._zero(node)
+
+    def _add(self, clause: Callable[..., Phrase], *arguments: object) -> int:
+        """The number of a new clause, which is worded only if it is ever read."""
+        self._clauses.append(partial(clause, *arguments))
+        return len(self._clauses) - 1
+
+    def _read(self, cause: Quantity) -> Phrase:
+        return Choice(cause, self._clauses)
+
+    def _because(self, verdict: Quantity, cause: Quantity, otherwise: Phrase = "") -> Phrase:
+        return When(
+            verdict, say("{}, because {}.", self._read(verdict), self._read(cause)), otherwise
+        )
+
+    def _first_fault(self, *nodes: Node) -> Quantity:
+        return derive(_any, *(self._faults.get(node, ZERO) for node in nodes))
 
     # The forward pass
 
     def on_data(self, node: Node) -> Phrase:
-        """A remark on a node's data, if it needs one."""
-        if fault := self._faults.get(node):
-            return When(fault.holds, (fault.clause, "."))
+        """A remark on a node's data, where it needs one."""
+        stale: Phrase = ""
         if is_stale(node.op, [parent.data for parent in node.parents], node.data):
-            until_an_edit = Quantity(True, lambda x: x < x, [node.quantity])
-            note = "Some .data was changed after this was computed; backward uses the old numbers."
-            return When(until_an_edit, note)
-        return ""
+            stale = When(Quantity(True, lambda x: x < x, [node.quantity]), _STALE)  # until an edit
+        return When(self._faults[node], (self._read(self._faults[node]), "."), stale)
 
-    def _fault(self, node: Node) -> Cause:
-        for parent in node.parents:
-            # An infinity alone does not explain a nan: inf − inf is a new event.
-            if parent in self._faults and math.isnan(parent.data) == math.isnan(node.data):
-                return _passed_on(self._faults[parent], node.quantity)
-        clause = brief = say("{}: {}", _is(node), _why_not_finite(node))
-        basis = [node.quantity, *(parent.quantity for parent in node.parents)]
-        if culprit := next((p for p in node.parents if p in self._faults), None):
-            clause = say("{}, and {}", brief, self._faults[culprit].clause)
-            basis.append(self._faults[culprit].holds)
-        elif culprit := next((p for p in reversed(node.parents) if p in self._zeros), None):
-            clause = say("{}, and {} because {}", brief, _is(culprit), self._zeros[culprit].clause)
-            basis.append(self._zeros[culprit].holds)
-        return _cause(clause, *basis, brief=brief)
+    def on_any_data(self, nodes: Sequence[Node]) -> Phrase:
+        """A remark on the first of a matrix's entries that needs one."""
+        fault = self._first_fault(*nodes)
+        return When(fault, (self._read(fault), "."))
 
-    def _why_zero(self, node: Node) -> Cause | None:
-        first = node.parents[0] if node.parents else node
-        if node.op is ops.relu:
-            return _cause(_closed(node, 0), self._passes.is_open(node, 0))
-        for parent in node.parents:
-            if fault := self._faults.get(parent):
-                return _cause(fault.brief, fault.holds)
-        if node.op is ops.exp:
-            return _cause(
-                say("exp({}) is too small for a float64", Numeral(first.quantity)), first.quantity
+    def _fault(self, node: Node) -> Quantity:
+        own = self._add(self._fault_in_full, node)
+        self._add(self._fault_in_brief, node)
+        faulty = (parent for parent in node.parents if parent in self._faults)
+        pairs = (x for parent in faulty for x in (parent.quantity, self._faults[parent]))
+        return derive(partial(_fault, own), node.quantity, *pairs)
+
+    def _fault_in_brief(self, node: Node) -> Phrase:
+        return say(
+            "{} is {}: {}", self._name(node), Numeral(node.quantity), causes.not_finite(node)
+        )
+
+    def _fault_in_full(self, node: Node) -> Phrase:
+        earlier = self._first_fault(*node.parents)
+        more: Phrase = ""
+        if 0 < len(node.parents) <= 2:
+            culprit = node.parents[notation.op_name(node) in causes.DIVISIONS]
+            zero = self._zeros.get(culprit, ZERO)
+            more = When(
+                zero, say(", and {} is 0 because {}", self._name(culprit), self._read(zero))
             )
+        return self._fault_in_brief(node), When(earlier, (", and ", self._read(earlier)), more)
+
+    def _zero(self, node: Node) -> Quantity:
+        name, found = notation.op_name(node), []
+        if not node.parents:
+            return ZERO
+        if node.op is ops.relu:
+            found.append(Quantity(self._add(causes.closed, node, 0, self._name)))
+        if name in ("div", "exp", "pow"):  # as in 1 / inf; the brief clause follows the full one
+            fault = self._first_fault(*node.parents)
+            found.append(derive(lambda cause: select(cause != 0, cause + 1, 0), fault))
+        if node.op is ops.exp:
+            words = "exp({}) is too small for a float64"
+            found.append(Quantity(self._add(say, words, Numeral(node.parents[0].quantity))))
         # 1 − sigmoid(40) is 0 because the sigmoid has rounded to 1.
-        for suspect in (node, *node.parents) if node.op in (ops.sub, ops.add) else (node,):
-            if suspect.parents and _is_flattening(suspect):
+        for suspect in node.parents if name in ("sub", "add") else [node]:
+            if suspect.parents and is_flattening(suspect):
                 slope = self._passes.local(suspect, 0)
-                if abs(slope.value) < 1e-12:
-                    return _cause(_saturated(suspect, slope), derive(lambda s: s < 1e-12, slope))
-        if node.op is ops.mul or len(node.parents) == 1:
-            return next((self._zeros[p] for p in node.parents if p in self._zeros), None)
-        return None
+                own = self._add(causes.saturated, suspect, slope, self._name)
+                found.append(derive(partial(_if_level, own), slope))
+        if name == "mul" or len(node.parents) == 1:
+            found += [self._zeros.get(parent, ZERO) for parent in node.parents]
+        if not found:
+            return ZERO
+        return derive(lambda x, *each: select(x == 0.0, _any(*each), 0), node.quantity, *found)
 
     # The pass of derivatives
 
     def on_flow(self, flow: Flow) -> Phrase:
-        """A remark on one edge of the second pass; empty where all is well."""
-        gate = self.on_gate(flow.node, flow.position)
-        if not self._passes.source and (note := self._traced[flow.sent]):
-            return When(note.holds, note.clause, gate)
-        return gate
+        """A remark on one edge of the second pass, where it needs one."""
+        node, (cause, origin, own) = flow.node, self._traced[0][flow.sent]
+        sender = flow.parent if self._passes.source else node
+        unreached = self._add(say, "Nothing reached {}", self._name(sender))
+        judge = partial(_verdict, self._subject, unreached, own if is_flattening(node) else -1)
+        verdict = derive(judge, cause, flow.is_fed, flow.is_open, flow.before, flow.sent)
+        began_here = derive(_began, node.quantity, *(p.quantity for p in node.parents[:2]))
+        words = "The formula gives a number, but it means nothing, as {}."
+        note = self._because(
+            verdict, cause, When(began_here, say(words, self._read(self._faults[node])))
+        )
+        if flow.before is ZERO:
+            return note
+        cancelled = derive(partial(_verdict_on_join, own + 2), origin, flow.total)
+        return self._because(cancelled, origin, note)
 
-    def on_gate(self, node: Node, position: int) -> Phrase:
-        """A remark that comes and goes as edits close and open an op."""
-        if _is_flattening(node):
-            slope = self._passes.local(node, position)
-            is_flat = derive(lambda s: abs(s) < _SATURATED, slope)
-            return When(is_flat, say("Little passes, because {}.", _saturated(node, slope)))
-        if node.op and (node.op is ops.relu or node.op.name in _LOSES):
-            closed = say("Nothing passes, because {}.", _closed(node, position))
-            return When(self._passes.is_open(node, position), "", closed)
-        return ""
+    def on_total(self, node: Node) -> Phrase:
+        """A remark on a node's whole gradient, where it needs one."""
+        origin = self._traced[1].get(node, ZERO)
+        judge = partial(_verdict_on_total, self._subject)
+        return self._because(derive(judge, origin, self._passes.total(node)), origin)
+
+    def on_any_total(self, nodes: Sequence[Node]) -> Phrase:
+        """A remark on the first entry of a gradient that needs one, and a count of its like."""
+        origins = self._traced[1]
+        pairs = [x for n in nodes for x in (origins.get(n, ZERO), self._passes.total(n))]
+        found = derive(partial(_first_remarkable, self._subject), *pairs)
+        verdict, origin, count = (derive(itemgetter(i), found) for i in range(3))
+        words = "{} in {} of its {} entries; in the first, because {}."
+        parts = (
+            self._read(verdict),
+            Numeral(count, extra=_SIX),
+            f"{len(nodes):,}",
+            self._read(origin),
+        )
+        if len(nodes) == 1:
+            return self._because(verdict, origin)
+        return When(verdict, say(words, *parts))
 
     @cached_property
-    def _traced(self) -> dict[Quantity, Cause | None]:
-        return dict(zip((flow.sent for flow in self._passes.flows), self._trace()))
+    def _traced(
+        self,
+    ) -> tuple[dict[Quantity, tuple[Quantity, Quantity, int]], dict[Node, Quantity]]:
+        """For each edge: the cause of what it sends, that of the total after it, and its own first
+        clause. Then, for each node, the cause of its gradient."""
+        passes, edges = self._passes, {}
+        start = passes.source or passes.output
+        seeded = self._add(say, "{} starts with {}", self._name(start), Numeral(passes.seed))
+        origins = {start: Quantity(0 if _is_healthy(passes.seed.value) else seeded)}
+        for flow in passes.flows:
+            sender, receiver = flow.node, flow.parent
+            if passes.source:
+                sender, receiver = receiver, sender
+            own = self._add(self._slope_clause, flow)
+            self._add(self._overflow_clause, receiver)
+            self._add(self._cancel_clause, flow, receiver)
+            numbers = flow.is_fed, flow.is_open, flow.upstream, flow.local, flow.sent
+            cause = derive(partial(_cause, own), origins[sender], *numbers)
+            if earlier := origins.get(receiver):
+                numbers = earlier, flow.is_join, flow.before, flow.sent, flow.total
+                origins[receiver] = derive(partial(_origin, own), cause, *numbers)
+            else:
+                origins[receiver] = derive(_first_origin, cause, flow.total)
+            edges[flow.sent] = cause, origins[receiver], own
+        return edges, origins
 
-    def _trace(self) -> Iterator[Cause | None]:
-        causes: dict[Node, Cause | None] = {}  # behind a zero, small or non-finite gradient
-        for flow in self._passes.flows:
-            sent, before, total = flow.sent.value, flow.before.value, flow.total.value
-            cause, words = self._cause_and_words(flow, causes.get(flow.node))
-            if before and total == 0:
-                cause = _cause(say("the paths into {} cancel", by_name(flow.parent)), flow.total)
-                words = say("The total is zero, because {}.", cause.clause)
-            basis = flow.upstream, flow.is_fed, flow.is_open, flow.sent, flow.before
-            cause = cause and _passed_on(cause, *basis)
-            outweighs = not math.isnan(before) and sent != 0 and not abs(sent) < abs(before)
-            if _SATURATED <= abs(total) < math.inf:
-                causes.pop(flow.parent, None)
-            elif outweighs or not flow.is_join.value:
-                causes[flow.parent] = cause
-            yield cause._replace(clause=words) if cause and words else None
+    def _overflow_clause(self, node: Node) -> Phrase:
+        return "the chain rule overflows a float64 at ", self._name(node)
 
-    def _cause_and_words(self, flow: Flow, inherited: Cause | None) -> tuple[Cause | None, Phrase]:
-        node, upstream = by_name(flow.node), Numeral(flow.upstream)
-        if not flow.is_fed.value and inherited:
-            return inherited, say("Nothing reached {}, because {}.", node, inherited.clause)
-        if not math.isfinite(flow.upstream.value) and flow.is_open.value:
-            cause = inherited or _cause(say("{}.grad is {}", node, upstream), flow.upstream)
-            words = "The upstream gradient is already {}, because {}."
-            return cause, say(words, upstream, cause.clause)
-        found = self._own_cause(flow)
-        if not found and abs(flow.sent.value) < _TINY:
-            found = inherited or _cause(_small_factor(flow), flow.local)
-        if found:
-            return found, say("{}, because {}.", _verdict(flow), found.clause)
-        began_here = not any(math.isnan(parent.data) for parent in flow.node.parents)
-        if math.isnan(flow.node.data) and began_here:
-            fault = self._faults[flow.node]
-            return fault, say(
-                "The formula gives a number, but it means nothing, as {}.", fault.clause
-            )
-        return inherited, ""
+    def _cancel_clause(self, flow: Flow, node: Node) -> Phrase:
+        if flow.before is ZERO:
+            return ""
+        how = When(derive(is_zero, flow.total), "", "almost ")
+        return say("the paths into {} {}cancel", self._name(node), how)
 
-    def _own_cause(self, flow: Flow) -> Cause | None:
-        """What this very edge does to the gradient."""
-        node, parent, local = flow.node, flow.parent, flow.local
-        other = notation.cofactor(node, flow.position)
-        if not flow.is_open.value:
-            return _cause(_closed(node, flow.position), flow.is_open)
-        if not math.isfinite(local.value) or (local.value == 0 and not other):
-            for suspect in other, node, *node.parents:
-                if suspect in self._faults and not (local.value == 0 and _is_flattening(node)):
-                    return _passed_on(self._faults[suspect], local)
-        if not math.isfinite(local.value):
-            clause = say("{} has no finite slope at {}", notation.symbol(node), _at(parent))
-        elif math.isinf(flow.sent.value):
-            clause = say("the product of the local derivatives overflows at {}", by_name(node))
-        elif _is_flattening(node) and abs(local.value) < _SATURATED:
-            clause = _saturated(node, local)
-        elif local.value != 0:
-            return None
-        elif other is None:
-            shape = "has a kink, whose slope counts as 0," if node.op is ops.abs else "is flat"
-            clause = say("{} {} at {}", by_name(node), shape, _at(parent))
+    def _slope_clause(self, flow: Flow) -> Phrase:
+        """Why an edge is cut, or its local derivative is small or not finite."""
+        node, position, name = flow.node, flow.position, self._name
+        if node.op in (ops.add, ops.sub, ops.neg):
+            return ""
+        vanishes, other = derive(is_zero, flow.local), notation.cofactor(node, position)
+        fault = self._first_fault(*([other] if other else [node, *node.parents[:2]]))
+        faulty = self._read(fault)
+        if other:
+            clause = say("{} is multiplied by {}", name(flow.parent), name(other))
+            if other.role != "constant":
+                zero = self._zeros.get(other, ZERO)
+                why = When(zero, (" because ", self._read(zero)))
+                clause = clause, ", which is ", Numeral(other.quantity), why
+            return When(fault, faulty, clause)
+        if is_flattening(node):
+            small = causes.saturated(node, flow.local, name)
         else:
-            clause = say("{} is multiplied by {}", by_name(parent), by_name(other))
-            clause = clause, ", which is 0" * (other.role != "constant")
-            if zero := self._zeros.get(other):
-                return _cause(say("{} because {}", clause, zero.clause), zero.holds)
-        return _cause(clause, local)
+            small = say("{} hardly changes with {}", name(node), name(flow.parent))
+            small = When(vanishes, When(fault, faulty, causes.flat(node, position, name)), small)
+        large = When(fault, faulty, causes.steep(node, position, name))
+        clause = When(derive(is_finite, flow.local), small, large)
+        return When(flow.is_open, clause, causes.closed(node, position, name))
 
 
-def _is_flattening(node: Node) -> bool:
-    return node.op is not None and node.op.name in _FLATTENING
+# The formulas that choose. Each runs on numbers in Python, and once on symbols for the page.
 
 
-def _saturated(node: Node, slope: Quantity) -> Phrase:
-    words = "the {} at {} is saturated (its slope at {} is {})"
-    return say(words, notation.symbol(node), by_name(node), _at(node.parents[0]), Numeral(slope))
+def _first(*cases: tuple[Number, Number], otherwise: Number = 0) -> Number:
+    """`if`, `elif` and `else`, from pairs of a condition and a result."""
+    for condition, result in reversed(cases):
+        otherwise = select(condition, result, otherwise)
+    return otherwise
 
 
-def _closed(node: Node, position: int) -> Phrase:
-    parent = node.parents[position]
-    if node.op is ops.relu:
-        return say("the ReLU at {} is closed ({} is not above 0)", by_name(node), _at(parent))
-    if node.op in (ops.floor, ops.floordiv):
-        return say("{} is a staircase, which is flat at {}", by_name(node), _at(parent))
-    if node.op is ops.clip and position == 0:
-        return say("the clip at {} is closed ({} is beyond its limits)", by_name(node), _at(parent))
-    if node.op is ops.interpolate:
-        return say("{} does not move with {} here", by_name(node), by_name(parent))
-    is_selector = position == 0 and node.op in (ops.choose, ops.pick)
-    which = _LOSES.get(node.op.name if node.op and not is_selector else "", "a differentiable")
-    return say("{} is not {} argument of {}", by_name(parent), which, by_name(node))
+def _any(*each: Number) -> Number:
+    return _first(*((cause != 0, cause) for cause in each))
 
 
-def _why_not_finite(node: Node) -> Phrase:
-    name, data = node.op.name if node.op else "", [parent.data for parent in node.parents]
-    if not data:
-        return "it was given that way"
-    working = notation.expression(node, by_number)
-    if not all(map(math.isfinite, data)):
-        return "it comes from ", working
-    if name in ("log", "log1p", "log2", "log10"):
-        return "it is the log of " + ("a negative number" if math.isnan(node.data) else "0")
-    if name == "sqrt":
-        return "it is the square root of a negative number"
-    if name == "pow" and math.isnan(node.data):
-        return "it is a fractional power of a negative number"
-    if (name in ("div", "floordiv", "mod") and data[1] == 0) or (name == "pow" and data[0] == 0):
-        return "it divides by zero"
-    is_pole = name == "atanh" or (name in ("lgamma", "digamma") and data[0] <= 0)
-    if math.isinf(node.data) and not is_pole and name in (*BUILT_IN, "dot"):
-        return "it overflows a float64 in ", working
-    return working, " has no finite value"
+def _is_healthy(x: Number) -> Number:
+    return (abs(x) >= _SMALL) & is_finite(x)
 
 
-def _verdict(flow: Flow) -> Phrase:
-    if not flow.is_open.value:
-        return "Nothing passes"
-    # Where other paths have brought more, it is not the parent's gradient that is small.
-    subject, sent = "This path's share" if flow.before.value else "The gradient", flow.sent.value
-    if not math.isfinite(sent):
-        return say("{} is {}", subject, Numeral(flow.sent))
-    if sent == 0:
-        return f"{subject} is zero"
-    return f"{subject} is tiny" if abs(sent) < _TINY else "Little gradient passes"
+def _if_level(own: int, slope: Number) -> Number:
+    return select(abs(slope) < 1e-12, own, 0)
 
 
-def _small_factor(flow: Flow) -> Phrase:
-    if flow.upstream.value == 0:
-        return by_name(flow.node), ".grad is 0"
-    if abs(flow.local.value) < _TINY:
-        return say("{} hardly changes with {}", by_name(flow.node), by_name(flow.parent))
-    return "the factors along the path multiply to almost nothing (a vanishing gradient)"
+def _began(x: Number, *arguments: Number) -> Number:
+    return is_nan(x) & is_finite(sum(0.0 * argument for argument in arguments))
+
+
+def _fault(own: int, x: Number, *pairs: Number) -> Number:
+    if is_finite(x) is True:  # Python need not look through the parents
+        return 0
+    # An infinity alone does not explain a nan: inf − inf is a new event.
+    alike = (
+        (select(is_nan(x), is_nan(data), cause != 0), cause)
+        for data, cause in zip(pairs[::2], pairs[1::2])
+    )
+    return _first((is_finite(x), 0), *alike, otherwise=own)
+
+
+def _cause(
+    own: int,
+    inherited: Number,
+    is_fed: Number,
+    is_open: Number,
+    upstream: Number,
+    local: Number,
+    sent: Number,
+) -> Number:
+    """Of the two factors, the one that does more harm gets the blame."""
+    is_to_blame = (abs(local) < _SMALL) & ((abs(local) <= abs(upstream)) | (inherited == 0))
+    return _first(
+        (negation(is_fed), inherited),
+        (negation(is_open), own),
+        (negation(is_finite(upstream)), inherited),
+        (negation(is_finite(local)), own),
+        (negation(is_finite(sent)), own + 1),
+        (upstream == 0.0, inherited),
+        (is_to_blame, own),
+        ((abs(sent) < _SMALL) & (inherited != 0), inherited),
+        (abs(sent) < TINY, _VANISHING),
+    )
+
+
+def _first_origin(cause: Number, total: Number) -> Number:
+    return select(_is_healthy(total), 0, cause)
+
+
+def _origin(
+    own: int,
+    cause: Number,
+    earlier: Number,
+    is_join: Number,
+    before: Number,
+    sent: Number,
+    total: Number,
+) -> Number:
+    """Where paths join, the larger share decides."""
+    turns_tiny = (abs(total) < TINY) & ((abs(before) >= TINY) | (abs(sent) >= TINY))
+    return _first(
+        (_is_healthy(total), 0),
+        (is_nan(before), earlier),
+        (negation(is_finite(sent)), cause),
+        (negation(is_finite(before)), earlier),
+        (negation(is_finite(total)), own + 1),
+        (turns_tiny | (abs(total) < _SMALL * abs(sent)), own + 2),
+        (negation(is_join) | (abs(sent) > abs(before)), cause),
+        otherwise=earlier,
+    )
+
+
+def _is_remarkable(x: Number) -> Number:
+    return negation((abs(x) >= TINY) & is_finite(x))
+
+
+def _kind(x: Number) -> Number:
+    """Its place in `_KINDS`."""
+    return _first((x == 0.0, 0), (is_finite(x), 1), (is_nan(x), 2), (x > 0.0, 3), otherwise=4)
+
+
+def _verdict(
+    subject: int,
+    unreached: int,
+    saturation: int,
+    cause: Number,
+    is_fed: Number,
+    is_open: Number,
+    before: Number,
+    sent: Number,
+) -> Number:
+    # Where other paths have brought something, it is not the whole gradient that is small.
+    whose = select(before == 0.0, subject, _SUBJECTS["This path's share"])
+    return _first(
+        (negation(is_fed), unreached),
+        (negation(is_open), _NOTHING),
+        (_is_remarkable(sent), whose + _kind(sent)),
+        (cause == saturation, _LITTLE),
+    )
+
+
+def _verdict_on_join(cancelling: int, origin: Number, total: Number) -> Number:
+    return select(origin == cancelling, _verdict_on_total(_SUBJECTS["The total"], origin, total), 0)
+
+
+def _verdict_on_total(subject: int, origin: Number, total: Number) -> Number:
+    return select(_is_remarkable(total) & (origin != 0), subject + _kind(total), 0)
+
+
+def _first_remarkable(subject: int, *pairs: Number) -> tuple[Number, Number, Number]:
+    """From origins and totals in turn: the first verdict, its origin, and how many share it."""
+    origins = pairs[::2]
+    verdicts = [*map(partial(_verdict_on_total, subject), origins, pairs[1::2])]
+    verdict = _any(*verdicts)
+    origin = _first(*((each != 0, cause) for each, cause in zip(verdicts, origins)))
+    return verdict, origin, sum(select(each == verdict, 1.0, 0.0) for each in verdicts)

@@ -2,17 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from autograd.engine import Value
 from autograd.view.canvas.scene import Scene, Slot
 from autograd.view.graphs.snapshot import Node
-from autograd.view.grids import Grid
-from autograd.view.phrases import Numeral, Phrase, joined, write
-from autograd.view.quantities import Quantity
-from autograd.view.walkthrough.questions import Question
+from autograd.view.grids import Grid, side_by_side
+from autograd.view.phrases import Numeral, Phrase, Variable, in_numbers, joined, pieces, write
+from autograd.view.quantities import Quantity, derive
+from autograd.view.text import DIGITS
+from autograd.view.walkthrough.passes import lost_digits
+from autograd.view.walkthrough.questions import Question, margin_of_sum
 
+_MOST_GRIDS = 4
 HEADINGS = {
     "forward": "Forward pass",
     "order": "Order",
@@ -43,6 +52,8 @@ class Step:
         formula: The local derivative, such as `∂c/∂a = b = 3`.
         join: The running total where paths join, or what else the step settles.
         note: Why a number is zero, tiny or not finite.
+        matrix: What a step on matrices works out, whole.
+        grids: Its matrices in digits, side by side, on several lines.
     """
 
     phase: str
@@ -59,11 +70,16 @@ class Step:
     formula: str = ""
     join: str = ""
     note: str = ""
+    matrix: NDArray[np.float64] | None = field(default=None, compare=False)
+    grids: str = ""
 
     def __str__(self) -> str:
         equation = " = ".join(filter(None, (self.symbols, self.working, self.answer)))
         rule = ": ".join(filter(None, (self.rule, self.formula)))
-        return "  ".join(filter(None, (equation, rule and f"[{rule}]", self.join, self.note)))
+        if not self.grids:
+            return "  ".join(filter(None, (equation, rule and f"[{rule}]", self.join, self.note)))
+        lines = filter(None, (*self.grids.splitlines(), self.join, self.note))
+        return "\n    ".join([f"{equation}  [{rule}]", *lines])
 
     def __repr__(self) -> str:
         return f"<{self.phase} step: {self}>"
@@ -74,16 +90,15 @@ class Draft:
     """A Step in phrases and quantities, and what it does to the picture.
 
     Attributes:
-        hint: What a quiz shows while it asks for the result.
-        premise: A number that the question needs, and that the picture lacks.
         writes: What it puts in the picture's slots.
         focus: The keys of the figures that it involves, the one that it is about first.
         context: The keys of further figures that should be in view.
         wires: The keys of the wires that it lights.
         origin: Its row's heading, in the list of what happens to that first figure.
-        likewise: Further calculations of the same kind, which `join` sums up.
         questions: What a worksheet asks of it. The quiz asks the first.
+        moves: The nodes to which it gives new data.
         matrices: A step on matrices, in numbers: grids and signs, with the result last.
+        entry: The scalar step behind the result's entry in some row and column.
     """
 
     phase: str
@@ -99,7 +114,6 @@ class Draft:
     formula: Phrase = ""
     join: Phrase = ""
     note: Phrase = ""
-    hint: Phrase = ""
     premise: Phrase = ""
     writes: Mapping[Slot, Phrase] = field(default_factory=dict)
     focus: Sequence[Hashable] = ()
@@ -108,7 +122,9 @@ class Draft:
     origin: Phrase = ""
     likewise: Sequence[Draft] = ()
     questions: Sequence[Question] = ()
+    moves: Sequence[Node] = ()
     matrices: Sequence[Grid | str] = ()
+    entry: Callable[[int, int], Draft] | None = None
 
     def sides(self, digits: int) -> list[Phrase]:
         """The sides of its equation. A working that is just the result, as −3 is, is left out."""
@@ -130,6 +146,7 @@ class Draft:
             self.total,
             self.result.quantity if self.result else None,
         )
+        grids = [grid for grid in self.matrices if isinstance(grid, Grid)]
         upstream, local, total, result = (float(q.value) if q else None for q in numbers)
         return Step(
             self.phase,
@@ -142,8 +159,98 @@ class Draft:
             result,
             self.rule,
             write(self.working, digits) if len(self.sides(digits)) == 3 else "",
-            *(write(p, digits) for p in (self.result or "", self.formula, self.join, self.note)),
+            write(self.result or "", digits),
+            write(self.formula, digits),
+            write(self.join, digits),
+            write(self.note, digits),
+            np.array([[x.value for x in row] for row in grids[-1].cells], float) if grids else None,
+            side_by_side(self.matrices, digits),
         )
+
+
+def worked(
+    phase: str,
+    node: Node,
+    name: Phrase,
+    formula: Phrase,
+    result: Numeral,
+    size: Quantity,
+    /,
+    asks: bool = True,
+    **parts: Any,
+) -> Draft:
+    """The step `name = formula = its numbers = result`, and its question.
+
+    Args:
+        size: What the result would be if nothing in the formula cancelled.
+        asks: False if the formula does not tell how to get the result, as with a user's op.
+    """
+    extra = lost_digits(size, result.quantity)
+    working = in_numbers(formula, extra)
+    margin = derive(margin_of_sum, result.quantity, size)
+    asked = Question(phase, name, formula, result, working, margin=margin, extra=extra)
+    asks = asks and any(isinstance(piece, Variable) for piece in pieces(formula))
+    symbols = name, " = ", formula
+    return Draft(
+        phase, node, symbols, result=result, working=working, questions=[asked] * asks, **parts
+    )
+
+
+def on_matrices(
+    phase: str,
+    result: Grid,
+    formula: Phrase,
+    operands: Sequence[Grid | str],
+    entry: Callable[[int, int], Draft],
+    /,
+    sign: str = " = ",
+    **parts: Any,
+) -> Draft:
+    """The step `result = formula`, with one entry's working as an example.
+
+    Args:
+        formula: Empty if the entries have no formula in common. Each is then a question.
+        operands: The formula in grids, if it is to be set out otherwise than it reads.
+    """
+    entry, (rows, columns) = cache(entry), result.shape
+    first = entry(0, 0)
+    questions = [Question(phase, result.name, formula, result, sign=sign)]
+    if not formula and questions[0].suits_hand_work:
+        questions = [q for i in range(rows) for j in range(columns) for q in entry(i, j).questions]
+    return Draft(
+        phase,
+        first.node,
+        (result.name, sign, formula) if formula else (result.name, ", entry by entry"),
+        join=joined(" = ", first.sides(DIGITS)),
+        questions=questions,
+        matrices=_set_out(operands or [*pieces(formula)], result),
+        entry=entry,
+        **parts,
+    )
+
+
+def _set_out(formula: Sequence[Phrase], result: Grid) -> list[Grid | str]:
+    """The equation in grids and the words between them; if it is long, its grids alone."""
+    row: list[Grid | str] = []
+    for is_grid, run in groupby(
+        [*formula, " = " * bool(formula), result], lambda x: isinstance(x, Grid)
+    ):
+        parts = tuple(run)
+        row += (
+            [x for x in parts if isinstance(x, Grid)] if is_grid else [write(parts).strip() or "×"]
+        )
+    grids = [part for part in row if isinstance(part, Grid)]
+    if len(grids) <= _MOST_GRIDS and all(len(x) < 20 for x in row if isinstance(x, str)):
+        return row if formula else [result]
+    return [*[x for grid in dict.fromkeys(grids[:-1]) for x in (",", grid)][1:], "→", result]
+
+
+class Block(NamedTuple):
+    """Weights that stand in a matrix. Its `data` is also the key of its figure."""
+
+    nodes: Sequence[Sequence[Node]]
+    data: Grid
+    gradient: Grid
 
 
 @dataclass(frozen=True)
@@ -157,6 +264,9 @@ class Script:
         given: The nodes whose data it shows from the start.
         scene: Lays out the picture, given the longest text that each slot will hold.
         weights: The leaves that gradient descent moves, unless the user names others.
+        gradient: What the steps have called a weight's gradient.
+        held: The leaves that other numbers leave alone: a network's targets.
+        blocks: The matrices that it moves as one.
     """
 
     drafts: Sequence[Callable[[], Draft]]
@@ -165,3 +275,6 @@ class Script:
     given: Sequence[Node]
     scene: Callable[[Mapping[Slot, str]], Scene]
     weights: Sequence[Node]
+    gradient: Callable[[Node], Variable]
+    held: Collection[Node] = ()
+    blocks: Sequence[Block] = ()

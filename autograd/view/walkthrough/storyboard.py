@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 
 from autograd.view.canvas.paint import Painter, Spotlight
 from autograd.view.canvas.palette import Scale
 from autograd.view.canvas.scene import Detail, Reading, Scene, Slot
 from autograd.view.graphs.snapshot import Node
+from autograd.view.grids import Grid
 from autograd.view.phrases import Numeral, Phrase, atoms, write
-from autograd.view.text import count
+from autograd.view.text import count, number
 from autograd.view.walkthrough.descent import Descent
 from autograd.view.walkthrough.passes import Passes
 from autograd.view.walkthrough.questions import Fact, Question, pose
 from autograd.view.walkthrough.steps import Draft, Script
+from autograd.view.walkthrough.variants import Dealer
 
 _MOST_NODES = 4_000
 _MOST_EDGES = 30_000
+MOST_LIVE_EDGES = 5_000
 NARROW = (
     "Narrow it with explain(value, wrt=some_leaf) or explain(value, depth=5), explain one "
     "sample's loss, or print the steps as text"
@@ -30,6 +34,10 @@ class TooLargeError(ValueError):
 class Storyboard:
     """A script, the numbers that it speaks of, and how they are to be shown.
 
+    Args:
+        redo: Makes the same walkthrough with other numbers for some leaves and constants.
+        chosen: The nodes of the option `wrt`.
+
     Attributes:
         given: What the picture's slots hold before the first step.
     """
@@ -42,9 +50,12 @@ class Storyboard:
         detail: Detail,
         title: str,
         digits: int,
+        redo: Callable[[Mapping[Node, float]], Storyboard],
+        chosen: Sequence[Node],
     ) -> None:
         self.script, self.passes, self.descent = script, passes, descent
         self.detail, self.title, self.digits = detail, title, digits
+        self._redo, self.chosen = redo, chosen
         self.given: dict[Slot, Phrase] = {
             slot: Numeral(node.quantity) for node in script.given for slot in script.slots[node]
         }
@@ -53,7 +64,8 @@ class Storyboard:
     def drafts(self) -> list[Draft]:
         """Every step."""
         nodes, edges = len(self.passes.nodes), len(self.passes.flows)
-        if nodes > _MOST_NODES or edges > _MOST_EDGES:
+        is_scalar = self.detail != "layer" or len(self.script.drafts) > _MOST_NODES
+        if is_scalar and (nodes > _MOST_NODES or edges > _MOST_EDGES):
             raise TooLargeError(
                 f"the player and the handouts hold up to {_MOST_NODES:,} nodes and "
                 f"{_MOST_EDGES:,} edges, and this graph has {count(nodes, 'node')} and "
@@ -66,29 +78,74 @@ class Storyboard:
         if len(self.script.drafts) > steps:
             raise TooLargeError(
                 f"{what} holds up to {steps:,} steps, and this walkthrough has "
-                f'{len(self.script.drafts):,}. Try detail="neuron" for a network. {NARROW}'
+                f'{len(self.script.drafts):,}. For a network, try detail="neuron" or "layer". '
+                + NARROW
             )
+
+    @property
+    def is_large(self) -> bool:
+        """Whether working all its numbers out again and again would be too slow."""
+        return len(self.passes.flows) > MOST_LIVE_EDGES
+
+    @cached_property
+    def dealer(self) -> Dealer:
+        """The rule for new numbers."""
+        return Dealer(self.passes, self.script.held)
+
+    def variant(self, seed: int) -> Storyboard:
+        """The same walkthrough with other numbers, which suit hand work."""
+        if self.is_large:
+            raise TooLargeError(
+                f"a variant is for hand work, so its graph has at most {MOST_LIVE_EDGES:,} edges, "
+                f"and this one has {len(self.passes.flows):,}. {NARROW}"
+            )
+        try:
+            return self._redo(self.dealer.deal(seed))
+        except TypeError as error:
+            raise ValueError(f"this graph cannot be run on other numbers: {error}") from error
+
+    def rounded(self) -> Storyboard:
+        """The same walkthrough, worked from its givens and constants as they are printed."""
+        parents = (parent for node in self.passes.nodes for parent in node.parents)
+        nodes = [*self.givens, *(p for p in parents if p.value is None and not p.op)]
+        numbers = {n: float(number(n.data, self.digits).replace("−", "-")) for n in nodes}
+        try:
+            return self._redo(numbers) if any(x != n.data for n, x in numbers.items()) else self
+        except TypeError:  # an op that cannot be run again is no question, so its result is given
+            return self
+
+    def _longest(self, least: str) -> dict[Slot, str]:
+        longest: dict[Slot, str] = {}
+        for writes in self.given, *(draft.writes for draft in self.drafts):
+            for slot, phrase in writes.items():
+                longest[slot] = max(longest.get(slot, least), self.write(phrase), key=len)
+        return longest
 
     @cached_property
     def longest(self) -> dict[Slot, str]:
         """For each slot, a text as long as any that it holds, with room for an edit."""
-        longest: dict[Slot, str] = {}
-        roomy = "0" * (self.digits + 3)
-        for writes in self.given, *(draft.writes for draft in self.drafts):
-            for slot, phrase in writes.items():
-                longest[slot] = max(longest.get(slot, roomy), self.write(phrase), key=len)
-        return longest
+        return self._longest("0" * (self.digits + 3))
 
     @cached_property
     def scene(self) -> Scene:
-        """The picture, without its numbers."""
+        """The player's picture, without its numbers."""
         return self.script.scene(self.longest)
+
+    @cached_property
+    def printed_scene(self) -> Scene:
+        """The picture for paper, which needs no room for an edit."""
+        return self.script.scene(self._longest(""))
 
     @cached_property
     def scale(self) -> Scale:
         """One colour scale for all the steps."""
         writes = (item for draft in self.drafts for item in draft.writes.items())
-        return Scale(self._read(phrase).number for slot, phrase in writes if slot[1] == "grad")
+        numbers = [self._read(phrase).number for slot, phrase in writes if slot[1] == "grad"]
+        grids = (
+            m for d in self.drafts for m in d.matrices if isinstance(m, Grid) and m.is_gradient
+        )
+        cells = (cell for grid in grids for row in grid.shown() for cell in row)
+        return Scale(numbers + [x.quantity.value for x in cells if isinstance(x, Numeral)])
 
     def write(self, phrase: Phrase) -> str:
         """A phrase, with the names that the picture has."""
@@ -133,7 +190,7 @@ class Storyboard:
 
     def painter(self, steps: int, spotlight: Spotlight | None = None) -> Painter:
         """The picture after this many steps."""
-        return Painter(self.scene, self._readings(steps), self.scale, spotlight)
+        return Painter(self.printed_scene, self._readings(steps), self.scale, spotlight)
 
     def _readings(self, steps: int) -> dict[Slot, Reading]:
         held = dict(self.given)

@@ -7,6 +7,7 @@ import io
 import sys
 from collections.abc import Sequence
 from itertools import groupby
+from textwrap import indent
 
 from autograd.view.walkthrough.steps import HEADINGS, Step
 
@@ -15,6 +16,7 @@ _IN_ASCII = str.maketrans({
     "−": "-", "×": "*", "·": "*", "÷": "/", "²": "^2", "√": "sqrt", "±": "+/-", "≈": "~",
     "∂": "d", "Σ": "sum", "δ": "delta", "η": "eta", "π": "pi", "…": "...",
     "→": "->", "←": "<-", "≤": "<=", "≥": ">=", "≠": "!=",
+    "ᵀ": "^T", "⊙": "(*)", "⋯": "...", "⋮": ":", "⋱": "...",
 })  # fmt: skip
 
 
@@ -34,7 +36,7 @@ if isinstance(sys.stdout, io.TextIOWrapper) and "utf" not in sys.stdout.encoding
 def as_text(steps: Sequence[Step]) -> str:
     """Every step on a line of its own, under the heading of its phase."""
     return "\n".join(
-        "\n  ".join([HEADINGS[phase], *map(str, group)])
+        "\n".join([HEADINGS[phase], *(indent(str(step), "  ") for step in group)])
         for phase, group in groupby(steps, key=lambda step: step.phase)
     )
 

@@ -38,12 +38,12 @@ def test_next_and_page_down_check_what_was_typed(tab):
 
 
 def test_typing_answers_wherever_the_focus_is(tab):
-    tab.press("6", "Enter", "q", "Enter")
+    tab.press("6", "Enter", "t", "Enter")
     tab.click("#nodes .node", 2)
     tab.press("3", "6", "Enter")
     assert "Correct (2 of 2" in tab.text("#verdict")
-    tab.press("Enter", "q", "t")
-    assert tab.each("#answer", "e.value") == ["qt"] and "2 of 2" in tab.text("#status")
+    tab.press("Enter", "s", "t")
+    assert tab.each("#answer", "e.value") == ["st"] and "2 of 2" in tab.text("#status")
 
 
 def test_nothing_gets_past_an_open_question(tab):

@@ -8,9 +8,8 @@ class Bench {
   constructor({ leaves, rate, moves, loss, remark }, numbers, onChange) {
     Object.assign(this, { leaves, rate, moves, loss, numbers, onChange });
     const unknown = numbers.program?.unknown;
-    byId("remark").textContent = unknown
-      ? `These numbers cannot be edited: this page cannot work out ${unknown}.`
-      : remark;
+    this.remark = unknown ? `These numbers cannot be edited: this page cannot work out ${unknown}.` : remark;
+    byId("remark").textContent = this.remark;
     byId("fields").hidden = byId("descent").hidden = !numbers.isLive;
     byId("descend").disabled = !moves.length;
     this.fields = new Map();
@@ -26,7 +25,7 @@ class Bench {
   field(leaf) {
     if (!this.fields.has(leaf)) {
       const input = element("input", { autocomplete: "off", name: this.leaves[leaf] });
-      byId("fields").append(element("label", {}, element("span", {}, this.leaves[leaf]), input));
+      byId("fields").append(element("label", {}, element("span", {}, this.leaves[leaf]), input, element("output")));
       this.bind(leaf, input);
       this.showFields();
     }
@@ -105,13 +104,29 @@ class Bench {
   }
 
   record(typedIn) {
-    const [name, index] = this.loss;
-    this.losses.push(this.numbers.values[index]);
-    byId("loss").value = `${name} = ${formatNumber(this.losses.at(-1), this.numbers.digits)}`;
-    byId("reset").disabled = this.numbers.values === this.numbers.original;
+    this.losses.push(this.numbers.values[this.loss[1]]);
+    const [before, now] = this.losses.slice(-2);
+    const hasRisen = this.losses.length > 1 && Number.isFinite(before) && !(now <= before + 1e-12 * Math.abs(before));
+    const isLost = this.losses.length > 1 && !Number.isFinite(now);
+    byId("warning").textContent =
+      hasRisen || isLost ? `${this.loss[0]} has risen: the steps are too long. Reset, and try a smaller η.` : "";
+    byId("reset").disabled = !this.numbers.isEdited;
     this.showFields(typedIn);
     this.drawCurve();
     this.onChange();
+  }
+
+  /** Beside each number that the steps up to this one have updated, its new value. */
+  showUpdates(steps) {
+    const { numbers } = this;
+    const updated = new Set(steps.flatMap((step) => step.moved ?? []));
+    const after = (old, phrase) => (updated.has(old) ? ` → ${numbers.write(phrase)}` : "");
+    for (const [leaf, moved] of this.moves) {
+      const output = this.fields.get(leaf)?.nextElementSibling;
+      if (output) output.value = after(leaf, [{ number: moved }]);
+    }
+    const [name, index] = this.loss;
+    byId("loss").value = `${name} = ${numbers.write([{ number: index }])}${after(index, steps.at(-1).result)}`;
   }
 
   showFields(except) {

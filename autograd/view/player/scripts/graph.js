@@ -31,6 +31,13 @@ function pathThrough([tail, start, ...rest]) {
 /** From 0 to 1, as in Python's colour scale. */
 const strength = (x, largest) => (!x ? 0 : Math.abs(x) < largest ? (Math.abs(x) / largest) ** 0.4 : 1);
 
+function tint(shape, gradient = 0, largest) {
+  shape.classList.toggle("positive", gradient > 0);
+  shape.classList.toggle("negative", gradient < 0);
+  shape.classList.toggle("not-finite", !Number.isFinite(gradient));
+  shape.style.setProperty("--strength", Number.isNaN(gradient) ? 1 : strength(gradient, largest));
+}
+
 class Graph {
   // With more wires than this, a node keeps only its shortest until a step involves it.
   static MOST_WIRES = 1000;
@@ -188,14 +195,7 @@ class Graph {
     text.shape.setAttribute("font-size", text.size * Math.min(squeeze, 1));
     if (text.slot === figure.slots.data) figure.group.classList.toggle("waiting", !written || isAsked);
     if (text.slot === figure.slots.grad && figure.role !== "weight")
-      this.tint(figure.group, this.numbers.read(phrase));
-  }
-
-  tint(shape, gradient = 0) {
-    shape.classList.toggle("positive", gradient > 0);
-    shape.classList.toggle("negative", gradient < 0);
-    shape.classList.toggle("not-finite", !Number.isFinite(gradient));
-    shape.style.setProperty("--strength", Number.isNaN(gradient) ? 1 : strength(gradient, this.largest.grad));
+      tint(figure.group, this.numbers.read(phrase), this.largest.grad);
   }
 
   /** Give a wire its label, its dashes and, if it is a weight, its colour and width. */
@@ -210,7 +210,7 @@ class Graph {
       const thickest = this.wires.length > 48 ? 2.2 : 3.5;
       const width = thickest * strength(this.numbers.read(weight), this.largest.weight) ** 2.5;
       wire.shape.style.strokeWidth = Math.max(width, 0.9);
-      this.tint(wire.shape, this.numbers.read(gradient));
+      tint(wire.shape, this.numbers.read(gradient), this.largest.grad);
     }
     if (label && (isLit || !this.crowded)) {
       const [x, y] = wire.label;

@@ -17,7 +17,7 @@ function formatNumber(x, digits) {
 
 /** A typed number, such as -0.25, −1/4, 2,5 or inf; undefined if it is none. */
 function parseNumber(text) {
-  const plain = text.trim().toLowerCase().replaceAll("−", "-").replace(",", ".");
+  const plain = text.trim().toLowerCase().replaceAll("−", "-").replaceAll(",", ".");
   if (plain === "nan") return NaN;
   const parts = plain.replace(/inf(inity)?/, "Infinity").split("/");
   const [top, bottom = 1] = parts.map((part) => (part.trim() ? Number(part) : NaN));
@@ -26,8 +26,8 @@ function parseNumber(text) {
 
 class Numbers {
   /** The first values are those of the leaves and then the learning rate: the inputs. */
-  constructor({ values, digits, program, rate }) {
-    this.digits = digits;
+  constructor({ values, digits, program, rate, clauses }) {
+    Object.assign(this, { digits, clauses });
     this.values = this.original = values.map(Number);
     this.inputCount = rate + 1;
     this.program = program && new Program(program);
@@ -41,17 +41,25 @@ class Numbers {
     this.values = this.program.run(inputs);
   }
 
+  /** Go back to the original leaves. The learning rate stays. */
   reset() {
+    const rate = this.inputCount - 1;
+    const kept = this.values[rate];
     this.values = this.original;
+    if (kept !== this.original[rate]) this.edit([[rate, kept]]);
+  }
+
+  get isEdited() {
+    return this.original.some((x, i) => i < this.inputCount - 1 && !Object.is(x, this.values[i]));
   }
 
   /** The words, numbers and captioned factors of a phrase, as its conditions stand now. */
   pieces(phrase = []) {
-    return phrase.flatMap((piece) =>
-      piece.when === undefined
-        ? [piece]
-        : this.pieces(this.values[piece.when] ? piece.then : piece.otherwise),
-    );
+    return phrase.flatMap((piece) => {
+      if (piece.clause !== undefined) return this.pieces(this.clauses[this.values[piece.clause]]);
+      if (piece.when === undefined) return [piece];
+      return this.pieces(this.values[piece.when] ? piece.then : piece.otherwise);
+    });
   }
 
   write(phrase) {

@@ -6,16 +6,17 @@ function element(tag, properties, ...children) {
   return made;
 }
 
+/** Fill the panel. While a step's question is open, only what the question gives is shown. */
 function showStep(step, numbers, heading, asking, verdict) {
-  const show = (id, phrase) => (byId(id).textContent = numbers.write(phrase));
+  const shown = asking ? { ...step.question, formula: step.matrices && step.symbols } : step;
   byId("rule").textContent = step.rule || heading;
-  show("symbols", step.symbols);
-  show("formula", asking ? (step.hint ?? step.premise) : (step.formula ?? step.premise));
-  for (const part of ["result", "join", "note"]) show(part, asking ? [] : step[part]);
-  // With derivatives, finding the factors is the exercise. And −3 = −3 says nothing.
-  const isSecret = asking && (step.phase === "backward" || step.phase === "tangent");
-  const isHidden = isSecret || numbers.write(step.working) === numbers.write(step.result);
-  const pieces = numbers.pieces(isHidden ? [] : step.working).map((piece) => {
+  for (const part of ["symbols", "formula", "result", "join", "note"]) {
+    byId(part).textContent = numbers.write(shown[part]);
+  }
+  byId("givens").textContent = numbers.write(shown.givens).replace(/^./, "where $&");
+  // −3 = −3 says nothing.
+  const isHidden = numbers.write(shown.working) === numbers.write(step.result);
+  const pieces = numbers.pieces(isHidden ? [] : shown.working).map((piece) => {
     if (!piece.caption) return numbers.write([piece]);
     const factor = element("span", {}, numbers.write([piece]));
     factor.dataset.caption = piece.caption;
@@ -25,11 +26,18 @@ function showStep(step, numbers, heading, asking, verdict) {
   byId("outcome").hidden = !byId("result").textContent;
   byId("verdict").textContent = verdict;
   byId("question").hidden = !asking;
-  // The panel keeps its height, so that the picture never jumps. Long steps shrink to fit it.
-  const panel = byId("step");
-  for (const size of [1, 0.85, 0.72, 0.62]) {
-    panel.style.fontSize = `${size}rem`;
-    if (panel.scrollHeight <= panel.clientHeight) break;
+  fitPanel();
+}
+
+/** The panel keeps its height, so that the picture never jumps. Long steps shrink to fit it. */
+function fitPanel() {
+  shrinkToFit(byId("step"), [1, 0.85, 0.72, 0.62]);
+}
+
+function shrinkToFit(box, sizes) {
+  for (const size of sizes) {
+    box.style.fontSize = `${size}rem`;
+    if (box.scrollHeight <= box.clientHeight && box.scrollWidth <= box.clientWidth) break;
   }
 }
 

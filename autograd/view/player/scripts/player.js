@@ -7,16 +7,18 @@ class Player {
     this.phases = [...new Set(steps.map((step) => step.phase))];
     this.numbers = new Numbers(walkthrough);
     this.graph = new Graph(walkthrough, this.numbers);
-    this.quiz = new Quiz(steps, this.numbers);
+    this.quiz = new Quiz(walkthrough, this.numbers);
+    this.matrices = new Matrices(steps, this.numbers, (leaf) => this.bench.field(leaf).focus());
     this.inspector = new Inspector(this.graph, this.numbers, (index) => this.jump(index));
     this.camera = new Camera(byId("graph"), this.graph, (target) => this.inspect(this.figureAt(target)));
     this.addPhases();
-    this.bench = new Bench(walkthrough, this.numbers, () => this.render());
+    this.bench = new Bench(walkthrough, this.numbers, () => this.bench && this.render());
     byId("scrubber").max = this.last;
-    byId("quiz").hidden = !steps.some((step) => step.working);
+    byId("quiz").hidden = !steps.some((step) => step.question);
     byId("deal").hidden = !this.numbers.isLive;
     this.bindControls();
     this.go(0);
+    new ResizeObserver(() => this.matrices.fit()).observe(byId("matrices"));
     new ResizeObserver(() => {
       this.camera.resize();
       this.follow();
@@ -45,7 +47,7 @@ class Player {
       );
       tab.dataset.phase = phase;
       document.querySelector("nav").append(tab);
-      const first = this.steps.findIndex((step) => step.phase === phase && step.working);
+      const first = this.steps.findIndex((step) => step.phase === phase && step.question);
       if (first >= 0) byId("from").append(new Option(`from ${name}`, first));
     }
   }
@@ -54,6 +56,7 @@ class Player {
   go(index) {
     this.index = clamp(index, 0, Math.min(this.last, this.quiz.open));
     byId("answer").value = "";
+    this.rejected = undefined;
     this.render();
     this.camera.follow(this.graph.involved(this.step));
   }
@@ -69,10 +72,13 @@ class Player {
 
   render(verdict = "") {
     const { index, step, asking, quiz } = this;
+    document.body.classList.toggle("quizzing", quiz.on);
     this.graph.show(index, asking);
     this.graph.showSender(this.camera.view);
     this.inspector.show(index, quiz.open);
     showStep(step, this.numbers, this.headings[step.phase], asking, verdict);
+    this.matrices.show(step, asking);
+    this.bench.showUpdates(this.steps.slice(0, index + 1));
     byId("scrubber").value = index;
     byId("counter").value = `${index + 1} / ${this.steps.length}`;
     byId("back").disabled = index === 0;
@@ -80,7 +86,6 @@ class Player {
     byId("play").disabled = quiz.on;
     byId("quiz").setAttribute("aria-pressed", quiz.on);
     byId("status").value = quiz.on ? quiz.status : "";
-    document.body.classList.toggle("quizzing", quiz.on);
     for (const tab of document.querySelectorAll("nav button")) {
       tab.setAttribute("aria-current", tab.dataset.phase === step.phase);
     }
@@ -119,12 +124,18 @@ class Player {
   }
 
   deal() {
-    this.quiz.deal();
+    const isDealt = this.quiz.deal();
     this.startQuiz();
     this.bench.restart();
+    if (!isDealt) this.render("No other short numbers were found that keep every gradient alive.");
   }
 
   inspect(figure) {
+    // A matrix has no list of its own, so its card leads to its first step.
+    if (figure && !this.matrices.box.hidden) {
+      const index = this.graph.figures.indexOf(figure);
+      return this.jump(this.steps.findIndex((step) => [...step.focus, ...step.context].includes(index)));
+    }
     this.inspector.select(figure);
     this.inspector.show(this.index, this.quiz.open);
     // In a network too large for labels, this is the way to a neuron's weights.
@@ -254,14 +265,15 @@ class Player {
       // A field keeps its keys, except a clicker's, and the arrows while an answer is still empty.
       const moves = target === byId("answer") && !target.value && /^(Arrow|Home|End)/.test(key);
       if (key === "Escape" && target === byId("find")) target.blur();
-      if (!moves && !/^(Page|Escape)/.test(key)) return;
+      const leavesQuiz = target === byId("answer") && /^q$/i.test(key);
+      if (!moves && !leavesQuiz && !/^(Page|Escape)/.test(key)) return;
     } else if (target.matches("select") ? !key.startsWith("Page") : activates && target.matches("button")) {
       return;
-    } else if (activates && target.matches(".node:focus-visible") && !this.asking) {
+    } else if (key === "Enter" && target.matches(".node:focus-visible") && !this.asking) {
       event.preventDefault();
       return this.inspect(this.figureAt(target));
-    } else if (this.quiz.on && key.length === 1) {
-      // In a quiz no character is a shortcut. It goes to the answer, wherever the focus was.
+    } else if (this.quiz.on && /^[^q]$/i.test(key)) {
+      // In a quiz no character but Q is a shortcut. It goes to the answer, wherever the focus was.
       if (this.asking) this.awaitAnswer();
       return;
     }

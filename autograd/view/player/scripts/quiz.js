@@ -1,18 +1,17 @@
 // The quiz: it asks for each number in turn, and shows nothing beyond the open question.
 
 class Quiz {
-  // The cards show four digits, and people round further.
-  static TOLERANCE = 0.02;
+  static TRIES = 300;
 
-  constructor(steps, numbers) {
-    Object.assign(this, { steps, numbers });
+  constructor({ steps, deal }, numbers) {
+    Object.assign(this, { steps, numbers, rule: deal });
     this.stop();
   }
 
   /** Ask every question from this step on. */
   start(first) {
     this.stop();
-    this.questions = this.steps.flatMap((step, index) => (index >= first && step.working ? [index] : []));
+    this.questions = this.steps.flatMap((step, index) => (index >= first && step.question ? [index] : []));
   }
 
   stop() {
@@ -45,7 +44,7 @@ class Quiz {
 
   /** Mark an answer to the open question, and return what to say. An empty answer gives up. */
   check(text) {
-    const step = this.steps[this.open];
+    const { answer, margin } = this.steps[this.open].question;
     if (!text.trim()) {
       this.missed.add(this.open);
       this.answered += 1;
@@ -53,10 +52,9 @@ class Quiz {
     }
     const given = parseNumber(text);
     if (given === undefined) return "Type a number, such as -0.25 or 1/4.";
-    const shown = parseNumber(this.numbers.write(step.result));
-    const right = this.numbers.read(step.result) ?? shown;
-    const isClose = (x) => Math.abs(x - right) <= Quiz.TOLERANCE * Math.abs(right);
-    const matches = (x) => Object.is(x, shown) || (Number.isFinite(right) && isClose(x));
+    const [shown, right] = [parseNumber(this.numbers.write(answer)), this.numbers.read(answer)];
+    const isClose = (x) => Number.isFinite(right) && Math.abs(x - right) <= this.numbers.values[margin];
+    const matches = (x) => Object.is(x, shown) || isClose(x);
     if (!matches(given)) {
       this.missed.add(this.open);
       return `✗ Not quite.${matches(-given) ? " Check the sign." : ""}`;
@@ -65,20 +63,27 @@ class Quiz {
     return `✓ Correct (${this.score}).`;
   }
 
-  /** Give the leaves new round numbers, near the original ones, for which every answer is finite. */
+  /** Other numbers for the leaves, by the search of Python's `Dealer.deal`. False if it finds none. */
   deal() {
     const { numbers } = this;
-    const leaves = numbers.original.slice(0, numbers.inputCount - 1);
-    const before = String(numbers.values);
-    const near = (x) => {
-      const unit = 10 ** Math.floor(Math.log10(Math.abs(x) || 1)) / (Number.isInteger(x) ? 1 : 2);
-      const units = Math.max(Math.round(Math.abs(x) / unit), 2) + Math.floor(5 * Math.random()) - 1;
-      return Number.isFinite(x) ? Number(((x < 0 ? -unit : unit) * units).toPrecision(6)) : 1;
+    const { choices, cost, unfair } = this.rule;
+    const before = numbers.values;
+    const costOf = (row) => {
+      numbers.edit(choices.map(([leaf], i) => [leaf, row[i]]));
+      return numbers.values[cost];
     };
-    const isFair = () => this.steps.every(({ result }) => !result || Number.isFinite(numbers.read(result)));
-    for (let tries = 0; tries < 50; tries++) {
-      numbers.edit(leaves.map((x, leaf) => [leaf, near(x)]));
-      if (isFair() && String(numbers.values) !== before) break;
+    const isNew = (row) => choices.some(([leaf], i) => row[i] !== before[leaf]);
+    const any = (row) => row[Math.floor(Math.random() * row.length)];
+    let best = choices.map(([, row]) => row[0]);
+    let [lowest, dealt] = [costOf(best), 0];
+    for (let attempt = 0; attempt < Quiz.TRIES && (lowest > 0 || dealt < 1); attempt++) {
+      const share = Math.max(0.97 ** attempt, 1 / choices.length);
+      const trial = choices.map(([, row], i) => (Math.random() < share ? any(row) : best[i]));
+      const price = costOf(trial);
+      if (price <= lowest && isNew(trial)) [best, lowest, dealt] = [trial, price, dealt + share];
     }
+    const isFound = costOf(best) < unfair && isNew(best);
+    if (!isFound) numbers.values = before;
+    return isFound;
   }
 }
