@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from autograd.checks.probe import Probe, is_users
+from autograd.checks.probe import Check, Probe, is_users
 from autograd.checks.rules import Mistake, closure_faults, op_name
 from autograd.core.graph import Subgraph, topological_order
 from autograd.core.ieee import Number
@@ -181,10 +181,10 @@ def _entries(probe: Probe, names: Sequence[str]) -> Iterator[Entry]:
     results = _names("f", probe.layout)
     under = cache(lambda k: set(map(id, topological_order([probe.outputs[k]]))))
     suspects = cache(probe.at_suspects)
+    check_suspects = lru_cache(maxsize=1)(lambda i: suspects().comparer(i))
 
     for i, name in enumerate(names):
         check = probe.comparer(i)
-        wrong_op = cache(partial(_wrong_ops, suspects, i))
         affected = _downstream(probe.order, [probe.inputs[i]]) if faults else set()
         for k, result in enumerate(results):
             found = check(k, gradients[k][i])
@@ -201,7 +201,8 @@ def _entries(probe: Probe, names: Sequence[str]) -> Iterator[Entry]:
             note = next(notes, "")
             # Rounding can hide a small term from the result, but not from the op that makes it.
             if not note and not found.confirmed and probe.suspects:
-                note = next((x for j, x in wrong_op() if id(probe.suspects[j]) in under(k)), "")
+                places = (j for j, x in enumerate(probe.suspects) if id(x) in under(k))
+                note = _blame(suspects(), i, check_suspects(i), places)
             if note:
                 entry = entry._replace(
                     verdict=entry.verdict if entry.failed else "wrong", note=note
@@ -209,20 +210,17 @@ def _entries(probe: Probe, names: Sequence[str]) -> Iterator[Entry]:
             yield entry
 
 
-def _wrong_ops(suspects: Callable[[], Probe], i: int) -> list[tuple[int, str]]:
-    """Each user's op at which a derivative by input `i` goes wrong: its place, and a note."""
-    probe = suspects()
-    source, check, wrong = probe.inputs[i], probe.comparer(i), []
-    reached, spoilt = _downstream(probe.order, [source]), set[int]()
-    for j, slope in enumerate(Subgraph(probe.outputs, [source]).slopes([1.0])):
+def _blame(probe: Probe, i: int, check: Check, places: Iterable[int]) -> str:
+    """A note on the first of these outputs with a wrong derivative by input `i`, if the user wrote
+    its op. Any other has gone wrong by no rule, as behind a `detach`."""
+    reached = _downstream(probe.order, [probe.inputs[i]])
+    slopes = Subgraph(probe.outputs, [probe.inputs[i]]).slopes([1.0])
+    for j in places:
         node = probe.outputs[j]
-        if id(node) in reached and id(node) not in spoilt:
-            found = check(j, slope)
-            if found.verdict == "wrong":
-                numbers = f"{found.analytic:.10g} should be {found.numeric:.10g}"
-                wrong += [(j, f"at {op_name(node)}: {numbers}")] * is_users(node)
-                spoilt |= _downstream(probe.order, [node])
-    return wrong
+        if id(node) in reached and (found := check(j, slopes[j])).verdict == "wrong":
+            numbers = f"{found.analytic:.10g} should be {found.numeric:.10g}"
+            return f"at {op_name(node)}: {numbers}" if is_users(node) else ""
+    return ""
 
 
 def _names(stem: str, layout: Layout) -> list[str]:

@@ -21,6 +21,8 @@ from autograd.core.operation import as_parent, data_of
 from autograd.engine import Value
 from autograd.maths.nests import Layout, take_apart
 
+Check = Callable[[int, float], Comparison]
+
 _WAVES = (ops.sin, ops.cos, ops.tan)
 _STAIRS = (ops.floor, ops.floordiv, ops.mod)
 _COARSE = 1e-3  # floats this far apart may skip over a period of a user's op
@@ -78,7 +80,7 @@ class Probe:
                     rows[k] = [float(x.grad) for x in self.inputs]
         return rows
 
-    def comparer(self, i: int) -> Callable[[int, float], Comparison]:
+    def comparer(self, i: int) -> Check:
         """A function that judges a derivative of output `k` by input `i`, against differences."""
         moved, count = self.inputs[i], len(self.outputs)
 

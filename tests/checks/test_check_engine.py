@@ -101,6 +101,9 @@ MISTAKES = [
     ("an exception", "y = a.exp()", *both("math.exp", "maths.exp")),
     ("a result that is no node", "y = -a", *both("return self * -1", "self * -1")),
     ("a node that gets no turn", "y = (a * b) * d", *both("visit(parent)", "pass")),
+    ("a tuple without its comma", "y = a ** 2", *both("**n, (self,)", "**n, (self)")),
+    ("a node used as a number", "y = a.exp()", *both("math.exp(self.data)", "math.exp(self)")),
+    ("backward() called on each", "y = a * b", None, (" * local", " * local; parent.backward()")),
     ("a forgotten local derivative", "y = a * b", None, (" * local", "")),
     (
         "a gradient that does not start",
@@ -174,6 +177,19 @@ def test_rules_are_checked_before_there_is_a_backward(engine, style):
     cls = engine(style, "(1 - ", "(1 + ")
     del cls.backward
     assert check(cls).finding.mistake == "a wrong formula"
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "to_do"),
+    [
+        ("(self, other), (1.0", "(self.data, other.data), (1.0", "the parents of __add__ (as"),
+        ("(other.data, self.data)", "(other, self)", "the local rule of __mul__ (in plain"),
+    ],
+)
+def test_what_cannot_be_read_yet_says_what_it_should_be(engine, right, wrong, to_do):
+    cls = engine("stored", right, wrong)
+    del cls.backward
+    assert check(cls).to_do[0].startswith(to_do)
 
 
 def test_the_first_minutes_of_the_lecture():

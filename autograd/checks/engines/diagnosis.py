@@ -61,6 +61,11 @@ _NO_LOCAL = Diagnosis(
     "a forgotten local derivative",
     "Each op has the right local derivatives, but backward() passes the gradient on without them.",
 )
+_SEEDED_AGAIN = Diagnosis(
+    "backward() called on each parent",
+    "backward() sets its own node's gradient to 1, which is right only for the output. Called on a "
+    "parent, it wipes out what the parent has just been given.",
+)
 _UNPAIRED = Diagnosis(
     "parents and local derivatives that do not pair up",
     "A node needs one local derivative for each operand, in the same order. A set has no order, "
@@ -84,11 +89,18 @@ def of_error(error: BaseException, trial: Trial) -> Diagnosis:
         advice = "Every op must return a new node, whose data is a plain number."
         return Diagnosis("a result that is no node", advice)
     results = [node for node in trial.nodes if id(node) in trial.operands]
+    name = re.escape(type(trial.nodes[0]).__name__) if trial.nodes else "Value"
     if "not callable" in str(error) and any(map(foreign.holds_no_rule, results)):
         return _CALLED
     if isinstance(error, AttributeError) and isinstance(error.obj, (int, float)):
         advice = "A plain number has no .data and no .grad. Make a node of it before you use it."
         return Diagnosis("a number used as a node", advice)
+    if re.search(rf"'({name}|float|int)' object is not iterable", str(error)):
+        advice = "Parents and local derivatives come in tuples. (x,) is one, but (x) is just x."
+        return Diagnosis("a tuple without its comma", advice)
+    if re.search(rf"real number, not {name}|'(float|int)' and '{name}'", str(error)):
+        advice = "Inside an op or backward(), compute on plain numbers: a node's .data and .grad."
+        return Diagnosis("a node used as a number", advice)
     return Diagnosis("an exception", "Try the expression yourself, to see the whole traceback.")
 
 
@@ -128,11 +140,13 @@ def of_gradient(trial: Trial, right: Trial, mark: Mark) -> Diagnosis:
         ops_are_right = case.aim not in ("rule", "chain", "twice")
     where = "backward()" if ops_are_right else _method(trial) if case.op else "An op"
     found_grad = mark.node.grad
-    edges = zip(mark.sender.parents, mark.sender.local_grads) if mark.sender else ()
+    edges = () if mark.sender is None else zip(mark.sender.parents, mark.sender.local_grads)
     slope = sum(local for parent, local in edges if parent is mark.node)
 
     if case.aim in ("order", "identity") and ops_are_right:
         return _NO_ORDER if case.aim == "order" else _EQUAL_NODES
+    if ops_are_right and found_grad == 1 and trial.sweep.__name__ in trial.sweep.__code__.co_names:
+        return _SEEDED_AGAIN
     if case.aim == "twice":
         advice = "A node that is used twice gets a gradient from each use, and needs their sum."
         return _named(Mistake.OVERWRITES, where, advice)

@@ -157,7 +157,7 @@ def _wrong_gradient(trial: Trial, right: Trial) -> Finding | None:
         value.grad = foreign.grad_in(node)
     mark = first_departure(marked.nodes) if marked.output.grad == 1 else None
     mark = mark or Mark(marked.output, "grad", 1.0)
-    if not mark.sender:
+    if mark.sender is None:
         symptoms.insert(0, _beside("y.grad", marked.output.grad, 1.0))
     found = Diagnosis("not one that has a name", "Follow the working, line by line.")
     with suppress(Exception):  # the diagnosis runs more of the class's code, which may fail too

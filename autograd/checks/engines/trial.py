@@ -49,6 +49,12 @@ class Trial:
         """The node `y`."""
         return self.names["y"]
 
+    @property
+    def sweep(self) -> Any:
+        """The class's `backward`, under whatever name; None if it has none."""
+        found = (getattr(type(self.output), name, None) for name in _SWEEPS)
+        return next(filter(callable, found), None)
+
     def forward(self) -> Trial:
         """Evaluate the expression."""
         for statement in ast.parse(self.case.source).body:
@@ -114,7 +120,7 @@ class Trial:
         if node is NotImplemented:
             raise NotWrittenError(method + " with a plain number" * any(map(_is_number, args)))
         if _is_number(node) or not foreign.has_data(node):
-            found = "None" if node is None else f"a {type(node).__name__} with no .data"
+            found = "None" if node is None else f"a plain {type(node).__name__}, with no .data"
             raise NoNodeError(f"{method} gave {found}")
         try:
             foreign.data_in(node)
@@ -125,8 +131,7 @@ class Trial:
 
     def backward(self) -> bool:
         """Call the class's `backward()` on the output. False if that is not written yet."""
-        found = (getattr(type(self.output), name, None) for name in _SWEEPS)
-        sweep = next(filter(callable, found), None)
+        sweep = self.sweep
         if sweep is None or foreign.is_blank(sweep):
             return False
         self.method = "backward"
@@ -142,9 +147,12 @@ class Trial:
         """A right backward pass over the class's own parents and local rules."""
         self.method = "_backward"
         order = ancestors([self.output])
-        for node in self.nodes:
-            if id(node) in self.operands and not (foreign.is_node(node) and links_of(node).sent):
-                raise NotWrittenError(f"the parents and local rule of {self.made_by[id(node)]}")
+        for node in (node for node in self.nodes if id(node) in self.operands):
+            method, links = self.made_by[id(node)], links_of(node)
+            if not links.parents:
+                raise NotWrittenError(f"the parents of {method} (as nodes)")
+            if not links.sent:
+                raise NotWrittenError(f"the local rule of {method} (in plain numbers)")
         foreign.set_grad(self.output, 1.0)
         for node in reversed(order):
             if rule := foreign.rule_of(node):
@@ -168,7 +176,7 @@ def _turns_down(error: Exception, operand: object) -> bool:
     if not _is_number(operand):
         return False
     if isinstance(error, AttributeError):
-        return _is_number(error.obj)
+        return error.obj is operand
     last = error.__traceback__
     while last and last.tb_next:
         last = last.tb_next
