@@ -8,6 +8,7 @@ that have a gradient already.
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable, Sequence
 from enum import Enum
 from typing import Any, NamedTuple
@@ -69,18 +70,21 @@ def try_rule(node: Any, parents: Sequence[Any], rule: Callable[[], object]) -> l
         return [grad_in(receiver) for receiver in receivers.values()]
 
     with numbers_kept([node, *receivers.values()]):
-        # Halving is exact, and no sum of large terms can absorb an infinity as it might a 1.
-        runs = zip(run(1.0, 0.0), run(-0.5, 0.0), run(1.0, 1.0), run(1.0, math.inf))
+        local_grads, halved, added = run(1.0, 0.0), run(-0.5, 0.0), run(1.0, 1.0)
+        if any(map(operator.eq, local_grads, added)):  # large terms may have absorbed the 1
+            again = run(1.0, math.inf)
+            added = [a if a == b else math.inf for a, b in zip(added, again)]
+    runs = zip(local_grads, halved, added)
     sent = [Sent(x, grads[0], _mistake(*grads)) for x, grads in zip(receivers.values(), runs)]
     return [edge for edge in sent if id(edge.receiver) in listed or edge.local]
 
 
-def _mistake(local: float, halved: float, onto_one: float, onto_infinity: float) -> Mistake | None:
+def _mistake(local: float, halved: float, added: float) -> Mistake | None:
     if not math.isfinite(local):
         return None
     if not math.isclose(halved, -0.5 * local, rel_tol=1e-6, abs_tol=1e-300):
         return Mistake.NO_UPSTREAM
-    return Mistake.OVERWRITES if local == onto_one == onto_infinity else None
+    return Mistake.OVERWRITES if local == added else None
 
 
 def _closure_of(node: Value) -> Callable[[], None] | None:

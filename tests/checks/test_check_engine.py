@@ -240,3 +240,17 @@ def test_other_names_and_constructors():
 def test_it_takes_a_class(wrong):
     with pytest.raises(TypeError, match="takes a class"):
         check(wrong)
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "name"),
+    [
+        ("reversed(order)", "order", "the order not reversed"),
+        (" * product.grad", "", "a forgotten out.grad"),
+        (".grad +=", ".grad =", "= in place of +="),
+        ("if node not in visited", "if True", ORDER),
+    ],
+)
+def test_mistakes_are_named_where_the_rules_cannot_be_read(engine, right, wrong, name):
+    assert check(engine("closures", "._backward", ".secret")).complete
+    assert check(engine("closures", "._backward", ".secret", right, wrong)).finding.mistake == name

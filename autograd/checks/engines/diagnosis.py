@@ -137,7 +137,8 @@ def of_gradient(trial: Trial, right: Trial, mark: Mark) -> Diagnosis:
         fresh.sweep_for_it()
         ops_are_right = not fresh.wrong_leaves(right)
     except NotWrittenError:  # its rules cannot be read, so the case's aim has to tell
-        ops_are_right = case.aim not in ("rule", "chain", "twice")
+        nothing_came = case.aim in ("chain", "parents") and mark.node.grad == 0
+        ops_are_right = case.aim in ("order", "identity") or nothing_came
     where = "backward()" if ops_are_right else _method(trial) if case.op else "An op"
     found_grad = mark.node.grad
     edges = () if mark.sender is None else zip(mark.sender.parents, mark.sender.local_grads)
