@@ -68,13 +68,12 @@ class EngineReport:
 
     def _repr_html_(self) -> str:
         try:
-            picture = drawing.svg if (drawing := self.drawing) else ""
+            picture = drawing._repr_svg_() if (drawing := self.drawing) else ""
         except ImportError:  # Graphviz is not installed
             picture = ""
         summary, text = html.escape(repr(self)), html.escape(str(self))
         return (
-            f"<details><summary>{summary}</summary><pre>{text}</pre></details>"
-            f'<div style="overflow-x: auto">{picture}</div>'
+            f"<details><summary>{summary}</summary><pre>{text}</pre></details><div>{picture}</div>"
         )
 
 
