@@ -43,6 +43,11 @@ def either(condition: Number, a: Number, b: Number) -> Number:
     return choose(condition, a, b)
 
 
+def _finite(x: Number) -> Number:
+    """x, or 0 in place of an infinity. It is for a product whose other factor falls to 0 faster."""
+    return either(operator.abs(data_of(x)) == math.inf, 0.0, x)
+
+
 # fmt: off
 
 # Arithmetic
@@ -56,7 +61,7 @@ sub = _declare("sub", "a − b.",
 mul = _declare("mul", "a × b.",
                operator.mul, lambda a, b, out: (b, a),
                "swap multiplier", "{1}", "{0}", symbol="×")
-# -out / b, since b * b in -a / (b * b) overflows long before the answer does.
+# The slope by b is -out / b, since b * b in -a / (b * b) overflows long before the answer does.
 div = _declare("div", "a / b. Dividing by zero gives inf or nan.",
                ieee.div, lambda a, b, out: (_over(1.0, b), _over(-out, b)),
                "quotient rule", "1 / {1}", "−{out} / {1}", symbol="÷")
@@ -78,8 +83,8 @@ def _power_rule(a: Number, b: Number, out: Number) -> Number:
     flat = (exponent == 0.0) & negation(operator.abs(base) >= 1e-308)
     lowered = pow(a, either(flat, 0.0, b - 1.0))
     # Near 0, a**(b - 1) can overflow where a small b would have brought it back into range.
-    too_soon = (data_of(lowered) == math.inf) & (base > 0.0) & (exponent < 1.0)
-    return either(too_soon, _over(b * out, a), b * lowered)
+    overflows = (data_of(lowered) == math.inf) & (base > 0.0) & (exponent < 1.0)
+    return either(overflows, _over(b * out, a), b * lowered)
 
 
 def _exponential_rule(a: Number, b: Number, out: Number) -> Number:
@@ -123,7 +128,7 @@ mod = _declare("mod", "a % b: the remainder, which has the sign of b.",
 exp = _declare("exp", "e to the power x.",
                ieee.exp, lambda x, out: (out,),
                "exp is its own derivative", "{out}")
-# Not out + 1, which cancels to 0 below x = -37.
+# The slope is exp(x) and not out + 1, which cancels to 0 below x = -37.
 expm1 = _declare("expm1", "exp(x) − 1, with all its digits near 0.",
                  ieee.expm1, lambda x, out: (exp(x),),
                  "exp is its own derivative", "exp({0})")
@@ -175,12 +180,13 @@ acos = _declare("acos", "The inverse cosine, from 0 to π.",
 
 
 def _one_over_one_plus_square(x: Number) -> Number:
-    shrink = select(operator.abs(x) > 1e150, 2.0**-100, 1.0)  # or x * x overflows too soon
+    shrink = select(operator.abs(x) > 1e150, 2.0**-100, 1.0)  # so that x * x cannot overflow
     return shrink * shrink / (shrink * shrink + (shrink * x) * (shrink * x))
 
 
-# An op of its own, since the quotient rule would go through 1 / x**4 on its way to 1 / x**3.
-_atan_slope = Op("atan'", _one_over_one_plus_square, lambda x, out: (-2.0 * (x * out) * out,))
+# The slope is an op, since the quotient rule would go through 1 / x**4 on its way to 1 / x**3.
+_atan_slope = Op("atan'", _one_over_one_plus_square,
+                 lambda x, out: (-2.0 * (_finite(x) * out) * out,))
 atan = _declare("atan", "The inverse tangent, from −π/2 to π/2.",
                 ieee.atan, lambda x, out: (_atan_slope(x),),
                 "atan's 1 / (1 + x²)", "1 / (1 + {0}²)")
@@ -188,17 +194,18 @@ atan = _declare("atan", "The inverse tangent, from −π/2 to π/2.",
 
 def _side_over_hypotenuse(a: Number, b: Number) -> Number:
     size = operator.abs(a) + operator.abs(b)
-    scale = select(size > 1e300, 0.25, select(size < 1e-300, 2.0**100, 1.0))  # into range
+    # Scaling both sides keeps the hypotenuse from overflowing or losing digits.
+    scale = select(size > 1e300, 0.25, select(size < 1e-300, 2.0**100, 1.0))
     return select(size == 0.0, 0.0, _over(scale * a, ieee.hypot(scale * a, scale * b)))
 
 
-def _turning_rule(a: Number, b: Number, out: Number) -> tuple[Number, Number]:
+def _cosine_rule(a: Number, b: Number, out: Number) -> tuple[Number, Number]:
     sine = _cosine(b, a)  # the quotient rule would give 1 - out * out for its square
     turn = _over(sine, hypot(a, b))
     return sine * turn, -out * turn
 
 
-_cosine = Op("hypot'", _side_over_hypotenuse, _turning_rule, arity=2)
+_cosine = Op("hypot'", _side_over_hypotenuse, _cosine_rule, arity=2)
 hypot = _declare("hypot", "√(a² + b²), with no overflow on the way. Its gradient at (0, 0) is 0.",
                  ieee.hypot, lambda a, b, out: (_cosine(a, b), _cosine(b, a)),
                  "side over hypotenuse", "{0} / {out}", "{1} / {out}")
@@ -239,11 +246,13 @@ atanh = _declare("atanh", "The inverse hyperbolic tangent, which is nan outside 
 
 # Special functions
 
+_erf_slope = Op("erf'", lambda x: 2 / math.sqrt(math.pi) * ieee.exp(-(x * x)),
+                lambda x, out: (-2.0 * (_finite(x) * out),))
 erf = _declare("erf", "The error function.",
-               ieee.erf, lambda x, out: (2 / math.sqrt(math.pi) * exp(-(x * x)),),
+               ieee.erf, lambda x, out: (_erf_slope(x),),
                "erf's bell curve", "2 / √π · exp(−{0}²)")
 erfc = _declare("erfc", "1 − erf(x), with all its digits for large x.",
-                ieee.erfc, lambda x, out: (-erf.partials(x, out)[0],),
+                ieee.erfc, lambda x, out: (-_erf_slope(x),),
                 "erf's bell curve, with a sign flip", "−2 / √π · exp(−{0}²)")
 
 
@@ -269,7 +278,7 @@ betaln = Op("betaln", beta.betaln,
             lambda a, b, out: (_polygamma_drop(0)(a, b), _polygamma_drop(0)(b, a)),
             rule="betaln turns into digammas", arity=2,
             formulas=("digamma({0}) − digamma({0} + {1})", "digamma({1}) − digamma({0} + {1})"))
-_hazard = Op("log_ndtr'", normal.hazard, lambda x, out: (-out * _remainder(1)(x),))
+_hazard = Op("log_ndtr'", normal.hazard, lambda x, out: (-out * _finite(_remainder(1)(x)),))
 log_ndtr = _declare("log_ndtr", "The log of the normal distribution function, in both tails.",
                     normal.log_ndtr, lambda x, out: (_hazard(x),),
                     "density over distribution function", "φ({0}) / Φ({0})")
@@ -309,7 +318,7 @@ softplus = _declare("softplus", "log(1 + exp(x)), which never overflows.",
                     lambda x, out: (sigmoid(x),),
                     "softplus turns into sigmoid", "sigmoid({0})")
 
-# Kinks and gates. A nan fails every comparison, and each test is turned so that it gets through.
+# Kinks and gates. A nan fails every comparison, so each test is written to let a nan through.
 
 
 def _relu(x: Number) -> Number:
@@ -380,7 +389,7 @@ sum_of_products = Op("dot", _dot, _dot_partials, symbol="Σ", rule=mul.rule, ari
 def split_logsumexp(xs: Sequence[Number]) -> tuple[Number, Number]:
     """logsumexp of data as two terms: the largest entry, and what the others add to it."""
     peak = reduce(_larger, xs)
-    # One peak's 1 stays out of the sum, so that log1p keeps the digits of the rest.
+    # The largest entry's term, 1, is left to log1p, which keeps the digits of the others.
     rest = sum(select(x == peak, 0.0, ieee.exp(x - peak)) for x in xs)
     return peak, ieee.log1p(rest + (sum(select(x == peak, 1.0, 0.0) for x in xs) - 1.0))
 
@@ -460,7 +469,7 @@ pick = Op(
 def _segments(x: Number, knots: Sequence[Number]) -> dict[tuple[int, int], Number]:
     """The pairs of knots that x may lie between, each with the condition that it does.
 
-    Beyond either end, the last knot is paired with itself.
+    Beyond either end, the knot at that end is paired with itself.
     """
     x, last = data_of(x), len(knots) - 1
     knots = knots if set(map(type, knots)) == {float} else list(map(data_of, knots))

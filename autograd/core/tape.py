@@ -81,8 +81,8 @@ def _operator(instruction: str, swap: bool = False) -> Callable[[Symbol, Any], A
         if is_plain and type(other) is Symbol:
             a, b, reuse = self.node, other.node, True
         elif is_plain and type(other) is float:
-            # Data has repeats and zeros. Sharing `w * 0.5` among them, or dropping a `- 0.0`, would
-            # make the loop over it irregular.
+            # A product with a constant is not reused. Data has repeated numbers, and sharing one
+            # `w * 0.5` among them would make the loop over the data irregular.
             a, b, reuse = self.node, tape.number(other), instruction != "mul"
         else:
             try:

@@ -120,6 +120,7 @@ def _for_each(function: Callable[[Rows], list[Number]], stack: Any, dims: tuple[
 
 
 def _less_products(x: Number, a: Sequence[Number], b: Sequence[Number]) -> Number:
+    """x − a · b."""
     return x - ops.sum_of_products.apply([*a, *b]) if a else x
 
 

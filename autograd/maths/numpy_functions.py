@@ -39,7 +39,7 @@ def _where(condition: Any, *choices: Any) -> Any:
 
 
 def _choose(condition: Number, a: Number, b: Number) -> Number:
-    """`where`, with the type that NumPy would give: whole numbers may be wanted as an index."""
+    """`where`, but with the type that NumPy would give, since the result may be an index."""
     result = where(data_of(condition), a, b)
     if isinstance(result, Differentiable):
         return result
@@ -96,7 +96,7 @@ def _isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool
 
 
 def _sinc(x: Any) -> Any:
-    """Near 0 it is a series, since the derivatives of sin(t) / t cancel there."""
+    """Near 0 it uses the Taylor series, since the derivatives of sin(t) / t cancel there."""
     t = math.pi * x
     series = sum((-1) ** k / math.factorial(2 * k + 1) * t ** (2 * k) for k in range(9))
     return where(abs(t) < 0.5, series, ops.div(np.sin(t), t))
@@ -156,8 +156,8 @@ def _sorted_by(keys: list[Number], *columns: list[Number]) -> list[list[Number]]
     results = [list(column) for column in columns]
     for i, j in _exchanges(len(keys)):
         a, b = keys[i], keys[j]
-        are_level = (a == b) | ((a != a) & (b != b))
-        swaps = (b < a) | ((a != a) & (b == b)) | (are_level & (places[j] < places[i]))
+        are_tied = (a == b) | ((a != a) & (b != b))
+        swaps = (b < a) | ((a != a) & (b == b)) | (are_tied & (places[j] < places[i]))
         for each in (keys, places, *results):
             choose = ops.either if each is keys or each is places else _choose
             each[i], each[j] = choose(swaps, each[j], each[i]), choose(swaps, each[i], each[j])
@@ -231,11 +231,19 @@ def _refusing_nan(function: Callable[..., Any], *args: Any, **options: Any) -> A
 
 
 def _searchsorted(knots: Any, x: Any, side: str = "left") -> Any:
+    if side not in ("left", "right"):
+        raise ValueError(f"side must be 'left' or 'right', got {side!r}")
     places, points = elementwise(data_of, knots), elementwise(data_of, x)
     if not has_scalars([*places, *np.asarray(points).flat]):
         return np.searchsorted(places, points, side)  # type: ignore[call-overload]
-    beyond = {"left": np.greater_equal, "right": np.greater}[side]
-    return elementwise(lambda point: len(places) - np.sum(beyond(places, point)), points)
+    places = _array(places)
+
+    def count_before(point: Number) -> Number:
+        if side == "left":
+            return np.sum((places < point) | (np.isnan(point) & ~np.isnan(places)))
+        return np.sum((places <= point) | np.isnan(point))
+
+    return elementwise(count_before, points)
 
 
 def _digitize(x: Any, bins: Any, right: bool = False) -> Any:
@@ -404,6 +412,9 @@ FUNCTIONS.update(
         np.var: _var,
         np.std: _std,
         np.nansum: partial(_without_nan, np.sum),
+        np.nanprod: partial(_without_nan, np.prod),
+        np.nancumsum: lambda x, axis=None: np.cumsum(where(np.isnan(x), 0.0, x), axis),
+        np.nancumprod: lambda x, axis=None: np.cumprod(where(np.isnan(x), 1.0, x), axis),
         np.nanmean: partial(_without_nan, _mean),
         np.nanvar: partial(_without_nan, _var),
         np.nanstd: partial(_without_nan, _std),

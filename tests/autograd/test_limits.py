@@ -206,7 +206,7 @@ def test_a_spread_or_length_of_zero_has_a_gradient_of_zero(function, point, run)
 # Each is tried on arrays of Values, and must give what it gives on floats or raise as it does.
 ON_ARRAYS = [
     *("np.any(x)", "np.all(x)", "np.max(x)", "np.argmin(x)", "np.sort(x)", "np.cumsum(x)"),
-    *("x.any()", "x.all(axis=0)"),
+    *("x.any()", "x.all(axis=0)", "np.nanprod(x)", "np.nancumsum(x)", "np.nancumprod(x)"),
     *("np.median(x)", "np.nanmedian(x)", "np.median(table(x), axis=(0, 1), keepdims=True)"),
     *("np.quantile(x[[0, -1]], [[0, 0.3], [0.5, 1]])", "np.percentile(table(x), 75, axis=-1)"),
     *("np.quantile(table(x), 0.3, method='lower')", "np.digitize(x, [0, 2, 1])"),
@@ -259,6 +259,22 @@ def test_np_gradient_by_its_coordinates(edge_order, run):
         steps = 1e-6 * np.eye(4)
         expected = [(function(t + step) - function(t - step)) / 2e-6 for step in steps]
         assert_allclose(run(ag.jacobian(function), [t])[0].T, expected, rtol=1e-6, atol=1e-8)
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_searchsorted_puts_a_nan_last(side, run):
+    def places(x):
+        return np.searchsorted(np.sort(x), [0, 1, INF, NAN], side) * 1.0
+
+    rows = np.array([[1, 0, 1], [NAN, 1, -2], [INF, NAN, NAN]])
+    found = run(lambda x: ag.jvp(places, x, np.ones(3))[0], rows)
+    assert found.tolist() == [places(row).tolist() for row in rows]
+
+
+@pytest.mark.parametrize("function", [ag.erf, sp.ndtr, ag.log_ndtr, ag.atan, ag.tanh])
+def test_a_function_that_levels_off_is_flat_at_infinity(function, run):
+    """As for the last class of an ordered probit model, whose upper limit is inf."""
+    assert run(derivatives(ag.grad(function), 2), [INF]).tolist() == [[0, 0, 0]]
 
 
 def test_a_correlation_stays_within_one(run):

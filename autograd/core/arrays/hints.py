@@ -1,4 +1,4 @@
-"""What to write instead, where NumPy, SciPy or `math` cannot take a Value."""
+"""Error messages that say what to write where NumPy, SciPy or `math` cannot take a Value."""
 
 from __future__ import annotations
 
@@ -29,19 +29,19 @@ _NO_INDEX = re.compile(
 
 
 def no_derivative(name: str) -> str:
-    """For a function that only floats can be given to."""
+    """The message for a function that takes only floats."""
     return f"{name} cannot take Values: write it with autograd's functions, or {_OWN_OP}"
 
 
 def not_a_float(caller: FrameType) -> str:
-    """For the code that asked a Value for a float."""
+    """The message for `float(value)`, which depends on what the calling code was doing."""
     if dis.opname[caller.f_code.co_code[caller.f_lasti]] in ("STORE_SUBSCR", "STORE_SLICE"):
         return FLOAT_ARRAY
     library = str(caller.f_globals.get("__name__")).partition(".")[0]
     if library == "pandas":
         return _NOT_PANDAS
     if library == "scipy":
-        return _NOT_PANDAS if library == "pandas" else no_derivative("this function of scipy")
+        return no_derivative("this function of scipy")
     return (
         "a Value is no float, since a float would lose the gradient: leave out float(), write "
         "autograd.exp(v) for math.exp(v), give an array dtype=object, or read v.data"

@@ -15,11 +15,11 @@ from numpy.typing import NDArray
 from autograd.core.arrays.hints import FLOAT_ARRAY, raise_with_remedy
 from autograd.core.ieee import Scalar, Symbolic
 
-# What stands in for those of NumPy's functions that would go wrong on objects.
+# Replacements for those of NumPy's functions that would go wrong on objects.
 FUNCTIONS: dict[Callable[..., Any], Callable[..., Any]] = {}
 # NumPy's own loops over objects are right for these, and quicker.
 _NEVER_RAISE = {np.add, np.subtract, np.multiply, np.negative, np.matmul}
-# And for these, where each item is a Value: they only call its operator or its method.
+# So they are for these, if each item is a Value: they only call its operator or method.
 _ASK_A_VALUE = {
     *(np.divide, np.power, np.square, np.absolute, np.sqrt, np.exp, np.expm1, np.log, np.log1p),
     *(np.sin, np.cos, np.tan, np.arctan, np.tanh),
@@ -42,7 +42,7 @@ def scalar_array(items: Sequence[Any], dims: tuple[int, ...]) -> NDArray[Any]:
 
 
 def _as_scalar_array(objects: NDArray[Any]) -> Any:
-    """View an object array as a ScalarArray. With no Value in it, a symbolic item has the say."""
+    """View objects as a ScalarArray. If none is a Value, a symbolic one picks the class."""
     array, symbolic = objects.view(ScalarArray), None
     for item in objects.flat:
         if isinstance(item, Symbolic):
@@ -130,7 +130,7 @@ def _item_by_item(ufunc: np.ufunc) -> np.ufunc:
                 return item.__array_ufunc__(ufunc, "__call__", *items)  # type: ignore[attr-defined]
         return ufunc(*items)
 
-    # Without one, a reduction over several axes is refused.
+    # Without an identity, NumPy refuses to reduce over several axes.
     identity = {"identity": ufunc.identity} if ufunc.nin == 2 and ufunc.nout == 1 else {}
     return np.frompyfunc(on_items, ufunc.nin, ufunc.nout, **identity)
 
@@ -148,7 +148,8 @@ def call_function(function: Callable[..., Any], args: Any, options: dict[str, An
 
 def _unwrapped(item: Any) -> Any:
     if isinstance(item, Scalar):
-        return np.fromiter([item], object, 1).reshape(())  # or it would be asked to do the work
+        # Inside an array, the scalar's own __array_ufunc__ is not called again.
+        return np.fromiter([item], object, 1).reshape(())
     return item.view(np.ndarray) if isinstance(item, ScalarArray) else item
 
 
@@ -204,7 +205,7 @@ class ScalarArray(np.ndarray[Any, Any]):
         self[...] = np.sort(self, *args, **options)
 
     def astype(self, dtype: Any, *args: Any, **options: Any) -> Any:
-        """Values already hold float64."""
+        """Convert the items. For float64 they stay Values, which already hold that type."""
         if np.dtype(dtype) == np.float64:
             return self * 1.0
         if np.dtype(dtype) == np.bool_:

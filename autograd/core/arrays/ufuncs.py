@@ -16,7 +16,7 @@ from autograd.core.ops import either
 
 
 def _is_negative(x: Number) -> Number:
-    """True of −0.0 too."""
+    """Whether the sign bit is set, as it is for −0.0."""
     number = data_of(x)
     return (number < 0.0) | (ops.div(1.0, number) < 0.0)
 
@@ -30,7 +30,7 @@ def _ceil(x: Number) -> Number:
 
 
 def _rint(x: Number) -> Number:
-    """A half goes to the even side."""
+    """Round to the nearest whole number, and a half to the even one."""
     down = ops.floor(x)
     rest = data_of(x) - data_of(down)
     goes_up = (rest > 0.5) | ((rest == 0.5) & (ops.mod(data_of(down), 2.0) == 1.0))
@@ -49,19 +49,20 @@ _cbrt = Op("cbrt", _cube_root, lambda x, out: (ieee.div(1 / 3, out * out),))
 
 
 def _step(x: Number, below: Number, at: Number) -> Number:
+    """A step function: `below` for a negative x, `at` for 0, and 1 for a positive x."""
     number = data_of(x)
     return either(
         number == 0.0, at, select(number < 0.0, below, select(number > 0.0, 1.0, math.nan))
     )
 
 
-def _passing_over_nan(op: Callable[..., Number]) -> Callable[..., Number]:
+def _ignoring_nan(op: Callable[..., Number]) -> Callable[..., Number]:
     return lambda a, b: either(TESTS["isnan"](b), a, either(TESTS["isnan"](a), b, op(a, b)))
 
 
-def _times(log: Callable[[Number], Number]) -> Callable[..., Number]:
+def _x_times(log: Callable[[Number], Number]) -> Callable[..., Number]:
     def function(x: Number, y: Number) -> Number:
-        """0 at x = 0, even where the logarithm is infinite or has no value."""
+        """x × log(y). It is 0 at x = 0, even where the logarithm is infinite or has no value."""
         logarithm = log(y)
         is_zero = (data_of(x) == 0.0) & (data_of(y) == data_of(y))
         product = x * either(is_zero & negation(TESTS["isfinite"](logarithm)), 0.0, logarithm)
@@ -71,7 +72,7 @@ def _times(log: Callable[[Number], Number]) -> Callable[..., Number]:
 
 
 def _logit(p: Number) -> Number:
-    """Near a half, the two logarithms would cancel."""
+    """log(p / (1 − p)). Near a half it uses atanh, because the two logarithms would cancel."""
     is_central = abs(data_of(p) - 0.5) < 0.25
     return either(is_central, 2.0 * ops.atanh(2.0 * p - 1.0), ops.log(p) - ops.log1p(-p))
 
@@ -134,8 +135,8 @@ UFUNCS: dict[str, Callable[..., Number]] = {
     "divmod": lambda a, b: (ops.floordiv(a, b), ops.mod(a, b)),
     "float_power": ops.pow,
     "floor_divide": ops.floordiv,
-    "fmax": _passing_over_nan(ops.maximum),
-    "fmin": _passing_over_nan(ops.minimum),
+    "fmax": _ignoring_nan(ops.maximum),
+    "fmin": _ignoring_nan(ops.minimum),
     "heaviside": lambda x, at_zero: _step(x, 0.0, at_zero),
     "logaddexp2": lambda a, b: ops.logaddexp(a * math.log(2), b * math.log(2)) / math.log(2),
     "multiply": ops.mul,
@@ -157,6 +158,6 @@ UFUNCS: dict[str, Callable[..., Number]] = {
     "logit": _logit,
     "ndtr": lambda x: 0.5 * ops.erfc(x * -math.sqrt(0.5)),
     "psi": ops.digamma,
-    "xlog1py": _times(ops.log1p),
-    "xlogy": _times(ops.log),
+    "xlog1py": _x_times(ops.log1p),
+    "xlogy": _x_times(ops.log),
 }
