@@ -1,29 +1,40 @@
 """The engine: a number that remembers how it was computed, and the chain rule run backwards.
 
-Forward, each operation makes a node that holds its parents and its local derivative with respect
-to each. Backward, the nodes are sorted so that each comes after its parents, then visited in
-reverse, each adding `upstream * local` to its parents' gradients.
+Forward, each op makes a node that holds its `parents` and its `local_grads`, which are its
+derivatives with respect to them. Backward, the nodes are sorted so that each comes after its
+parents. Then each, last first, adds `upstream * local` to its parents' gradients.
 
-You need no other file to follow this one. `ieee` is `math` with inf and nan in place of errors,
-`ops` names each operation and has the formulas of the rarer ones, and `listeners` is empty unless
-`no_grad` or the compiler is at work.
+All the calculus of `backward()` is here. This is what the file takes from others:
+
+    ieee        `math`, but it gives inf and nan where `math` raises an error.
+    ops         One `Op` for each operation, with its name, its `forward` formula and `partials`.
+    as_float    Any real number as a float. It raises TypeError for anything else.
+    as_parent   The same, but a Value stays as it is. So a parent is a Value, or a constant float.
+    NOTHING     A 0.0 that is never multiplied, because 0 * inf is nan. It is the local derivative
+                on an edge that is cut, and the gradient of a node that nothing has reached.
+    listeners   The hook for `no_grad`, the transforms and the compiler. It is empty unless one of
+                them is at work, so you may skip every `if listeners`.
 """
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Sequence
 from threading import get_ident
 from typing import Any
 
 from autograd.core import ieee, ops
-from autograd.core.edges import Edges, all_or_nothing
-from autograd.core.hooks import announce_leaf, levels, listener, listeners
+from autograd.core.edges import NOTHING
+from autograd.core.hooks import listener, listeners
 from autograd.core.ieee import Number, as_float
 from autograd.core.micrograd_names import MicrogradNames
 from autograd.core.operation import Op, as_parent
 from autograd.core.protocols import PythonProtocols
 
+_PLAIN = (int, float)
 
+
+# The two bases add comparing, printing, copying, NumPy, the rarer ops and micrograd's `_backward`.
 class Value(PythonProtocols, MicrogradNames):
     """A float64 that can be differentiated.
 
@@ -32,139 +43,155 @@ class Value(PythonProtocols, MicrogradNames):
 
     Attributes:
         grad: The derivative of the output of `backward()` with respect to this Value.
-        label: A name for drawings and walkthroughs.
+        parents: The arguments of the op that made it: Values, and floats for constants.
+        local_grads: Its derivative with respect to each parent, as of the forward pass.
         operation: The op that made it, or None for a leaf.
+        label: A name for drawings and walkthroughs.
     """
 
-    # A node has parents _a and _b, and local derivatives _da and _db. A parent is a Value, or a
-    # float for a constant. A node with more parents, such as a dot product, has them all in _a,
-    # as Edges. Slots are several times quicker than a tuple of each.
-    __slots__ = ("_a", "_b", "_da", "_data", "_db", "_mark", "grad", "operation")
+    __slots__ = ("_data", "_mark", "grad", "local_grads", "operation", "parents")
     label: str = ""
 
-    # Not `self`: for each `self.name = ...` in a class, Python 3.14 adds 8 bytes to every node.
     def __init__(
-        leaf,
+        self,
         data: Number,
         parents: Iterable[Number] = (),
         local_grads: Sequence[Number] | str = (),
         label: str = "",
-        **other_names: Any,
+        **micrograd_names: Any,
     ) -> None:
-        leaf._data = data if type(data) is float else as_float(data)
-        leaf.grad = 0.0
-        leaf.operation = leaf._mark = None
+        self._data = data if type(data) is float else as_float(data)
+        self.grad = 0.0
+        self.parents = ()
+        self.local_grads = ()
+        self.operation = None
+        self._mark = None  # The sort notes here that it has visited the node.
         if label:
-            leaf.label = label
-        if listeners or levels:
-            announce_leaf(leaf, data)
-        if type(parents) is not tuple or parents or local_grads or other_names:
-            leaf._link_by_hand(parents, local_grads, **other_names)
+            self.label = label
+        if listeners:
+            listener().announce_leaf(self, data)
+        if type(parents) is not tuple or parents or local_grads or micrograd_names:
+            self._set_parents(parents, local_grads, **micrograd_names)  # It checks them first.
 
     @property
     def data(self) -> float:
-        """The number."""
-        return listener().read(self) if listeners else self._data
+        """The number. It is kept in `_data`, so that the hook can hear each use of this name."""
+        if listeners:
+            return listener().read(self)
+        return self._data
 
     @data.setter
-    def data(value, data: Number) -> None:
+    def data(self, data: Number) -> None:
         if listeners:
-            listener().write(value, data)
-        value._data = data if type(data) is float else as_float(data)
+            listener().write(self, data)
+        self._data = data if type(data) is float else as_float(data)
 
-    # Forward: compute the result, and note how it depends on each parent.
+    # Forward: new_node(result, op, parents, the derivative with respect to each parent).
+    # An operator handles the usual operands itself, and leaves any other to `binary_op`.
 
     def __add__(self, other: Number) -> Value:
         """The gradient distributor: both parents get the upstream gradient as it is."""
+        a = self._data
         b = other._data if isinstance(other, Value) else other
-        if type(b) is float:
-            return new_node(self._data + b, ops.add, self, 1.0, other, 1.0)
-        return _binary(ops.add, self, other)
+        if type(b) is not float:
+            return binary_op(ops.add, self, other)
+        return new_node(a + b, ops.add, (self, other), (1.0, 1.0))
 
     def __sub__(self, other: Number) -> Value:
         """The distributor again, with the sign flipped for the second parent."""
+        a = self._data
         b = other._data if isinstance(other, Value) else other
-        if type(b) is float:
-            return new_node(self._data - b, ops.sub, self, 1.0, other, -1.0)
-        return _binary(ops.sub, self, other)
+        if type(b) is not float:
+            return binary_op(ops.sub, self, other)
+        return new_node(a - b, ops.sub, (self, other), (1.0, -1.0))
 
     def __mul__(self, other: Number) -> Value:
         """The swap multiplier: each parent's local derivative is the other parent's data."""
-        a, b = self._data, other._data if isinstance(other, Value) else other
-        if type(b) is float:
-            return new_node(a * b, ops.mul, self, b, other, a)
-        return _binary(ops.mul, self, other)
+        a = self._data
+        b = other._data if isinstance(other, Value) else other
+        if type(b) is not float:
+            return binary_op(ops.mul, self, other)
+        return new_node(a * b, ops.mul, (self, other), (b, a))
+
+    def __truediv__(self, other: Number) -> Value:
+        """The quotient rule: a / b has the derivatives 1 / b and -a / b**2."""
+        a = self._data
+        b = other._data if isinstance(other, Value) else other
+        if type(b) is not float or b == 0.0:
+            return binary_op(ops.div, self, other)
+        return new_node(a / b, ops.div, (self, other), (1.0 / b, -(a / b) / b))
 
     def __pow__(self, other: Number) -> Value:
-        """The power rule."""
-        if type(other) is int and other == 2:
-            x = self._data
-            return new_node(x * x, ops.pow_by_constant, self, 2.0 * x, 2.0, None)
-        return _binary(ops.pow_by_constant if type(other) in (int, float) else ops.pow, self, other)
+        """The power rule: x**n has the derivatives n * x**(n - 1) and x**n * ln(x)."""
+        if type(other) not in _PLAIN or -1 < other < 1:  # These have special cases, such as 0**0.
+            return binary_op(ops.pow, self, other)
+        x = self._data
+        ln_x = math.log(x or 1.0) if x >= 0.0 else math.nan  # 0**n does not change with n.
+        if other == 2:  # A square is the commonest power, and a product is far quicker.
+            return new_node(x * x, ops.pow_by_constant, (self, 2.0), (2.0 * x, x * x * ln_x))
+        n = as_parent(other)
+        power, slope = ieee.pow(x, n), n * ieee.pow(x, n - 1.0)
+        return new_node(power, ops.pow_by_constant, (self, n), (slope, power * ln_x))
 
     def exp(self) -> Value:
-        """e to this power, which is its own derivative."""
-        out = ieee.exp(self._data)
-        return new_node(out, ops.exp, self, out, None, None)
+        """e**x, which is its own derivative."""
+        e = ieee.exp(self._data)
+        return new_node(e, ops.exp, (self,), (e,))
 
     def log(self) -> Value:
         """The natural logarithm, whose derivative is 1 / x."""
         x = self._data
-        return new_node(ieee.log(x), ops.log, self, ieee.div(1.0, x), None, None)
+        return new_node(ieee.log(x), ops.log, (self,), (ieee.div(1.0, x),))
+
+    def tanh(self) -> Value:
+        """t = tanh(x), whose derivative is 1 - t**2."""
+        x = self._data
+        e = math.exp(-2.0 * abs(x))
+        slope = 4.0 * e / ((1.0 + e) * (1.0 + e))  # As 1 - t**2, it would round to 0 beyond x = 19.
+        return new_node(math.tanh(x), ops.tanh, (self,), (slope,))
 
     def sigmoid(self) -> Value:
-        """s = 1 / (1 + e^-x), whose derivative is s (1 - s)."""
+        """s = 1 / (1 + e**-x), whose derivative is s * (1 - s)."""
         x = self._data
-        small = ieee.exp(-abs(x))  # never overflows
-        high, low = 1.0 / (1.0 + small), small / (1.0 + small)  # one is s, and the other 1 - s
-        return new_node(high if x >= 0.0 else low, ops.sigmoid, self, high * low, None, None)
+        e = math.exp(-abs(x))  # e**-x itself would overflow for a very negative x.
+        high, low = 1.0 / (1.0 + e), e / (1.0 + e)  # One of these is s, and the other is 1 - s.
+        return new_node(high if x >= 0.0 else low, ops.sigmoid, (self,), (high * low,))
 
     def relu(self) -> Value:
         """A gate. Open, it lets the gradient through. Closed, its edge is cut and sends nothing."""
         x = self._data
         if x <= 0.0:
-            return new_node(0.0, ops.relu, self, None, None, None)
-        return new_node(x, ops.relu, self, 1.0, None, None)
-
-    def __truediv__(self, other: Number) -> Value:
-        return _binary(ops.div, self, other)
+            return new_node(0.0, ops.relu, (self,), (NOTHING,))
+        return new_node(x, ops.relu, (self,), (1.0,))
 
     # Python calls these when the number is on the left, as in 2 * x.
 
     def __radd__(self, other: Number) -> Value:
-        return _binary(ops.add, other, self)
+        return binary_op(ops.add, other, self)
 
     def __rsub__(self, other: Number) -> Value:
-        if type(other) is float or type(other) is int:
-            a = as_parent(other)
-            return new_node(a - self._data, ops.sub, a, 1.0, self, -1.0)
-        return _binary(ops.sub, other, self)
+        if type(other) not in _PLAIN:
+            return binary_op(ops.sub, other, self)
+        a, b = as_parent(other), self._data
+        return new_node(a - b, ops.sub, (a, self), (1.0, -1.0))
 
     def __rmul__(self, other: Number) -> Value:
-        if type(other) is float or type(other) is int:
-            a, b = as_parent(other), self._data
-            return new_node(a * b, ops.mul, a, b, self, a)
-        return _binary(ops.mul, other, self)
+        if type(other) not in _PLAIN:
+            return binary_op(ops.mul, other, self)
+        a, b = as_parent(other), self._data
+        return new_node(a * b, ops.mul, (a, self), (b, a))
 
     def __rtruediv__(self, other: Number) -> Value:
-        return _binary(ops.div, other, self)
+        return binary_op(ops.div, other, self)
 
     def __rpow__(self, other: Number) -> Value:
-        return _binary(ops.pow, other, self)
+        return binary_op(ops.pow, other, self)
 
     @staticmethod
     def apply(op: Op, args: Sequence[Number]) -> Value:
-        """Any op of Values and numbers: the op has the formulas, and the rest is as above."""
-        if len(args) == 1:
-            x = args[0]._data
-            out = op.forward(x)
-            return new_node(out, op, args[0], op.partials(x, out)[0], None, None)
-        parents = [x if isinstance(x, Value) else as_parent(x) for x in args]
-        if len(parents) == 2:
-            return _binary(op, parents[0], parents[1])
-        data = [x if type(x) is float else x._data for x in parents]
-        out = op.forward(*data)
-        return new_node(out, op, Edges(parents, op.partials(*data, out)), None, None, None)
+        """Any other op, such as `sin` or `dot`, by the formulas in its record."""
+        data, parents, local_grads = op.evaluate(args)
+        return new_node(data, op, parents, local_grads)
 
     def detach(self) -> Value:
         """A new leaf with the same data: gradients stop here."""
@@ -179,87 +206,93 @@ class Value(PythonProtocols, MicrogradNames):
         """
         if listeners and listener().takes_over_backward(self, upstream):
             return
+        seed = upstream._data if isinstance(upstream, Value) else as_float(upstream)
         nodes, leaves = topological_sort(self)
-        sweep(leaves, nodes, self, as_float(getattr(upstream, "_data", upstream)))
+        grads_before = [leaf.grad for leaf in leaves]
+        try:
+            return sweep(nodes, self, seed)
+        except BaseException:  # After Ctrl-C or an error, no leaf keeps half of a gradient.
+            for leaf, grad in zip(leaves, grads_before):
+                leaf.grad = grad
+            raise
 
 
-def new_node(data: float, op: Op, a: Any, da: float | None, b: Any, db: float | None) -> Value:
-    """A computed Value, with parents `a` and `b` and local derivatives `da` and `db`."""
+_allocate = object.__new__
+
+
+def new_node(data: float, op: Op, parents: tuple[Any, ...], local_grads: Sequence[float]) -> Value:
+    """A computed Value. It skips `Value.__init__`, whose checks would double the time of an op."""
     node: Value = _allocate(Value)
     node._data = data
-    node.grad = 0  # an int, until a gradient arrives
+    node.grad = NOTHING
+    node.parents = parents
+    node.local_grads = local_grads
     node.operation = op
-    node._a = a
-    node._da = da
-    node._b = b
-    node._db = db
     node._mark = None
     if listeners and (ours := listeners.get(get_ident())):
         ours.hear(node)
     return node
 
 
-_allocate = object.__new__
-
-
-def _binary(op: Op, a: Any, b: Any) -> Value:
-    """Any op of two arguments, either of which may be a number of any type."""
+def binary_op(op: Op, left: Any, right: Any) -> Value:
+    """An operator on a Value and a number of any type, by the formulas in the op's record."""
     try:
-        if type(a) is not Value and type(a) is not float:
-            a = as_parent(a)
-        if type(b) is not Value and type(b) is not float:
-            b = as_parent(b)
-    except TypeError:
-        return NotImplemented  # Python asks the other side, and then raises the TypeError
-    x, y = a if type(a) is float else a._data, b if type(b) is float else b._data
-    out = op.forward(x, y)
-    da, db = op.partials(x, y, out)
-    return new_node(out, op, a, da, b, db)
+        left = left if type(left) is Value else as_parent(left)
+        right = right if type(right) is Value else as_parent(right)
+    except TypeError:  # It is no number. Python now asks the other operand, such as an array.
+        return NotImplemented
+    a = left if type(left) is float else left._data
+    b = right if type(right) is float else right._data
+    out = op.forward(a, b)
+    return new_node(out, op, (left, right), op.partials(a, b, out))
+
+
+# In place of the tuple `local_grads`, a node may have an object that sends the gradient itself, as
+# a hand-written `_backward` does. It has `send(upstream)`, and lists the `receivers()` of that.
 
 
 def topological_sort(output: Value) -> tuple[list[Value], list[Value]]:
-    """The computed nodes under `output`, each after its parents and with no gradient yet; and the
-    leaves. The search is depth-first, on a stack of its own: Python's overflows at depth 1,000.
+    """The computed nodes that `output` depends on, each after its parents; and the leaves.
+
+    It also clears the gradients of the computed nodes. The search is depth-first, on a stack of its
+    own, because recursion would overflow in a graph that is 1,000 nodes deep.
     """
-    seen = object()  # a new mark for each call, so that none ever needs erasing
     nodes: list[Value] = []
     leaves: list[Value] = []
+    visited = object()  # Each sort has a new mark, so no mark ever needs erasing.
     stack: list[Any] = [output]
     while stack:
         node = stack.pop()
-        if node is None:  # all that lay above this on the stack is done: the next node's parents
+        if node is None:  # The parents of the next node on the stack are all done.
             nodes.append(stack.pop())
-            continue
-        while type(node) is not float and node._mark is not seen:
-            node._mark = seen
-            if node.operation is None:
+        elif type(node) is not float and node._mark is not visited:
+            node._mark = visited
+            if not node.parents:
                 leaves.append(node)
-                break
-            node.grad = 0
+                continue
+            node.grad = NOTHING
             stack.append(node)
             stack.append(None)
-            if node._b is not None:
-                stack.append(node._b)
-            elif isinstance(node._a, Edges):
-                stack += node._a.receivers()
-                break
-            node = node._a
+            if type(node.local_grads) is tuple:
+                stack += node.parents[::-1]  # The first parent goes on top.
+            else:
+                stack += node.local_grads.receivers()
     return nodes, leaves
 
 
-@all_or_nothing
-def sweep(leaves: list[Value], nodes: list[Value], output: Value, seed: float) -> None:
+def sweep(nodes: list[Any], output: Value, seed: float) -> None:
     """The chain rule: each node in turn, last first, sends its gradient on to its parents."""
     output.grad += seed
     for node in reversed(nodes):
-        upstream = node.grad
-        if type(upstream) is int:  # nothing arrived, as behind a closed ReLU
+        upstream = node.grad  # It is complete, since all that use this node came earlier.
+        if upstream is NOTHING:
             continue
-        # It is += because a Value that is used twice gets a gradient from both uses.
-        if node._da is not None:
-            if type(node._a) is not float:
-                node._a.grad += upstream * node._da
-        elif isinstance(node._a, Edges):
-            node._a.send(upstream)
-        if node._db is not None and type(node._b) is not float:
-            node._b.grad += upstream * node._db
+        if type(node.local_grads) is not tuple:
+            node.local_grads.send(upstream)
+            continue
+        i = 0  # Counting by hand takes half the time of zip(node.parents, node.local_grads).
+        for parent in node.parents:
+            local = node.local_grads[i]
+            if type(parent) is not float and local is not NOTHING:
+                parent.grad += upstream * local  # A Value that is used twice gets both shares.
+            i += 1  # noqa: SIM113

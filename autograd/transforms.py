@@ -12,7 +12,7 @@ import numpy as np
 from autograd.core import ops
 from autograd.core.arrays.hints import raise_with_remedy
 from autograd.core.arrays.scalar_array import ScalarArray, scalar_array
-from autograd.core.edges import Edges, grads_kept
+from autograd.core.edges import NOTHING, grads_kept
 from autograd.core.graph import LocalGrads, Subgraph
 from autograd.core.hooks import keeping_graph, listener
 from autograd.core.ieee import Number
@@ -39,7 +39,7 @@ def local_grads_as_values() -> LocalGrads:
             rules[id(node)] = rebuilt = node.operation.partials(*node.parents, node)
             # The rule ran again on today's data, so it must agree with what the forward pass saw.
             is_checked = node.operation is not ops.add and not is_recording
-            if is_checked and any(map(_differ, rebuilt, node.recorded_grads)):
+            if is_checked and any(map(_differ, node.parents, rebuilt, node.recorded_grads)):
                 raise RuntimeError(
                     f".data was written after {node.op} used it, so its higher derivatives "
                     "would be wrong: assign to .data outside the differentiated function"
@@ -49,62 +49,68 @@ def local_grads_as_values() -> LocalGrads:
     return local_grads
 
 
-def _differ(now: Number, then: Number) -> bool:
+def _differ(parent: Number, now: Number, then: Number) -> bool:
+    if now is None and type(parent) is float:  # A rule may leave out the derivative by a constant.
+        return False
     if now is None or then is None:  # a cut edge
         return now is not then
     number = data_of(now)
     return abs(number - then) > 1e-9 * (abs(number) + abs(then))
 
 
+def _own_graph(output: Number, inputs: list[Value], level: Level) -> tuple[list[Value], ...] | None:
+    """As `topological_sort`, but it gives None at the first node that this call did not make.
+
+    The engine's sort would clear that node's gradient, and might disturb another thread's sort.
+    """
+    nodes: list[Value] = []
+    leaves: list[Value] = []
+    visited, stack = object(), [output]
+    for x in inputs:
+        x._mark = visited
+    while stack:
+        node = stack.pop()
+        if node is None:
+            nodes.append(stack.pop())
+        elif type(node) is not float and node._mark is not visited:
+            if node._mark is not None or (not node.parents and level.is_outside(node)):
+                return None
+            node._mark = visited
+            if node.parents:
+                stack.append(node)
+                stack.append(None)
+                stack += node.parents[::-1]
+            else:
+                leaves.append(node)
+    return nodes, leaves
+
+
 def _own_gradients(
     outputs: list[Any], inputs: list[Value], level: Level
 ) -> list[list[float]] | None:
-    """The engine's own sweep, which is quicker than a Subgraph. It writes to `.grad`, so it serves
-    only if the call made every node. None if it did not.
+    """Gradients by the engine's own sweep, which takes half the time of a Subgraph's.
+
+    It writes to `.grad`, so it serves only if the call made every node. Otherwise this gives None.
     """
-    if listener().is_recording:  # the marks are the recorder's
+    if listener().is_recording:  # The marks are the recorder's.
         row = listener().quick_gradient(outputs[0], inputs) if len(outputs) == 1 else None
         return [row] if row else None
-    found = []
-    nodes: list[Value] = []
-    leaves: list[Value] = []
+    rows = []
     for output in outputs:
-        seen = object()
-        for node in nodes + leaves:
-            node._mark = None
-        for node in inputs:
-            node._mark, node.grad = seen, 0.0
-        nodes, leaves, stack = [], [], [output]
-        while stack:  # as in `topological_sort`, which would clear the grads of nodes from outside
-            node = stack.pop()
-            if node is None:
-                nodes.append(stack.pop())
-                continue
-            while type(node) is not float and node._mark is not seen:
-                if node._mark is not None:  # an earlier pass has been here, or another thread is
-                    return None
-                node._mark = seen
-                if node.operation is None:
-                    if not isinstance(node, Value) or level.is_outside(node):  # jit has its own
-                        return None
-                    leaves.append(node)
-                    break
-                stack.append(node)
-                stack.append(None)
-                if node._b is None:
-                    if isinstance(node._a, Edges):
-                        stack += node._a.receivers()
-                        break
-                elif type(node._b) is not float:
-                    stack.append(node._b)
-                node = node._a
+        if (graph := _own_graph(output, inputs, level)) is None:
+            return None
+        nodes, leaves = graph
         for node in nodes:
-            node.grad = 0
+            node._mark, node.grad = None, NOTHING  # The next output may share it.
+        for leaf in leaves:
+            leaf._mark = None
+        for x in inputs:
+            x.grad = 0.0
         if type(output) is not float:
             with grads_kept(leaves) if leaves else _AS_IT_IS:
-                sweep((), nodes, output, 1.0)
-        found.append([x.grad for x in inputs])
-    return found
+                sweep(nodes, output, 1.0)
+        rows.append([x.grad for x in inputs])
+    return rows
 
 
 class _Run:

@@ -1,55 +1,74 @@
-"""The edges of a node that has more than two parents, and care for a graph while it is walked."""
+"""Edges that are not two plain tuples, and care for a graph while it is walked."""
 
 from __future__ import annotations
 
 import gc
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import wraps
-from operator import attrgetter
 from typing import Any
 
-from autograd.core.ieee import Number
+
+class _Nothing(float):
+    """A zero that the sweep can tell from any other, and so need never multiply by inf."""
+
+    __slots__ = ()
+
+    def __reduce__(self) -> str:
+        return "NOTHING"  # A copy is the same object.
 
 
-class Edges:
-    """Any number of parents, each with its local derivative (None where the edge is cut)."""
+NOTHING: float = _Nothing()
 
-    __slots__ = ("local_grads", "parents")
-    parents: Sequence[Any]
-    local_grads: Sequence[Number]
 
-    def __init__(self, parents: Sequence[Any], local_grads: Sequence[Number]) -> None:
-        self.parents = parents
-        self.local_grads = local_grads
+class CustomEdges(Sequence[float]):
+    """The `local_grads` of a node that sends its gradient in a way of its own.
+
+    The engine calls `receivers` and `send`. To everything else, this is the tuple of the node's
+    local derivatives, which is worked out only when it is read.
+    """
+
+    __slots__ = ()
 
     def receivers(self) -> Sequence[Any]:
         """What `send` writes to, and so what must come earlier in the topological order."""
-        return self.parents
+        raise NotImplementedError
 
     def send(self, upstream: Any) -> None:
-        """The chain rule: add upstream * local to each parent's gradient."""
-        for parent, local in zip(self.parents, self.local_grads):
-            if local is not None and type(parent) is not float:
-                parent.grad += upstream * local
+        """Pass this gradient of the node on to the receivers."""
+        raise NotImplementedError
 
+    def derivatives(self) -> tuple[float, ...]:
+        """The node's derivative with respect to each of its parents."""
+        raise NotImplementedError
 
-_grad = attrgetter("grad")
+    def __iter__(self) -> Iterator[float]:
+        return iter(self.derivatives())
 
+    def __getitem__(self, index: Any) -> Any:
+        return self.derivatives()[index]
 
-def _put_back(values: Sequence[Any], grads: Sequence[float]) -> None:
-    for value, grad in zip(values, grads):
-        value.grad = grad
+    def __len__(self) -> int:
+        return len(self.derivatives())
+
+    def __eq__(self, other: object) -> bool:
+        return self.derivatives() == other
+
+    def __repr__(self) -> str:
+        return repr(self.derivatives())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return tuple, (self.derivatives(),)  # A copy of the node has ordinary edges.
 
 
 @contextmanager
 def grads_kept(values: Sequence[Any]) -> Iterator[None]:
     """A block after which each of these Values has the `.grad` that it had before."""
-    grads = list(map(_grad, values))
+    grads = [value.grad for value in values]
     try:
         yield
     finally:
-        _put_back(values, grads)
+        for value, grad in zip(values, grads):
+            value.grad = grad
 
 
 @contextmanager
@@ -62,18 +81,3 @@ def collector_paused() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
-
-
-def all_or_nothing(sweep: Callable[..., None]) -> Callable[..., None]:
-    """A sweep that does not finish, as at Ctrl-C, adds nothing to the leaves that it is given."""
-
-    @wraps(sweep)
-    def guarded(leaves: Sequence[Any], nodes: Sequence[Any], output: Any, seed: float) -> None:
-        grads = list(map(_grad, leaves))
-        try:
-            return sweep(leaves, nodes, output, seed)
-        except BaseException:
-            _put_back(leaves, grads)
-            raise
-
-    return guarded

@@ -38,15 +38,15 @@ def topological_order(outputs: Iterable[Node], skip: Container[int] = ()) -> lis
     stack: list[Any] = list(outputs)[::-1]
     while stack:
         node = stack.pop()
-        if node is None:
+        if node is None:  # The parents of the next node on the stack are all done.
             order.append(stack.pop())
         elif type(node) is not float and (key := id(node)) not in seen and key not in skip:
             seen.add(key)
-            if node.operation is None:
-                order.append(node)
-            else:
+            if node.parents:
                 stack += node, None
                 stack += node.parents[::-1]
+            else:
+                order.append(node)
     return order
 
 
@@ -86,7 +86,7 @@ def chain_rule(
     reached: dict[int, Number] = {}
     for node in reversed(order):
         upstream = totals.get(id(node))
-        if node.operation is None or (upstream is None and edges is None):
+        if not node.parents or (upstream is None and edges is None):
             continue
         node_reached = reached.get(id(node), True) if reached else True
         position = -1
@@ -106,7 +106,7 @@ def chain_rule(
                         reached.pop(key, None)
                 elif total is None:
                     reached[key] = is_open
-                elif key in reached and parent.operation is not None:
+                elif key in reached and parent.parents:
                     reached[key] |= is_open
             if edges is not None:
                 edges.append(Contribution(node, position, parent, upstream, local, totals.get(key)))
@@ -154,7 +154,7 @@ class Subgraph(Generic[Node]):
         self._inputs = list(map(id, inputs))
         self._skip = frozenset(self._inputs)
         self.order: list[Node] = topological_order(self._outputs, self._skip)
-        self.other_leaves = [node for node in self.order if node.operation is None]
+        self.other_leaves = [node for node in self.order if not node.parents]
         self._wanted: set[int] | None = None
         if self.other_leaves:  # or else everything depends on the inputs
             wanted = self._wanted = set(self._inputs)

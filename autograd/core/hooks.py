@@ -1,4 +1,4 @@
-"""What listens to the engine, one thread at a time: `no_grad`, and the compiler's recorder."""
+"""The engine's hook, through which `no_grad`, the transforms and the compiler listen to it."""
 
 from __future__ import annotations
 
@@ -8,10 +8,7 @@ from threading import get_ident
 from typing import Any, TypeVar
 
 from autograd.core.ieee import Number
-from autograd.core.levels import levels
 from autograd.core.operation import Differentiable, Op
-
-__all__ = ["Listener", "announce_leaf", "keeping_graph", "levels", "listener", "listeners"]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -31,13 +28,18 @@ class Listener:
     def hear(self, node: Differentiable) -> None:
         """An op has made this node."""
         if not self.keeps_graph:
-            node.operation = node._a = node._b = None
-            node.grad = 0.0
-            if levels:
-                announce_leaf(node, None)
+            node.operation, node.parents, node.local_grads, node.grad = None, (), (), 0.0
+            if levels and (transform := levels.get(get_ident())):
+                transform.leaves_made.add(id(node))
+
+    def announce_leaf(self, leaf: Differentiable, data: Number) -> None:
+        """`Value(data)` has made this leaf. The transform that is running must know of it too."""
+        if levels and (transform := levels.get(get_ident())):
+            transform.leaves_made.add(id(leaf))
+        self.hear_leaf(leaf, data)
 
     def hear_leaf(self, leaf: Differentiable, data: Number) -> None:
-        """`Value(data)` has made this leaf."""
+        """This leaf holds this number, which may be one that the recorder tracks."""
 
     def hear_local_grads(self, node: Differentiable, local_grads: Sequence[Number]) -> None:
         """This leaf has been given parents, and these derivatives with respect to them."""
@@ -79,23 +81,15 @@ class Listener:
         """The running code does something that compiled code could not repeat."""
 
 
-# Nearly always empty, which the engine can test far faster than a thread-local.
-listeners: dict[int, Listener] = {}
+# These are keyed by thread, because the engine tests an empty dict far faster than a thread-local.
+listeners: dict[object, Listener] = {}
+levels: dict[int, Any] = {}  # the Level of the innermost transform that is running
 _NOBODY = Listener(keeps_graph=True)
 
 
 def listener() -> Listener:
     """This thread's listener, or one that changes nothing."""
     return listeners.get(get_ident(), _NOBODY)
-
-
-def announce_leaf(leaf: Differentiable, data: Number) -> None:
-    """Tell this thread's listener, and the transform that is running, of a new leaf."""
-    thread = get_ident()
-    if thread in levels:
-        levels[thread].leaves_made.add(id(leaf))
-    if data is not None and thread in listeners:
-        listeners[thread].hear_leaf(leaf, data)
 
 
 @contextmanager
@@ -111,6 +105,7 @@ def listening(new: Listener) -> Iterator[None]:
 
 
 def _set(thread: int, new: Listener) -> None:
+    """A listener with nothing to do is left out, so that the engine does not call it."""
     if new.keeps_graph and not new.is_recording:
         listeners.pop(thread, None)
     else:

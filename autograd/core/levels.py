@@ -11,7 +11,10 @@ from threading import get_ident
 from typing import Any
 
 from autograd.core.graph import topological_order
+from autograd.core.hooks import levels, listener, listeners
 from autograd.core.operation import Differentiable
+
+__all__ = ["Level", "level", "levels"]
 
 
 class Level:
@@ -38,9 +41,13 @@ class Level:
 
     def __enter__(self) -> Level:
         levels[get_ident()] = self
+        # Any entry makes the engine announce its leaves. One that is not under the thread's key
+        # spares it a call for each computed node.
+        listeners[self] = listener()
         return self
 
     def __exit__(self, *error: object) -> None:
+        listeners.pop(self, None)
         if self.outer is None:
             levels.pop(get_ident(), None)
         else:
@@ -74,9 +81,6 @@ class Level:
         while id(value) in self.arguments and value.operation is not None:
             value = self.arguments[id(value)][1]
         return value
-
-
-levels: dict[int, Level] = {}
 
 
 def level() -> Level | None:

@@ -15,7 +15,7 @@ from functools import lru_cache
 from typing import Any, NoReturn
 
 from autograd.core import ops
-from autograd.core.edges import Edges, grads_kept
+from autograd.core.edges import NOTHING, CustomEdges, grads_kept
 from autograd.core.hooks import listener
 from autograd.core.ieee import Number, as_float
 from autograd.core.operation import Differentiable, Op, as_parent
@@ -38,13 +38,16 @@ def _send_nothing() -> None:
     pass
 
 
-class ClosureEdges(Edges):
+class ClosureEdges(CustomEdges):
     """Edges whose derivatives only the user's closure knows."""
 
     __slots__ = ("closure", "node")
 
-    def __init__(self, node: Any, parents: Sequence[Any], closure: Callable[[], None]) -> None:
-        self.node, self.parents, self.closure = node, parents, closure
+    def __init__(self, node: Any, closure: Callable[[], None]) -> None:
+        self.node, self.closure = node, closure
+
+    def receivers(self) -> Sequence[Any]:
+        return self.node.parents
 
     def send(self, upstream: Any) -> None:
         if self.closure is _send_nothing:
@@ -54,24 +57,23 @@ class ClosureEdges(Edges):
             )
         self.closure()  # it reads the upstream gradient from the node
 
-    @property
-    def local_grads(self) -> Sequence[Number]:  # type: ignore[override]
+    def derivatives(self) -> tuple[float, ...]:
         """Found by running the closure with an upstream gradient of 1, then undoing its writes."""
+        parents = self.node.parents
         if self.closure is _send_nothing:
-            return [math.nan] * len(self.parents)
-        receivers = [parent for parent in self.parents if type(parent) is not float]
-        with grads_kept([self.node, *receivers]):
+            return (math.nan,) * len(parents)
+        receivers = [parent for parent in parents if type(parent) is not float]
+        with grads_kept([self.node, *receivers, *_captured_values(self.closure)]):
             for value in receivers:
                 value.grad = 0.0
             self.node.grad = 1.0
             self.closure()
             # A parent that is listed twice has its whole derivative on its first edge.
             sent = {id(value): float(value.grad) for value in receivers}
-            return [sent.pop(id(parent), 0.0) for parent in self.parents]
+            return tuple(sent.pop(id(parent), 0.0) for parent in parents)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> ClosureEdges:
-        node, parents = copy.deepcopy((self.node, self.parents), memo)
-        return ClosureEdges(node, parents, _rebound(self.closure, memo))
+        return ClosureEdges(copy.deepcopy(self.node, memo), _rebound(self.closure, memo))
 
 
 def _captured_values(closure: Any) -> Iterator[Any]:
@@ -93,7 +95,7 @@ def _rebound(closure: Any, memo: dict[int, Any]) -> Any:
     def twin(item: Any) -> Any:
         if getattr(item, "__closure__", None):  # such as the _backward that this one wraps
             return _rebound(item, memo)
-        if isinstance(item, (list, tuple, set, dict, Edges)) or hasattr(item, "__array__"):
+        if isinstance(item, (list, tuple, set, dict)) or hasattr(item, "__array__"):
             return copy.deepcopy(item, memo)
         return memo.get(id(item), item)
 
@@ -115,6 +117,8 @@ class MicrogradNames:
     __slots__ = ()
     grad: float
     operation: Op | None
+    parents: tuple[Any, ...]
+    local_grads: Sequence[float]
 
     def __init_subclass__(cls: Any, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -123,13 +127,13 @@ class MicrogradNames:
         # A user's subclass may set data and grad itself, and never call Value.__init__.
         if cls.__new__ is object.__new__:
             cls.__new__ = staticmethod(_new_as_leaf)
-        for name in ("data", "_children", "_local_grads"):  # its __slots__ would hide ours
+        for name in ("data", "_children", "_local_grads"):  # Its __slots__ would hide ours.
             if isinstance(vars(cls).get(name), types.MemberDescriptorType):
                 delattr(cls, name)
         if isinstance(vars(cls).get("data"), property):
             cls._data = cls.data
 
-    def _link_by_hand(self: Any, parents: Any, third: Any, **names: Any) -> None:
+    def _set_parents(self: Any, parents: Any, third: Any, **names: Any) -> None:
         """The rest of `Value.__init__`, in micrograd's form or microgpt's."""
         parents = tuple(names.pop("_children", names.pop("children", parents)))
         name = names.pop("_op", third if isinstance(third, str) else "")
@@ -150,10 +154,10 @@ class MicrogradNames:
             raise ValueError(
                 f"Value got {len(parents)} parent(s) but {len(local_grads)} local derivative(s)"
             )
-        edges = Edges(list(map(as_parent, parents)), list(map(as_float, local_grads)))
+        edges = tuple(map(as_parent, parents)), tuple(map(as_float, local_grads))
         if listener().keeps_graph:
-            self.operation, self._a, self.grad = hand_made_op(name or "custom"), edges, 0
-            self._b = self._da = self._db = None
+            self.parents, self.local_grads = edges
+            self.operation, self.grad = hand_made_op(name or "custom"), NOTHING
             listener().hear_local_grads(self, local_grads)
 
     @property
@@ -166,12 +170,16 @@ class MicrogradNames:
 
     @property
     def _local_grads(self: Any) -> tuple[float, ...]:
-        edges = zip(self.parents, self.local_grads)
+        edges = zip(self.parents, self._read_local_grads())
         return tuple(local for parent, local in edges if type(parent) is not float)
 
     @_local_grads.setter
     def _local_grads(self: Any, local_grads: Iterable[Number]) -> None:
         self._assign_half("local_grads", tuple(local_grads))
+
+    def _read_local_grads(self) -> Sequence[float]:
+        listener().refuse("a function that reads local_grads", "use autograd.grad")
+        return self.local_grads
 
     def _assign_half(self: Any, name: str, items: tuple[Any, ...]) -> None:
         """The two may be assigned in either order. The node is whole once they match."""
@@ -200,7 +208,7 @@ class MicrogradNames:
         self._make_by_hand(parents=parents if self.operation or listener().keeps_graph else ())
 
     def _has_constant_exponent(self: Any) -> bool:
-        return self.operation in (ops.pow, ops.pow_by_constant) and type(self._b) is float
+        return self.operation in (ops.pow, ops.pow_by_constant) and type(self.parents[1]) is float
 
     def _wrapped_constant(self: Any, position: int) -> Any:
         """micrograd makes a Value of a constant. It is kept, as draw_dot names nodes by id."""
@@ -208,7 +216,7 @@ class MicrogradNames:
         constant = wrapped.setdefault(position, self.detach())
         constant.data, constant.label = self.parents[position], ""
         if self.grad and not self.operation.by_user:
-            constant.grad = self.grad * self.local_grads[position]
+            constant.grad = self.grad * self._read_local_grads()[position]
         return constant
 
     @property
@@ -216,26 +224,28 @@ class MicrogradNames:
         if hasattr(self, "_op_name"):
             return self._op_name
         if self._has_constant_exponent():
-            return f"**{self._b}".removesuffix(".0")
+            return f"**{self.parents[1]}".removesuffix(".0")
         return _SYMBOLS.get(self.op, self.op)
 
     @_op.setter
     def _op(self: Any, name: str) -> None:
         self._op_name = name
-        if self.operation is not None and isinstance(self._a, ClosureEdges):
+        if type(self.local_grads) is ClosureEdges:
             self._make_by_hand()
 
     @property
     def _backward(self: Any) -> Callable[[], None]:
         if self.operation is None:
             return getattr(self, "_waiting_closure", _send_nothing)
-        if isinstance(self._a, ClosureEdges):
-            return self._a.closure
-        edges = Edges(self.parents, self.recorded_grads)
+        if type(self.local_grads) is ClosureEdges:
+            return self.local_grads.closure
+        edges = list(zip(self.parents, self.local_grads))
 
         def send() -> None:
-            if self.grad or type(self.grad) is not int:
-                edges.send(self.grad)
+            if self.grad is not NOTHING:
+                for parent, local in edges:
+                    if type(parent) is not float and local is not NOTHING:
+                        parent.grad += self.grad * local
 
         return send
 
@@ -258,11 +268,11 @@ class MicrogradNames:
         if hasattr(self, "_waiting_closure"):
             del self._waiting_closure
         self.operation = hand_made_op(str(self._op or "custom"))
-        self._a = ClosureEdges(self, parents, closure)
-        self._b = self._da = self._db = None
+        self.parents, self.local_grads = tuple(parents), ClosureEdges(self, closure)
 
 
 def _new_as_leaf(cls: Any, *args: Any, **options: Any) -> Any:
     value: Any = object.__new__(cls)
+    value.parents = value.local_grads = ()
     value.operation = value._mark = None
     return value

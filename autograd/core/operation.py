@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from autograd.core.arrays.scalar_array import elementwise
-from autograd.core.edges import Edges
+from autograd.core.edges import NOTHING
 from autograd.core.ieee import Number, Scalar, Symbolic, real
 
 
@@ -20,11 +20,9 @@ class Differentiable(Scalar):
     data: Number
     grad: float
     operation: Op | None
+    parents: tuple[Any, ...]
+    local_grads: Sequence[float]  # a tuple, or CustomEdges
     _data: float
-    _a: Any
-    _b: Any
-    _da: Any
-    _db: Any
     _mark: object  # scratch for whatever is walking the graph
     _is_parameter = False
     _is_constant = False  # a leaf that only carries a number of a recorded run into the graph
@@ -48,22 +46,12 @@ class Differentiable(Scalar):
         return self.operation.name if self.operation else ""
 
     @property
-    def parents(self) -> tuple[Any, ...]:
-        """The op's arguments in order: Values, and floats for constants."""
-        if self.operation is None:
-            return ()
-        if self._b is not None:
-            return self._a, self._b
-        return tuple(self._a.parents) if isinstance(self._a, Edges) else (self._a,)
-
-    @property
     def recorded_grads(self) -> tuple[Any, ...]:
-        """`local_grads` as `backward()` sees them: None where an edge is cut and sends nothing."""
-        if self.operation is None:
-            return ()
-        if self._b is not None:
-            return self._da, self._db
-        return tuple(self._a.local_grads) if isinstance(self._a, Edges) else (self._da,)
+        """`local_grads` in the form that an op's `partials` gives: None on an edge that is cut."""
+        grads = self.local_grads
+        if type(grads) is tuple and all(grads):
+            return grads
+        return tuple([None if local is NOTHING else local for local in grads])
 
 
 def data_of(x: Number) -> Number:
@@ -142,6 +130,21 @@ class Op:
                 if isinstance(arg, Symbolic):
                     symbol = arg
         return self.forward(*map(real, args)) if symbol is None else symbol.apply(self, args)
+
+    def evaluate(self, args: Sequence[Number]) -> tuple[float, tuple[Any, ...], tuple[float, ...]]:
+        """The data, parents and local derivatives of its node, for arguments with a Value."""
+        if len(args) == 1:  # The commonest case takes half the time without the lists.
+            x = args[0]._data
+            out = self.forward(x)
+            local = self.partials(x, out)[0]
+            return out, (args[0],), (NOTHING if local is None else local,)
+        parents = tuple([x if isinstance(x, Differentiable) else as_parent(x) for x in args])
+        data = [x if type(x) is float else x._data for x in parents]
+        out = self.forward(*data)
+        local_grads = self.partials(*data, out)
+        if not all(local_grads):
+            local_grads = [NOTHING if local is None else local for local in local_grads]
+        return out, parents, tuple(local_grads)
 
     def __repr__(self) -> str:
         return f"<op {self.name}>"

@@ -64,8 +64,8 @@ _COMPARISONS = {
     "less_equal": _comparison(operator.le),
     "greater": _comparison(operator.gt),
     "greater_equal": _comparison(operator.ge),
-    "equal": _equal,
-    "not_equal": _unequal,
+    "equal": _same_data,
+    "not_equal": _comparison(operator.ne),
 }
 _SCALARS = frozenset({float, int, np.float64})
 
@@ -134,14 +134,6 @@ class PythonProtocols(Differentiable):
     def __format__(self, spec: str) -> str:
         return format(self.data, spec) if spec else str(self)
 
-    @property
-    def local_grads(self) -> tuple[float, ...]:
-        """The derivative of this Value with respect to each parent, as of the forward pass."""
-        listener().refuse("a function that reads local_grads", "use autograd.grad")
-        if self.operation is ops.pow_by_constant:
-            return self._da, ops.pow.partials(self._a._data, self._b, self._data)[1]
-        return tuple(0.0 if local is None else local for local in self.recorded_grads)
-
     if TYPE_CHECKING:  # each op of one argument is a method: see the end of this file
 
         def __neg__(self: Self) -> Self: ...
@@ -187,9 +179,8 @@ class PythonProtocols(Differentiable):
         listener().refuse("a copy of a Value", "use the Value itself, or value.detach()")
         twin._data, twin.grad = self._data, self.grad
         twin.operation, twin._mark = self.operation, None
-        if self.operation is not None:
-            for slot in ("_a", "_b", "_da", "_db"):
-                setattr(twin, slot, copy_of(getattr(self, slot)))
+        twin.parents = tuple(map(copy_of, self.parents))
+        twin.local_grads = copy_of(self.local_grads)
         for name, item in self._attributes().items():
             vars(twin)[name] = copy_of(item)
         for name, item in self._subclass_slots().items():
@@ -244,6 +235,7 @@ def _added_slots(cls: type) -> list[str]:
 def _new_leaf(cls: Any, data: float, grad: float) -> Any:
     """Stored pickles name this function, so it must keep its place and its arguments."""
     leaf = object.__new__(cls)._blank()
+    leaf.parents = leaf.local_grads = ()
     leaf.operation = leaf._mark = None
     leaf.data, leaf.grad = data, grad
     return leaf

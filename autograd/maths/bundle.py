@@ -7,14 +7,13 @@ every dot that used it, and only then adds to the gradients of its Values, once 
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Iterable, Sequence
 from operator import is_, mul
 from threading import get_ident
 from typing import Any
 
 from autograd.core import ops
-from autograd.core.edges import Edges
+from autograd.core.edges import CustomEdges
 from autograd.core.hooks import keeping_graph, listener
 from autograd.core.ieee import Number
 from autograd.core.operation import as_parent
@@ -23,10 +22,16 @@ from autograd.maths.functions import dot
 from autograd.parameter import ValueVector
 
 
-class _Scatter(Edges):
+class _Scatter(CustomEdges):
     """From a bundle to its Values."""
 
-    __slots__ = ()
+    __slots__ = ("items",)
+
+    def __init__(self, items: tuple[Any, ...]) -> None:
+        self.items = items
+
+    def receivers(self) -> Sequence[Any]:
+        return self.items
 
     def send(self, upstream: Any) -> None:
         upstreams, rows = upstream[::2], upstream[1::2]
@@ -35,13 +40,13 @@ class _Scatter(Edges):
         else:
             totals = [sum(map(mul, upstreams, column)) for column in zip(*rows)]
         upstream.clear()
-        for item, total in zip(self.parents, totals):
+        for item, total in zip(self.items, totals):
             if type(item) is not float:
                 item.grad += total
 
 
-def _bundle(items: list[Any]) -> Any:
-    return new_node(0.0, ops.sum_of_products, _Scatter(items, ()), None, None, None)
+def _bundle(items: tuple[Any, ...]) -> Any:
+    return new_node(0.0, ops.sum_of_products, items, _Scatter(items))
 
 
 class Inputs(list[Any]):
@@ -52,7 +57,7 @@ class Inputs(list[Any]):
         self.plain = not listener().is_recording  # the recorder must hear an ordinary dot
         if self.plain:
             self.numbers = [x if type(x) is float else x._data for x in self]
-            self.items = self[:]
+            self.items = tuple(self)
             self.bundle = _bundle(self.items) if set(map(type, self)) != {float} else 0.0
 
 
@@ -60,7 +65,7 @@ class Weights:
     """The weights and bias of a neuron, ready to be applied many times."""
 
     def __init__(self, weights: Sequence[Any], bias: Any) -> None:
-        self.weights, self.bias = list(weights), bias
+        self.weights, self.bias = tuple(weights), bias
         self.vector = ValueVector(self.weights)
         self.usable = not self.vector.loose and isinstance(bias, Value)
         # A bundle holds a backward pass's state, so threads must not share one.
@@ -83,11 +88,11 @@ class Weights:
             return dot(self.weights, inputs, self.bias)
         numbers = self.vector.data_list()
         total = sum(map(mul, numbers, inputs.numbers), self.bias._data)
-        edges = _BundledEdges(self, numbers, inputs)
-        return new_node(total, ops.sum_of_products, edges, None, None, None)
+        parents = self.weights + inputs.items + (self.bias,)
+        return new_node(total, ops.sum_of_products, parents, _BundledEdges(self, numbers, inputs))
 
 
-class _BundledEdges(Edges):
+class _BundledEdges(CustomEdges):
     """From a dot to its two bundles. To a reader of the graph, it has the ordinary edges."""
 
     __slots__ = ("inputs", "numbers", "weights")
@@ -95,12 +100,7 @@ class _BundledEdges(Edges):
     def __init__(self, weights: Weights, numbers: list[float], inputs: Inputs) -> None:
         self.weights, self.numbers, self.inputs = weights, numbers, inputs
 
-    @property
-    def parents(self) -> Sequence[Any]:  # type: ignore[override]
-        return (*self.weights.weights, *self.inputs.items, self.weights.bias)
-
-    @property
-    def local_grads(self) -> Sequence[Number]:  # type: ignore[override]
+    def derivatives(self) -> tuple[float, ...]:
         return (*self.inputs.numbers, *self.numbers, 1.0)
 
     def receivers(self) -> Sequence[Any]:
@@ -112,9 +112,6 @@ class _BundledEdges(Edges):
         _collect(weights.bundle, upstream, inputs.numbers)
         if type(inputs.bundle) is not float:
             _collect(inputs.bundle, upstream, self.numbers)
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> Edges:
-        return Edges([copy.deepcopy(parent, memo) for parent in self.parents], self.local_grads)
 
 
 def _collect(bundle: Any, upstream: float, local_grads: list[float]) -> None:

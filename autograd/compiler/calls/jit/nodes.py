@@ -6,7 +6,6 @@ back they hand their gradients to one hidden node, which then sends them on toge
 
 from __future__ import annotations
 
-import copy
 import math
 import weakref
 from collections.abc import Callable, Sequence
@@ -16,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autograd.compiler.trace.choices import as_class
-from autograd.core.edges import Edges
+from autograd.core.edges import NOTHING, CustomEdges
 from autograd.core.operation import Op
 from autograd.engine import Value, new_node
 from autograd.parameter import ValueVector
@@ -28,14 +27,16 @@ class Parents:
     """Values that a call reads. To `backward()`, all the leaves among them are a single leaf.
 
     Attributes:
+        values: The same, as a node's `parents`.
         computed: The Values that are no leaves.
     """
 
     operation = _mark = None
+    parents = ()
 
     def __init__(self, values: Sequence[Value]) -> None:
-        self.vector = ValueVector(values)
-        self.computed = [x for _, x in self.vector.loose if x.operation is not None]
+        self.values, self.vector = tuple(values), ValueVector(values)
+        self.computed = [x for _, x in self.vector.loose if x.parents]
 
     def data(self) -> Sequence[float] | Array:
         """A copy of their numbers."""
@@ -54,7 +55,7 @@ class Parents:
 NO_PARENTS = Parents([])
 
 
-class Call(Edges):
+class Call(CustomEdges):
     """The hidden node's edges.
 
     Args:
@@ -76,8 +77,9 @@ class Call(Edges):
 
     def results(self, op: Op, numbers: Sequence[float], classes: Sequence[type]) -> list[Value]:
         """A node for each of these numbers, in these classes."""
-        hub = new_node(0.0, op, self, None, None, None)
-        nodes = [new_node(x, op, _Result(hub, i), None, None, None) for i, x in enumerate(numbers)]
+        parents = sum([group.values for group in self.groups], ())
+        hub = new_node(0.0, op, parents, self)
+        nodes = [new_node(x, op, parents, _Result(hub, i)) for i, x in enumerate(numbers)]
         nodes = list(map(as_class, nodes, classes))
         self._results = list(map(weakref.ref, nodes))
         return nodes
@@ -111,7 +113,7 @@ def _scaled(grads: Array, upstream: float) -> Array:
     return scaled if math.isfinite(upstream) else np.where(grads == 0.0, 0.0, scaled)
 
 
-class _Result(Edges):
+class _Result(CustomEdges):
     """From a result to the hidden node. To a reader of the graph, it has the ordinary edges."""
 
     __slots__ = ("_hub", "_position")
@@ -119,16 +121,11 @@ class _Result(Edges):
     def __init__(self, hub: Any, position: int) -> None:
         self._hub, self._position = hub, position
 
-    @property
-    def parents(self) -> Sequence[Any]:  # type: ignore[override]
-        return [x for group in self._hub._a.groups for x in group.vector.values]
-
-    @property
-    def local_grads(self) -> Sequence[float | None]:  # type: ignore[override]
-        call = self._hub._a
+    def derivatives(self) -> tuple[float, ...]:
+        call = self._hub.local_grads
         found = call.gradients({self._position: 1.0})[: len(call.groups)]
-        edges = zip(self.parents, np.concatenate(found).tolist())
-        return [None if parent.operation and not grad else grad for parent, grad in edges]
+        edges = zip(self._hub.parents, np.concatenate(found).tolist())
+        return tuple(NOTHING if parent.parents and not grad else grad for parent, grad in edges)
 
     def receivers(self) -> Sequence[Any]:
         return (self._hub,)
@@ -136,6 +133,3 @@ class _Result(Edges):
     def send(self, upstream: Any) -> None:
         sent = self._hub.grad = self._hub.grad or {}
         sent[self._position] = sent.get(self._position, 0.0) + upstream  # a copy has the same edges
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> Edges:
-        return Edges([copy.deepcopy(parent, memo) for parent in self.parents], self.local_grads)
