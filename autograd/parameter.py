@@ -44,10 +44,6 @@ class _Pages:
 
 _pages = _Pages()
 
-# Compiled training leaves its mark here, and any other write to a Parameter's data erases it.
-# While the mark stands, its own copy of the weights is still right.
-last_writer: list[object] = [None]
-
 
 class Parameter(Value):
     """A leaf for an optimiser to train. Compiled code reads and updates it in place.
@@ -89,7 +85,6 @@ class Parameter(Value):
         if listeners:
             listener().write(self, data)
         self._page[self._index] = data if type(data) is float else as_float(data)
-        last_writer[0] = None
 
     @property
     def grad(self) -> float:
@@ -195,11 +190,8 @@ class ValueVector:
     def write(self, numbers: NDArray[np.float64], field: str = "data") -> None:
         """Set each Value's `data` or `grad`."""
         _refuse_to_record()
-        try:
-            for place, run in self._views[field]:
-                run[:] = numbers[place]
-        finally:
-            last_writer[0] = None
+        for place, run in self._views[field]:
+            run[:] = numbers[place]
         for position, value in self.loose:
             setattr(value, field, float(numbers[position]))
 

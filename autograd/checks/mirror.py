@@ -19,6 +19,7 @@ from autograd.checks import foreign
 from autograd.checks.recognition import Reading, by_node, recognise, remakes
 from autograd.checks.rules import Fault, Mistake, Sent, closure_faults, try_rule
 from autograd.core import ops
+from autograd.core.edges import NOTHING
 from autograd.core.graph import topological_order
 from autograd.core.hooks import keeping_graph
 from autograd.core.operation import data_of
@@ -176,7 +177,7 @@ def _mirror_graph(outputs: Sequence[Any], variables: set[int]) -> dict[int, Any]
     if not any(foreign.grad_in(node) for node in order if links[id(node)].parents):
         for node in order:
             if links[id(node)].parents:
-                mirrors[id(node)].grad = 0  # as for our own Values before `backward()`
+                mirrors[id(node)].grad = NOTHING  # as for our own Values before `backward()`
     return mirrors
 
 

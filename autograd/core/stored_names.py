@@ -33,4 +33,4 @@ class _MovedModules:
         sys.modules[module.__name__] = import_module(MOVED[module.__name__])
 
 
-sys.meta_path.append(_MovedModules())  # type: ignore[arg-type]
+sys.meta_path.append(_MovedModules())

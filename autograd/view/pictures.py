@@ -78,7 +78,7 @@ def draw(
     order = topological_order(outputs)
     # Parameters keep the last step's gradients, so only computed nodes tell if backward() has run.
     computed = [value for value in order if value.operation is not None]
-    with_grads = any(type(v.grad) is not int for v in computed) or any(
+    with_grads = any(type(v.grad) is float or v.grad != 0 for v in computed) or any(
         v.grad for v in order if not computed
     )
     stale = any(is_stale(v.operation, [*map(data_of, v.parents)], v.data) for v in computed)
