@@ -1,8 +1,11 @@
 """`python -m autograd`."""
 
+import csv
 import io
 import math
 import os
+import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -88,17 +91,23 @@ def test_every_op_is_available(run, op):
         ("x|x=1|--frame|2", "needs a file"),
         ("x|x=1|--frame|0|--svg|x.svg", "from 1 to 2"),
         ("x|x=1|--mode|forward|--step", "follows one Value"),
-        ("x|x=1|--worksheet|x.doc", "not as 'doc'"),
+        ("x|x=1|--worksheet|x.doc", "cannot write 'x.doc'"),
+        ("x|x=1|--slides|a.pptx", "--slides writes .pdf"),
+        ("x|x=1|--worksheet|a.pdf|--key|./a.pdf", "would both write 'a.pdf'"),
+        ("x|x=1|--variants|3", "needs --worksheet or --key"),
+        ("x|x=1|--variants|0|--key|k.csv", "from 1 to"),
+        ("x|x=1|--svg|a.svg|--detail|neuron|--html|a.html", "no neurons"),
         ("--step", "give an expression"),
     ],
     ids=lambda case: case[:30],
 )
-def test_a_mistake_gets_one_line_and_status_2(command, message, capsys):
+def test_a_mistake_gets_one_line_and_status_2(command, message, capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     with pytest.raises(SystemExit) as stop:
         main(command.split("|"))
     out, err = capsys.readouterr()
     assert (stop.value.code, out, err.count("\n")) == (2, "", 1)
-    assert message in err
+    assert message in err and not list(tmp_path.iterdir())
 
 
 def test_files_with_options_anywhere(run, tmp_path):
@@ -115,7 +124,32 @@ def test_handouts(run, tmp_path, monkeypatch):
     written = {file.name: file.read_bytes() for file in tmp_path.iterdir()}
     assert written["a.pdf"].startswith(b"%PDF") and written["a.gif"].startswith(b"GIF")
     assert b"0.666667" in written["a.tex"] and b"gradient descent" in written["a.svg"]
-    assert b"0.666667" in written["k.txt"] and b"0.666667" not in written["q.txt"]
+    assert b"0.666666" in written["k.txt"] and b"0.666666" not in written["q.txt"]
+
+
+def test_a_sheet_and_a_key_for_each_of_a_class(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run(*shlex.split("'w*x + b' w=2 x=3 b=1 --variants 30 --worksheet q.txt --key k.csv"))
+    assert len(list(tmp_path.iterdir())) == 60
+    dealt = set()
+    for n in range(1, 31):
+        title, preface, *_ = Path(f"q-{n:02}.txt").read_text(encoding="utf-8").splitlines()
+        given = dict(re.findall(r"\b([wxb]) = (-?\d+(?:\.\d+)?)", preface.replace("−", "-")))
+        w, x, b = (float(given[name]) for name in "wxb")
+        with open(f"k-{n:02}.csv", encoding="utf-8-sig") as key:
+            out = list(csv.DictReader(key))[1]
+        assert title.endswith(f"sheet {n}") and float(out["answer"]) == pytest.approx(w * x + b)
+        dealt.add((w, x, b))
+    assert len(dealt) > 25
+
+
+def test_matrices(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    network = "h = tanh(a*2 + b*3); k = tanh(c*2 + d*3); (u*h + v*k - 1)**2"
+    numbers = "a=0.1 b=0.2 c=0.3 d=-0.1 u=1 v=2"
+    run(network, *f"{numbers} --detail layer --key k.txt --tex a.tex --svg a.svg".split())
+    assert "(2×2)" in Path("k.txt").read_text(encoding="utf-8")
+    assert "2 neurons" in Path("a.svg").read_text(encoding="utf-8")
 
 
 def test_step(monkeypatch, capsys):

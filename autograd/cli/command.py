@@ -8,29 +8,24 @@ import os
 import sys
 import textwrap
 import unicodedata
-from collections.abc import Callable, Mapping, Sequence
+import warnings
+from collections.abc import Mapping, Sequence
 from functools import cache
-from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 import autograd
 from autograd.cli.expression import FUNCTIONS, ExpressionError, evaluate
+from autograd.cli.outputs import PICTURES, WALKTHROUGHS, write_files
 from autograd.engine import Value
 
 if TYPE_CHECKING:
     from autograd.view import Walkthrough
 
-_PICTURES = ("svg", "png", "pdf", "dot")
-_WALKTHROUGHS = {
-    "html": ("the live player", "html"),
-    "slides": ("a PDF with a page for each step", "pdf"),
-    "gif": ("the steps as an animation", "gif"),
-    "tex": ("the steps and the chain rule as LaTeX", "tex"),
-}
 _EXAMPLES = """examples:
   python -m autograd "sigmoid(w*x + b)" w=2 x=-1 b=0.5
   python -m autograd "h = a*b; h*h + h" a=2 b=3 --html walk.html
   python -m autograd "(w*x - 1)**2" w=2 x=3 --wrt w --lr 0.05 --slides talk.pdf
+  python -m autograd "tanh(w*x + b)" w=2 x=-1 b=0.5 --variants 30 --worksheet q.pdf --key a.csv
 """
 
 
@@ -51,18 +46,26 @@ def _parser() -> _Parser:
         add_help=False,  # -h would swallow an expression such as -h*h
     )
     parser.add_argument("--help", action="help", help="show this message")
-    for kind in _PICTURES:
+    for kind in PICTURES:
         parser.add_argument(f"--{kind}", metavar="FILE", help=f"draw the graph as {kind.upper()}")
-    for option, (what, _) in _WALKTHROUGHS.items():
+    for option, (what, _) in WALKTHROUGHS.items():
         parser.add_argument(f"--{option}", metavar="FILE", help=f"write {what}")
-    parser.add_argument("--worksheet", metavar="FILE", help="write questions: .pdf, .tex or .txt")
+    parser.add_argument(
+        "--worksheet", metavar="FILE", help="write questions: .pdf, .tex, .txt or .csv"
+    )
     parser.add_argument("--key", metavar="FILE", help="write their answers, likewise")
+    parser.add_argument(
+        "--variants",
+        metavar="N",
+        type=int,
+        help="write N numbered sheets and keys, each with other numbers",
+    )
     parser.add_argument(
         "--frame", metavar="N", type=int, help="draw step N instead; -1 is the last"
     )
     parser.add_argument("--step", action="store_true", help="step through it in the terminal")
     parser.add_argument(
-        "--detail", choices=("op", "neuron"), default="op", help="what a step covers"
+        "--detail", choices=("op", "neuron", "layer"), default="op", help="what a step covers"
     )
     parser.add_argument(
         "--mode", choices=("reverse", "forward"), default="reverse", help="forward needs one --wrt"
@@ -104,33 +107,6 @@ def _chosen(names: str | None, variables: Mapping[str, Value]) -> list[Value] | 
     return [variables[name] for name in listed]
 
 
-def _write_files(
-    output: Value,
-    wrt: list[Value] | None,
-    walk: Callable[[], Walkthrough],
-    options: argparse.Namespace,
-) -> None:
-    paths = {name: path for name, path in vars(options).items() if path is not None}
-    pictures = [kind for kind in _PICTURES if kind in paths]
-    if options.frame is not None and not pictures:
-        raise ValueError("--frame needs a file to draw in, such as --png step.png")
-    if options.frame is not None and not 0 < abs(options.frame) <= len(walk()):
-        raise ValueError(f"--frame takes a step from 1 to {len(walk())}, got {options.frame}")
-    for kind in pictures:
-        if options.frame is None:
-            part = wrt if options.detail == "op" else None
-            drawing = autograd.draw(output, options.detail, wrt=part, digits=options.digits)
-        else:
-            drawing = walk().frame(options.frame - (options.frame > 0))  # the player counts from 1
-        Path(paths[kind]).write_bytes(drawing.to_bytes(kind))
-    for option, (_, kind) in _WALKTHROUGHS.items():
-        if option in paths:
-            Path(paths[option]).write_bytes(walk().to_bytes(kind))
-    for option in "worksheet", "key":
-        if option in paths:
-            walk().worksheet(answers=option == "key").save(paths[option])
-
-
 def main(arguments: Sequence[str]) -> None:
     """Run the command. A mistake in it exits with one line on stderr and status 2."""
     parser = _parser()
@@ -153,12 +129,16 @@ def main(arguments: Sequence[str]) -> None:
         output = evaluate(words[0], variables)
         output.backward()
         wrt = _chosen(options.wrt, variables)
-        _write_files(output, wrt, walk, options)
+        with warnings.catch_warnings(record=True) as remarks:
+            warnings.simplefilter("always", UserWarning)
+            write_files(output, wrt, walk, options)
         steps = walk() if options.step else None
     except (ValueError, ImportError) as error:
         parser.error(str(error))
     except OSError as error:
         parser.error(f"cannot write {error.filename!r}: {error.strerror}")
+    for remark in dict.fromkeys(str(warning.message) for warning in remarks):
+        print(f"autograd: {remark}", file=sys.stderr)
     if steps:
         steps.step()
         print()

@@ -167,7 +167,7 @@ def test_max_nodes_draws_it_all_within_the_limits_of_png_and_pdf(texts):
 
 SAVE_ALL = """
 import sys, time, autograd as ag, nn
-loss = nn.MLP(2, [3, 1], seed=0)([1, ag.Value(2, label="기울기")]) ** 2
+loss = nn.MLP(2, [3, 1], seed=0)([1, ag.Value(2, label="κλίση")]) ** 2
 loss.backward()
 for detail in ("op", "neuron", "layer"):
     for suffix in ("svg", "png", "pdf", "dot"):

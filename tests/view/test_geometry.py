@@ -59,8 +59,8 @@ def test_each_weight_lies_on_its_own_line_and_no_other(seed, random_network):
         lines = [along(edge) for edge in groups(drawing, "edge")]
         for label in groups(drawing, "weight"):
             corners = points(label.find(".//{*}polygon").get("points"))
-            is_bias = label.find(".//{*}text").text.startswith("b")
-            assert sum(crosses(line, corners) for line in lines) == (0 if is_bias else 1)
+            if words := label.find(".//{*}text").text.strip():  # a close-up leaves some out
+                assert sum(crosses(line, corners) for line in lines) == (words[0] != "b")
         for circle in (g.find(".//{*}ellipse").attrib for g in groups(drawing, "neuron")):
             centre, radii = ([float(circle[a + b]) for b in "xy"] for a in "cr")
             assert all(np.hypot(*((line - centre) / radii).T).min() > 0.95 for line in lines)

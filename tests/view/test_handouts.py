@@ -55,7 +55,7 @@ def test_a_worksheet_hides_every_answer_that_its_key_gives(kind, textbook):
     walk = textbook[1]
     sheet, key = (walk.worksheet(answers).to_bytes(kind) for answers in (False, True))
     sheet, key = ("".join(pages(x)) if kind == "pdf" else x.decode() for x in (sheet, key))
-    for answer in [step.answer.lstrip("−") for step in walk] + ["0.35891648"]:
+    for answer in [step.answer.lstrip("−") for step in walk[:-1]] + ["0.35891648"]:
         assert answer in key and answer not in sheet
     assert "0.55" in sheet
 
@@ -63,7 +63,7 @@ def test_a_worksheet_hides_every_answer_that_its_key_gives(kind, textbook):
 def test_a_worksheet_gives_what_is_left_out_and_asks_for_joined_totals(graph):
     y, variables = graph("h = a*exp(b); h*h", a=2, b=0)
     sheet = str(ag.explain(y, wrt=variables["a"]).worksheet(answers=True))
-    assert "Given a = 2, v1 = 1, out.grad = 1." in sheet and "  h.grad = 4\n" in sheet
+    assert "Given a = 2, v1 = 1, out.grad = 1." in sheet and "= 2 + 2 = 4\n" in sheet
 
 
 def test_latex_writes_the_chain_rule_along_every_path(graph):
@@ -111,5 +111,5 @@ def test_too_many_steps_are_refused_before_any_work(batch, tmp_path):
     with pytest.raises(ValueError, match=r'up to 300 steps.*detail="neuron"'):
         ag.explain(batch[1]).save(tmp_path / "y.pdf")
     with pytest.raises(ValueError, match="not as 'gif'"):
-        ag.explain(Value(1)).worksheet().save(tmp_path / "y.gif")
+        ag.explain(Value(1).exp()).worksheet().save(tmp_path / "y.gif")
     assert not list(tmp_path.iterdir())

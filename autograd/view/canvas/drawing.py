@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 
-from autograd.view.canvas.render import render
+from autograd.view.canvas.render import render, warn_of_missing_letters
 from autograd.view.canvas.scene import Detail
 from autograd.view.canvas.sheet import POINTS_PER_INCH
 
@@ -53,6 +53,7 @@ class Drawing:
             case "png":
                 return self.png(_PNG_DPI)
             case "pdf":
+                warn_of_missing_letters(self.dot)
                 return render(self.dot, "pdf", size=_LARGEST_PDF_INCHES)
             case "dot":
                 return self.dot.encode()
@@ -62,8 +63,12 @@ class Drawing:
         """Write the picture as `.svg`, `.png`, `.pdf` or `.dot`, and return the path."""
         return save(path, self.to_bytes)
 
-    def png(self, dpi: float, most_pixels: int = _MOST_PNG_PIXELS) -> bytes:
+    def png(self, dpi: float) -> bytes:
         """The picture as a PNG, at this resolution or the highest that its size allows."""
+        warn_of_missing_letters(self.dot)
+        return self._png(dpi, _MOST_PNG_PIXELS)
+
+    def _png(self, dpi: float, most_pixels: int) -> bytes:
         width, height = (int(n) / POINTS_PER_INCH for n in re.findall(r'"(\d+)pt"', self.svg)[:2])
         by_area = math.sqrt(most_pixels / (width * height))
         dpi = min(dpi, _LONGEST_PNG_SIDE / max(width, height), by_area)
@@ -77,4 +82,4 @@ class Drawing:
 
     def _repr_png_(self) -> bytes:
         # A notebook that is not trusted shows no SVG.
-        return self.png(SCREEN_DPI, _MOST_PNG_PIXELS // 10)
+        return self._png(SCREEN_DPI, _MOST_PNG_PIXELS // 10)

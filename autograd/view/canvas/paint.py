@@ -86,12 +86,13 @@ class Painter:
         """Whether a wire is cut, or stands for ops that are not drawn."""
         return wire.dashed or Text("data", slot=(wire.key, "local")).read(self.readings) == CUT
 
-    def paint(self, picture: graphviz.Digraph) -> None:
-        """Add the scene to a pinned sheet."""
-        ids = {figure.key: f"f{i}" for i, figure in enumerate(self.scene.figures)}
-        for figure in self.scene.figures:
+    def paint(self, picture: graphviz.Digraph, part: Scene | None = None) -> None:
+        """Add the scene, or a part of it in another place, to a pinned sheet."""
+        scene = part or self.scene
+        ids = {figure.key: f"f{i}" for i, figure in enumerate(scene.figures, len(picture.body))}
+        for figure in scene.figures:
             picture.node(ids[figure.key], **self._figure(figure))
-        for wire in sorted(self.scene.wires, key=lambda wire: wire.key in self.spotlight.wires):
+        for wire in sorted(scene.wires, key=lambda wire: wire.key in self.spotlight.wires):
             picture.edge(*(ids[end] for end in wire.ends), **self._wire(wire))
 
     def _hover(self, key: Hashable, called: str) -> str:

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 INK = "#1c2430"
 MUTED = "#566070"
 LINE = "#9aa3b0"
+RULE = "#c9ced6"
 PAPER = "#ffffff"
 POSITIVE = "#d55e00"
 NEGATIVE = "#0072b2"
@@ -15,7 +16,7 @@ NOT_FINITE = "#cc79a7"
 WRONG = "#c1121f"
 MARKER = "#fbf3a6"
 BORDERS = {"input": "#007a59", "parameter": "#7445a8", "computed": LINE, "output": INK}
-BORDERS |= {"neuron": BORDERS["parameter"], "weight": "#c9ced6"}
+BORDERS |= {"neuron": BORDERS["parameter"], "weight": RULE}
 
 
 class Scale:

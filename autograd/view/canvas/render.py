@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
+import io
 import os
 import re
 import sys
 import threading
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
+from autograd.view.canvas.sheet import FONT
+
+# Any font has Latin, Greek and Cyrillic, and the signs between these two ranges are our own.
+_OTHER_SCRIPTS = re.compile("[\u0530-\u1cff\u2600-\U0010ffff]")
 _lock = threading.Lock()  # Graphviz keeps its state in globals
 
 
@@ -24,6 +31,29 @@ def render(source: str, file_format: str, **graph_attributes: str) -> bytes:
             picture: bytes = graph.draw(format=file_format)
         graph.close()
     return _without_date(picture) if file_format == "pdf" else picture
+
+
+def warn_of_missing_letters(source: str) -> None:
+    """Say which letters a PNG or PDF of this DOT source cannot show, for want of a font."""
+    if missing := [c for c in dict.fromkeys(_OTHER_SCRIPTS.findall(source)) if not _has_glyph(c)]:
+        listed = ", ".join(f"{c} (U+{ord(c):04X})" for c in missing[:3]) + ", …" * (
+            len(missing) > 3
+        )
+        warnings.warn(
+            f"no installed font has {listed}, so this picture shows boxes instead: install one "
+            "for that script, such as Noto Sans, or save as .svg or .html",
+            stacklevel=4,
+        )
+
+
+@cache
+def _has_glyph(letter: str) -> bool:
+    """Graphviz does not tell. But it draws a missing letter as its code, which a PDF then holds."""
+    from pypdf import PdfReader
+
+    pdf = render(f'digraph {{ layout=dot; "{letter}" [fontname="{FONT}"] }}', "pdf")
+    drawn = "".join(PdfReader(io.BytesIO(pdf)).pages[0].extract_text().split())
+    return not drawn.endswith(f"{ord(letter):04X}")
 
 
 def _load() -> Any:

@@ -34,7 +34,7 @@ class Style(NamedTuple):
 
 STYLES = {
     "name": Style(17, bold=True),
-    "title": Style(15),
+    "title": Style(16),
     "tag": Style(14, muted=True),
     "sign": Style(20, bold=True),
     "caption": Style(14),
@@ -67,6 +67,13 @@ class Box(NamedTuple):
         return (
             2 * abs(self.x - other.x) < self.width + other.width
             and 2 * abs(self.y - other.y) < self.height + other.height
+        )
+
+    def holds(self, other: Box) -> bool:
+        """Whether the other lies wholly inside."""
+        return (
+            2 * abs(self.x - other.x) <= self.width - other.width
+            and 2 * abs(self.y - other.y) <= self.height - other.height
         )
 
 

@@ -16,7 +16,8 @@ from autograd.view.text import abridge
 
 HOW_TO_READ = "Read row by row. A name in brackets stands for the card of that name."
 _ROW_GAP = 30
-_BAND = 18
+_BAND = 12
+_SLACK = 240  # a row ends between two columns, and starts with repeats
 _LEAST_GAIN = 1.25
 
 
@@ -116,7 +117,8 @@ def shaped_for(scene: Scene, frame: Size) -> Scene:
     if zoom(scene) * _LEAST_GAIN >= 1:
         return scene
     _, _, width, height = scene.bounds()
-    likely = math.sqrt(width * (height + _ROW_GAP) * frame[0] / frame[1])
-    rooms = dict.fromkeys(max(likely * tenths / 10, frame[0]) for tenths in range(11, 4, -1))
+    likely = math.sqrt(width / (height + _ROW_GAP) * frame[1] / frame[0])  # how many rows
+    counts = dict.fromkeys(math.ceil(likely * share) for share in (0.85, 1, 1.15, 1.3, 1.5, 1.8))
+    rooms = (width / count + _SLACK for count in counts)
     best = max((stacked(rows(scene, room)) for room in rooms), key=zoom)
     return best if zoom(best) > _LEAST_GAIN * zoom(scene) else scene

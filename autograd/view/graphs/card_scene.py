@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
+from autograd.core import ops
 from autograd.view.canvas.scene import LABEL_SIZE, Box, Figure, Scene, Slot, Text
 from autograd.view.graphs import notation
 from autograd.view.graphs.layout import CONSTANT_HEIGHT, Link, arrange
@@ -12,7 +13,7 @@ from autograd.view.text import abridge, number, width
 
 _MOST_PARENTS_WITH_CONSTANTS = 9  # a wide neuron's constant inputs appear in its steps only
 _MOST_LABELS = 150
-_CARD_HEIGHT = 68
+_CARD_HEIGHT = 66
 
 
 def card_scene(shown: Sequence[Node], derivative: str, longest: Mapping[Slot, str]) -> Scene:
@@ -24,7 +25,7 @@ def card_scene(shown: Sequence[Node], derivative: str, longest: Mapping[Slot, st
         nodes.append(node)
     placed = set(nodes)
     links = [
-        Link((node, i), parent, node, width(longest.get(((node, i), "local"), ""), LABEL_SIZE))
+        Link((node, i), parent, node, _label_width(node, longest.get(((node, i), "local"), "")))
         for node in shown
         for i, parent in enumerate(node.parents)
         if parent in placed
@@ -34,8 +35,14 @@ def card_scene(shown: Sequence[Node], derivative: str, longest: Mapping[Slot, st
     for card in scene.figures:
         if (slot := (card.key, "rank")) in longest:
             corner = Box(card.box.x, card.box.y - card.box.height / 2 - 9, 28, 16)
-            ranks.append(Figure(slot, "rank", "none", corner, [[Text("tag", slot=slot)]]))
+            ranks.append(Figure(slot, "rank", "none", corner, [[Text("minor", slot=slot)]]))
     return scene._replace(figures=[*scene.figures, *ranks], crowded=len(links) > _MOST_LABELS)
+
+
+def _label_width(node: Node, longest: str) -> float:
+    # No edit changes the slopes of a sum, so they need no room to grow.
+    is_fixed = longest and node.op in (ops.add, ops.sub, ops.neg)
+    return width("× −1" if is_fixed else longest, LABEL_SIZE)
 
 
 def _card(node: Node, derivative: str, longest: Mapping[Slot, str]) -> Figure:

@@ -62,25 +62,23 @@ def op_picture(
     heights = Counter(column[node] for node in nodes if node.op)
     is_tall = max(heights.values(), default=0) > _TALLEST_COLUMN
     cards = Cards(scale if with_grads else None, digits, is_tall)
-    if cards.flat:  # a constant that its card spells out needs no room of its own
-        spelled = (node for node in nodes if node.op and cards.formula(node))
-        said = {parent for node in spelled for parent in node.parents if parent.role == "constant"}
-        nodes = [node for node in nodes if node not in said]
-        edges = [edge for edge in edges if edge.parent not in said]
     arrows = [*map(cards.edge, edges)]
-    links = [
-        Link(i, edge.parent, edge.node, width(arrow.get("label", ""), 15))
-        for i, (edge, arrow) in enumerate(zip(edges, arrows))
-    ]
 
-    def laid_out() -> Scene:
-        boxes = (Box(0, 0, *cards.size(node)) for node in nodes)
-        figures = [Figure(n, n.role, "box", box, (), n.short) for n, box in zip(nodes, boxes)]
-        return arrange(figures, links)
+    def laid_out(is_dense: bool) -> Scene:
+        # In a dense picture, a constant that its card spells out gets no room of its own.
+        spelled = (node for node in nodes if is_dense and node.op and cards.formula(node))
+        said = {parent for node in spelled for parent in node.parents if parent.role == "constant"}
+        boxes = {node: Box(0, 0, *cards.size(node)) for node in nodes if node not in said}
+        links = [
+            Link(i, edge.parent, edge.node, width(arrow.get("label", ""), 15))
+            for i, (edge, arrow) in enumerate(zip(edges, arrows))
+            if edge.parent in boxes
+        ]
+        return arrange([Figure(n, n.role, "box", b, (), n.short) for n, b in boxes.items()], links)
 
-    if shaped_for(scene := laid_out(), _SLIDE) is not scene:
+    if shaped_for(scene := laid_out(is_tall), _SLIDE) is not scene:
         tell_apart(shown)  # a repeat must name one card alone
-        scene = shaped_for(laid_out(), _SLIDE)
+        scene = shaped_for(laid_out(True), _SLIDE)
         notes.append(HOW_TO_READ)
     return sheet.finish(_painted(scene, cards, arrows), title, [*notes, *remarks], scale)
 

@@ -21,6 +21,11 @@ def pdf(pages: Iterable[Drawing]) -> bytes:
     return file.getvalue()
 
 
+def images(pages: Iterable[Drawing]) -> str:
+    """HTML that shows the pages under one another, no wider than a notebook's cell."""
+    return "".join(f"<div>{page._repr_svg_()}</div>" for page in pages)
+
+
 def gif(frames: Iterable[Drawing]) -> bytes:
     """An animation that repeats."""
     from PIL import Image

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from importlib.resources import files
 from itertools import groupby
 
@@ -10,78 +10,115 @@ from autograd.view.canvas import palette
 from autograd.view.canvas.paint import Painter
 from autograd.view.canvas.scene import LABEL_SIZE, STYLES, Figure, Point, Style, Wire
 from autograd.view.graphs.snapshot import Node
+from autograd.view.grids import Grid
+from autograd.view.handouts.printing import TOO_WIDE, matrix, printout
+from autograd.view.handouts.sheet_text import SheetText
 from autograd.view.handouts.typesetting import maths, prose, text
-from autograd.view.phrases import Phrase, joined, say, write
+from autograd.view.phrases import BLANK, Phrase, joined, say, write
 from autograd.view.walkthrough.chain_rule import chain_rule
 from autograd.view.walkthrough.steps import HEADINGS, Draft
-from autograd.view.walkthrough.storyboard import Storyboard
+from autograd.view.walkthrough.storyboard import Storyboard, TooLargeError
 
 _MOST_STEPS = 1_000
 _MOST_CHAINS = 12
-_LARGEST_PICTURE = 3_500  # any larger, and a page would make its numbers too small to read
-
-
-class Document:
-    """An article that opens with a title, a picture and a preface."""
-
-    def __init__(self, board: Storyboard, title: str, painter: Painter, preface: Phrase) -> None:
-        self._digits = board.digits
-        self._lines = [
-            rf"\section*{{{text(title)}}}",
-            *_picture(painter),
-            prose(preface, self._digits),
-        ]
-
-    def section(self, heading: str, items: Iterable[tuple[Phrase, Phrase]]) -> None:
-        """Numbered items: each an equation, and a remark under it. Either may be empty."""
-        self._lines += ["", rf"\subsection*{{{text(heading)}}}"]
-        for equation, remark in items:
-            parts = [rf"$\displaystyle {maths(equation, self._digits)}$"] if equation else []
-            if words := prose(remark, self._digits):
-                parts.append(rf"{{\small {words}}}")
-            self._lines.append(r"\step " + "\\newline\n  ".join(parts))
-
-    def source(self) -> str:
-        """The whole file."""
-        template = (files(__package__) / "document.tex").read_text(encoding="utf-8")
-        return template.replace("@body", "\n".join(self._lines))
+_UPRIGHT, _TURNED = (520, 560), (560, 520)  # the room for a picture
+_WIDEST_MATRIX = 520  # as `Matrix` measures it, which is more than TeX needs
 
 
 def notes(board: Storyboard, chosen: Sequence[Node]) -> str:
     """Every step, and the chain rule for the `chosen` nodes, or else for the first few weights."""
     board.require_at_most(_MOST_STEPS, "LaTeX")
-    document = Document(board, board.title, board.painter(board.worked), "")
+    lines = [*_picture(board, board.worked)]
     for phase, drafts in groupby(board.drafts, lambda draft: draft.phase):
-        document.section(HEADINGS[phase], (_item(draft, board.digits) for draft in drafts))
+        lines += [_heading(HEADINGS[phase]), *(_step(board, draft) for draft in drafts)]
     nodes = [n for n in chosen or board.script.weights if n is not board.passes.output]
-    if chains := [(chain_rule(board, node), "") for node in nodes[:_MOST_CHAINS]]:
-        document.section("The chain rule in full: a product along each path", chains)
-    return document.source()
+    if nodes and board.detail != "layer":  # there, the steps are the chain rule in full
+        lines.append(_heading("The chain rule in full: a product along each path"))
+        chains = (chain_rule(board, node) for node in nodes[:_MOST_CHAINS])
+        lines += (_item(_equation(chain, board.digits)) for chain in chains)
+    return _document(board.title, lines)
 
 
-def _item(draft: Draft, digits: int) -> tuple[Phrase, Phrase]:
-    remarks = [
-        say("{}: {}.", draft.rule, draft.formula) if draft.formula else "",
-        draft.join,
-        draft.note,
-    ]
-    if draft.result is None:
-        return "", joined(" ", [draft.symbols, draft.note])
-    return joined(" = ", draft.sides(digits)), joined(" ", filter(write, remarks))
+def worksheet(board: Storyboard, sheet: SheetText) -> str:
+    """The givens and the questions, with blanks unless it is a key."""
+    digits = board.digits
+    lines = [] if sheet.is_key else [r"Name: \blank\blank\blank\par\medskip"]
+    lines += [*_picture(board, board.worked if sheet.is_key else 0), prose(sheet.preface, digits)]
+    if sheet.grids:
+        lines += [r"\par\medskip", r"\quad ".join(_matrix(board, g, True) for g in sheet.grids)]
+    for heading, tasks in sheet.sections:
+        lines.append(_heading(heading))
+        for task in tasks:
+            where = f"where {_equation(task.where, digits)}" if task.where else ""
+            if isinstance(task.answer, Grid):
+                answer = _matrix(board, task.answer, True, not sheet.is_key)
+                lines.append(_item(_equation(task.equation, digits), where, answer))
+            else:
+                equation = task.equation, " = ", task.answer if sheet.is_key else BLANK
+                lines.append(_item(_equation(equation, digits), where))
+    return _document(sheet.title, lines)
 
 
-def _picture(painter: Painter) -> Iterator[str]:
-    bounds = painter.scene.bounds()
-    if max(bounds.width, bounds.height) > _LARGEST_PICTURE:
-        return
-    share = min(1, 1.2 * bounds.width / bounds.height, bounds.width / 700)  # of the line's width
-    yield rf"\ifpicture\begin{{center}}\resizebox{{{share:.2f}\linewidth}}{{!}}{{\sffamily"
-    yield r"\begin{tikzpicture}[x=1pt, y=-1pt, >=latex, every node/.style={inner sep=0}]"
-    for wire in painter.scene.wires:
-        yield from _wire(painter, wire)
-    for figure in painter.scene.figures:
-        yield from _figure(painter, figure)
-    yield r"\end{tikzpicture}}\end{center}\fi"
+def _document(title: str, lines: Sequence[str]) -> str:
+    body = [rf"\section*{{{text(title)}}}", *lines]
+    template = (files(__package__) / "document.tex").read_text(encoding="utf-8")
+    return template.replace("@body", "\n".join(body))
+
+
+def _heading(words: str) -> str:
+    return "\n" + rf"\subsection*{{{text(words)}}}"
+
+
+def _item(*lines: str) -> str:
+    return r"\step " + "\\newline\n  ".join(filter(None, lines))
+
+
+def _equation(phrase: Phrase, digits: int) -> str:
+    return rf"$\displaystyle {maths(phrase, digits)}$"
+
+
+def _matrix(board: Storyboard, item: Grid | str, whole: bool = False, blank: bool = False) -> str:
+    """A grid over its name and shape, or a sign. A line can break between two of them."""
+    if isinstance(item, str):
+        return _equation(item, board.digits)
+    for most in [max(item.shape)] if whole else (6, 5, 4, 3):
+        if matrix(board, item, most, blank).extent(10)[0] <= _WIDEST_MATRIX:
+            break
+    else:
+        raise TooLargeError(TOO_WIDE)
+    entries = r" \\ ".join(
+        " & ".join(r"\cell" if blank else maths(entry, board.digits) for entry in row)
+        for row in item.shown(most=most)
+    )
+    return rf"\grid{{{entries}}}{{{maths(item.heading, board.digits)}}}"
+
+
+def _step(board: Storyboard, draft: Draft) -> str:
+    digits = board.digits
+    rule = say("{}: {}.", draft.rule, draft.formula) if draft.formula else ""
+    words = [rule, draft.join, draft.note]
+    equation = _equation(joined(" = ", draft.sides(digits)), digits)
+    if draft.result is None and not draft.matrices:
+        equation, words = "", [draft.symbols, draft.note]
+    matrices = " ".join(_matrix(board, item) for item in draft.matrices)
+    remarks = prose(joined(" ", filter(write, words)), digits)
+    return _item(equation, matrices, remarks and rf"{{\small {remarks}}}")
+
+
+def _picture(board: Storyboard, steps: int) -> Iterator[str]:
+    """The picture after this many steps."""
+    painter = board.painter(steps)
+    rows, zoom, is_turned, caption = printout(board, _UPRIGHT, _TURNED)
+    yield r"\ifpicture"
+    for row in rows:
+        yield rf"\rotatebox{{{90 * is_turned}}}{{\scalebox{{{zoom:.3f}}}{{\sffamily"
+        yield r"\begin{tikzpicture}[x=1pt, y=-1pt, >=latex, every node/.style={inner sep=0}]"
+        for wire in row.wires:
+            yield from _wire(painter, wire)
+        for figure in row.figures:
+            yield from _figure(painter, figure)
+        yield r"\end{tikzpicture}}}\par\medskip"
+    yield rf"{{\small {text(caption)}}}\par\medskip\fi"
 
 
 def _at(point: Point) -> str:

@@ -1,120 +1,152 @@
-"""One step as a slide: the picture, and under it the equation."""
+"""One step as a slide: the picture or the matrices, and under them the equation.
+
+No number of the step is smaller than 14 pt: text wraps, and a large picture becomes a close-up.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, product
+from weakref import WeakKeyDictionary
 
 from autograd.view.canvas import palette
 from autograd.view.canvas.drawing import Drawing
 from autograd.view.canvas.paint import Spotlight
-from autograd.view.canvas.scene import Box, Figure, Route, Scene, Text, box_around
-from autograd.view.handouts.paper import Paper, Run, lines_of
+from autograd.view.canvas.scene import SMALLEST_NUMBER, Box, Scene, Text, box_around
+from autograd.view.canvas.wrapping import rows, stacked
+from autograd.view.handouts.paper import Block, Column, Paper, Run, height_of, place
+from autograd.view.handouts.printing import matrix
 from autograd.view.phrases import Captioned, Phrase, atoms
-from autograd.view.text import clip, width
 from autograd.view.walkthrough.steps import HEADINGS, Draft
 from autograd.view.walkthrough.storyboard import Storyboard
 
 _WIDTH, _HEIGHT = 960, 540
-_ROOM = 912  # between the margins
-_STAGE = Box(_WIDTH / 2, 217, _ROOM, 332)
-_PANEL_TOP = 390
-_SMALLEST_FIT, _CLOSE_UP, _LARGEST_FIT = 0.45, 0.7, 1.3
+_STAGE_TOP, _PANEL_TOP = 42, 414
+_STAGE = Box(_WIDTH / 2, (_STAGE_TOP + _PANEL_TOP) / 2, 944, _PANEL_TOP - _STAGE_TOP - 4)
+_TEXT = Column(24, 912, "center")
+_SMALLEST = 14
+_CLOSE_UP, _LARGEST_ZOOM = (_SMALLEST + 0.02) / SMALLEST_NUMBER, 1.3
+
+_scenes: WeakKeyDictionary[Storyboard, Scene] = WeakKeyDictionary()
 
 
 def slide(board: Storyboard, index: int) -> Drawing:
     """The state after step `index`."""
-    draft = board.drafts[index]
-    zoom, x, y = _view(board.scene, draft)
-    paper = Paper((_WIDTH, _HEIGHT), zoom, (x - _STAGE.x / zoom, y - _STAGE.y / zoom))
-    spotlight = Spotlight(set(draft.focus), set(draft.wires), draft.phase == "backward")
-    painter = board.painter(index + 1, spotlight)
-    painter.scene = _written_within(board.scene, y, _STAGE.height / 2 / zoom)
-    painter.paint(paper.picture)
+    draft, scene = board.drafts[index], _scene(board)
+    panel = _panel(board, draft)
+    panel_top = min(_PANEL_TOP, _HEIGHT - height_of(panel) - 10)
+    whole = scene.bounds()
+    zoom = _CLOSE_UP if board.detail == "layer" else max(_CLOSE_UP, _fit(whole))
+    paper = Paper((_WIDTH, _HEIGHT), zoom)
 
-    paper.fill(Box(_STAGE.x, 22, _WIDTH, 44), palette.PAPER)
-    paper.line(_row(24), [Run(clip(board.title, 56), bold=True)], 18, "left")
-    place = f"{HEADINGS[draft.phase]}   {index + 1} / {len(board.drafts)}"
-    paper.line(_row(24), [Run(place, muted=True)], 15, "right")
-    paper.fill(Box(_STAGE.x, (_PANEL_TOP + _HEIGHT) / 2, _WIDTH, _HEIGHT - _PANEL_TOP), "#f5f6f8")
-    formula = board.write(draft.formula or draft.premise)
-    heading = [Run(draft.rule or HEADINGS[draft.phase], bold=True)]
-    heading += [Run(f"    {formula}", muted=True)] * bool(formula)
-    paper.line(_row(_PANEL_TOP + 20), heading, _fitting(heading, 17))
-    bottom = _write_equation(paper, board, draft)
-    remarks = "  ".join(filter(None, map(board.write, (draft.join, draft.note))))
-    size = 15 if len(lines_of(remarks, 15, _ROOM)) <= (_HEIGHT - bottom) // 19 else 11
-    for i, line in enumerate(lines_of(remarks, size, _ROOM)):
-        paper.line(_row(bottom + 1.2 * size * (i + 0.5)), [Run(line)], size)
+    stage_bottom = panel_top
+    if draft.matrices:
+        matrices = _matrices(board, draft, panel_top - _STAGE_TOP, whole.height * zoom + 8)
+        spare = panel_top - _STAGE_TOP - height_of(matrices)
+        stage_bottom = _STAGE_TOP + (whole.height * zoom + 8) * (spare >= whole.height * zoom + 8)
+        place(matrices, paper, (stage_bottom + panel_top - height_of(matrices)) / 2)
+    stage = Box(_STAGE.x, (_STAGE_TOP + stage_bottom) / 2, _STAGE.width, stage_bottom - _STAGE_TOP)
+    if stage.height:
+        spotlight = Spotlight(set(draft.focus), set(draft.wires), draft.phase == "backward")
+        painter = board.painter(index + 1, spotlight)
+        painter.paint(paper.picture, _staged(scene, draft, Box(*(x / zoom for x in stage))))
+
+    paper.fill(Box(_STAGE.x, _STAGE_TOP / 2, _WIDTH, _STAGE_TOP), palette.PAPER)
+    titles = (
+        Column(24, 650).text([Run(board.title, True)], size, True) for size in (18, 14, 10, 7)
+    )
+    title = next(lines for lines in titles if height_of(lines) <= _STAGE_TOP - 4)
+    place(title, paper, (_STAGE_TOP + 2 - height_of(title)) / 2)
+    step = Run(f"{HEADINGS[draft.phase]}   {index + 1} / {len(board.drafts)}", muted=True)
+    paper.line(Box(_STAGE.x, 22, _TEXT.room, 10), [step], _SMALLEST, "right")
+    paper.fill(Box(_STAGE.x, (panel_top + _HEIGHT) / 2, _WIDTH, _HEIGHT - panel_top), "#f5f6f8")
+    place(panel, paper, panel_top + min(12, (_HEIGHT - panel_top - height_of(panel)) / 2))
     return paper.drawing(board.detail)
 
 
-def _row(y: float) -> Box:
-    return Box(_STAGE.x, y, _ROOM, 10)
+def _fit(box: Box) -> float:
+    return min(_STAGE.width / box.width, _STAGE.height / box.height, _LARGEST_ZOOM)
 
 
-def _view(scene: Scene, draft: Draft) -> tuple[float, float, float]:
-    """A zoom and a centre: the whole scene if it can be read that way, else the step's part."""
+def _scene(board: Storyboard) -> Scene:
+    """The picture, in rows if that makes all of it fit."""
+    if board not in _scenes:
+        scene = board.printed_scene
+        room = _STAGE.width / _CLOSE_UP
+        if board.detail == "op" and scene.bounds().width < 5 * room:
+            wrapped = stacked(rows(scene, room))
+            scene = wrapped if _fit(wrapped.bounds()) >= _CLOSE_UP else scene
+        _scenes[board] = scene
+    return _scenes[board]
 
-    def fit(box: Box) -> float:
-        return min(_STAGE.width / box.width, _STAGE.height / box.height)
 
-    whole = scene.bounds()
-    boxes = {figure.key: figure.box for figure in scene.figures}
+def _staged(scene: Scene, draft: Draft, stage: Box) -> Scene:
+    """What the stage shows of the scene, moved there: all of it, or the part around the step."""
+    whole, boxes = scene.bounds(), {figure.key: figure.box for figure in scene.figures}
     involved = [boxes[key] for key in (*draft.focus, *draft.context) if key in boxes]
-    if fit(whole) >= _SMALLEST_FIT or not involved:
-        return min(fit(whole), _LARGEST_FIT), whole.x, whole.y
-    part = box_around(involved)
-    if fit(part) < _SMALLEST_FIT:
-        part = involved[0]
-    zoom = min(fit(part), _CLOSE_UP)
+    labels = (wire.route.label for wire in scene.wires if wire.key in draft.wires)
+    involved[1:1] = [Box(*label, 90, 22) for label in labels if label]
+    part = involved[0] if involved else whole
+    for box in involved:  # the most important come first
+        wider = box_around([part, box])
+        part = wider if wider.width <= stage.width and wider.height <= stage.height else part
 
     def centre(axis: int) -> float:
-        slack = max(whole[axis + 2] - _STAGE[axis + 2] / zoom, 0) / 2
+        slack = max(whole[axis + 2] - stage[axis + 2], 0) / 2
         return max(whole[axis] - slack, min(part[axis], whole[axis] + slack))
 
-    return zoom, centre(0), centre(1)
+    # Half a number would be misread, so text that the stage does not hold is left out.
+    view = Box(centre(0), centre(1), stage.width + 1, stage.height + 1)
+    figures = [
+        f if view.holds(f.box) else f._replace(rows=[[Text("caption")]]) for f in scene.figures
+    ]
+    wires = [
+        wire
+        if wire.route.label and view.holds(Box(*wire.route.label, 80, 18))
+        else wire._replace(route=wire.route._replace(label=None))
+        for wire in scene.wires
+        if view.meets(box_around(Box(*point, 0, 0) for point in wire.route.curve[::3]))
+    ]
+    needed = {end for wire in wires for end in wire.ends}
+    figures = [figure for figure in figures if figure.key in needed or view.meets(figure.box)]
+    return Scene(figures, wires, scene.crowded).moved(stage.x - view.x, stage.y - view.y)
 
 
-def _written_within(scene: Scene, y: float, reach: float) -> Scene:
-    """The scene without the text that the heading and the panel would cover."""
-
-    def rows(figure: Figure) -> Iterator[Sequence[Text]]:
-        for level, row in figure.levels():
-            yield row if abs(level - y) < reach else [Text("caption")]
-
-    def routed(route: Route) -> Route:
-        return (
-            route if route.label and abs(route.label[1] - y) < reach else route._replace(label=None)
-        )
-
-    return scene._replace(
-        figures=[figure._replace(rows=[*rows(figure)]) for figure in scene.figures],
-        wires=[wire._replace(route=routed(wire.route)) for wire in scene.wires],
-    )
+def _matrices(board: Storyboard, draft: Draft, room: float, strip: float) -> Sequence[Block]:
+    """The matrices as whole and as large as they fit, with room above for the picture if it can."""
+    blocks: list[Block] = []
+    for most, spared in product((6, 5, 4, 3), (strip, 0)):
+        matrices = [matrix(board, item, most) for item in draft.matrices]
+        options = [
+            *filter(None, (_TEXT.matrices(matrices, size) for size in (22, 19, 16, _SMALLEST)))
+        ]
+        if fitting := [option for option in options if height_of(option) <= room - spared]:
+            return min(fitting, key=len)  # the largest of those with the fewest rows
+        blocks = options[-1] if options else blocks
+    return blocks
 
 
-def _fitting(runs: list[Run], largest: float) -> float:
-    return min(largest, _ROOM / width("".join(run.text for run in runs), 0.98))
-
-
-def _write_equation(paper: Paper, board: Storyboard, draft: Draft) -> float:
-    """On one line if that leaves it large, else on more. Returns the y beneath it."""
+def _panel(board: Storyboard, draft: Draft) -> list[Block]:
+    """The rule, the equation on one line if that leaves it large, and the remarks."""
+    formula = board.write(draft.formula)
+    heading = [Run(draft.rule or HEADINGS[draft.phase], bold=True)]
+    heading += [Run(f"    {formula}", muted=True)] * bool(formula)
     symbols, *sides = draft.sides(board.digits)
     first = [Run(board.write(symbols))]
     rest = [*_runs(board, tuple((" = ", side) for side in sides[:-1]))]
     if sides:
         rest += [Run(" = "), Run(f" {board.write(sides[-1])} ", bold=True, marked=True)]
-    lines = [first + rest]
-    if _fitting(first + rest, 27) < 18:
-        lines = [first, rest] if rest else [[Run(t)] for t in lines_of(first[0].text, 18, _ROOM)]
-    size = min(_fitting(line, 27 if len(lines) == 1 else 19) for line in lines)
-    y = _PANEL_TOP + 38.0
-    for line in lines:
-        height = size * (1.8 if any(run.caption for run in line) else 1.3)
-        paper.line(_row(y + height / 2), line, size)
-        y += height
-    return y + 6
+    lines = (_TEXT.text(first + rest, size) for size in range(26, 17, -2))
+    equation = next((line for line in lines if len(line) == 1), None)
+    equation = equation or _TEXT.text(first, 17) + _TEXT.text(rest, 17)
+    remarks = "  ".join(filter(None, map(board.write, (draft.join, draft.note))))
+    return [
+        *_TEXT.text(heading, 16),
+        Block(4),
+        *equation,
+        Block(2),
+        *_TEXT.text([Run(remarks)], _SMALLEST, is_prose=True),
+    ]
 
 
 def _runs(board: Storyboard, phrase: Phrase) -> Iterator[Run]:

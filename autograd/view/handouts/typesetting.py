@@ -13,7 +13,7 @@ _SIGNS = {
     "−": "-", "×": r"\times", "÷": r"\div", "·": r"\cdot", "∂": r"\partial", "√": r"\surd",
     "←": r"\leftarrow", "→": r"\rightarrow", "…": r"\ldots", "⋯": r"\cdots", "⋮": r"\vdots",
     "²": "{}^{2}", "³": "{}^{3}", "½": r"\tfrac12", "µ": r"\mu", "∞": r"\infty", "≤": r"\le",
-    "≥": r"\ge", "≠": r"\ne", "∇": r"\nabla",
+    "≥": r"\ge", "≠": r"\ne", "∇": r"\nabla", "ᵀ": r"{}^{\top}", "⊙": r"\odot", "⋱": r"\ddots",
 }  # fmt: skip
 _ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0304\u0308\u030c\u0327", "`'^~=\"vc"))
 _GREEK = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"
@@ -44,11 +44,12 @@ def _character(character: str) -> str:
 
 def _name(name: str) -> str:
     """`w5` and `w[x1,h1]` get subscripts, and a lone letter is a variable."""
-    parts = re.fullmatch(r"([^\W\d_]+)(?:_?(\d+)|\[([^][]+)\])?", name)
-    stem, index = (parts[1], parts[2] or parts[3]) if parts else (name, "")
+    parts = re.fullmatch(r"([^\W\d_]+)(?:_?(\d+))?(?:\[([^][]+)\])?", name)
+    stem, *indices = filter(None, parts.groups()) if parts else [name]
     is_variable = len(stem) == 1 and stem.isalpha() and (stem.isascii() or _sign(stem))
     base = (_sign(stem) or stem) if is_variable else rf"\text{{{text(stem)}}}"
-    return rf"{{{base}_{{\text{{{text(index)}}}}}}}" if index else f"{{{base}}}"
+    base += "".join(rf"_{{\text{{{text(index)}}}}}" for index in indices[:1])
+    return "{" + base + "".join(rf"[\text{{{text(index)}}}]" for index in indices[1:]) + "}"
 
 
 def _number(numeral: Numeral, digits: int) -> str:

@@ -2,140 +2,128 @@
 
 from __future__ import annotations
 
+import csv
+import html
+import io
+import math
 import os
 from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
 
-from autograd.view.canvas.drawing import Drawing, save
-from autograd.view.canvas.scene import Box
-from autograd.view.graphs.notation import by_name
+from autograd.view.canvas.drawing import save
+from autograd.view.grids import Grid
 from autograd.view.handouts import files, latex
-from autograd.view.handouts.paper import Paper, Run, lines_of
-from autograd.view.phrases import BLANK, Numeral, Phrase, Slope, joined, say
-from autograd.view.text import clip, count
-from autograd.view.walkthrough.steps import HEADINGS, Draft
+from autograd.view.handouts.sheet_pages import sheet_pages
+from autograd.view.handouts.sheet_text import SheetText, Task
+from autograd.view.phrases import BLANK, Numeral, joined, say
+from autograd.view.text import count
+from autograd.view.walkthrough.questions import Question
+from autograd.view.walkthrough.steps import HEADINGS
 from autograd.view.walkthrough.storyboard import Storyboard
 
 _MOST_STEPS = 1_000
-_WIDTH, _HEIGHT = 595, 842  # A4, with margins that let it print on US letter too
-_ROOM, _TOP, _BOTTOM = 505, 56, 772
-_TALLEST_PICTURE = 330
-_SIZE = 11
 
 
 class Worksheet:
-    """Questions with blanks, or their key. `save` it as `.pdf`, `.tex` or `.txt`, or print it."""
+    """Questions with blanks, or their key. Print it, `save` it, or show it in a notebook."""
 
     def __init__(self, board: Storyboard, answers: bool, number: int | None = None) -> None:
         board.require_at_most(_MOST_STEPS, "a worksheet")
-        self._board, self._answers = board, answers
-        self._title = board.title + (": answers" if answers else "")
-        self._title += "" if number is None else f", sheet {number}"
-        self._steps_shown = board.worked if answers else 0
-        self._preface = say(
-            "Given {}. Work out each line, to {}.",
-            joined(", ", self._givens()),
-            count(board.digits, "significant digit"),
+        # The key must follow from the givens as they are printed, so they are rounded first.
+        self._board = board = board.rounded()
+        if not board.questions:
+            raise ValueError("this walkthrough works nothing out, so it has no worksheet")
+        title = board.title + ("" if number is None else f", sheet {number}")
+        scalars = [fact for fact in board.facts if not isinstance(fact.value, Grid)]
+        givens = joined(", ", (say("{} = {}", *fact) for fact in scalars))
+        digits = count(board.digits, "significant digit")
+        tasks = (_task(n, question, answers) for n, question in enumerate(board.questions, 1))
+        self._text = SheetText(
+            title + ": answers" * answers,
+            number,
+            answers,
+            (
+                say("Given {}. ", givens) if scalars else "",
+                f"Give each answer to {digits}, and keep more as you work.",
+                " For +=, give what is added." * any("+=" in q.sign for q in board.questions),
+            ),
+            [fact.value for fact in board.facts if isinstance(fact.value, Grid)],
+            [(HEADINGS[phase], [*group]) for phase, group in groupby(tasks, lambda t: t.phase)],
         )
-        self._sections = [
-            (heading, [question for _, question in group])
-            for heading, group in groupby(self._questions(), lambda pair: pair[0])
-        ]
-
-    def _givens(self) -> Iterator[Phrase]:
-        for node in self._board.givens:
-            yield say("{} = {}", by_name(node), Numeral(node.quantity))
-        for draft in self._board.drafts:
-            if draft.origin == "start":
-                yield say("{} = {}", self._slope(draft), Numeral(self._board.passes.seed))
-
-    def _slope(self, draft: Draft) -> Phrase:
-        passes = self._board.passes
-        if passes.source:
-            return Slope(by_name(draft.node), by_name(passes.source), "d")
-        return by_name(draft.parent or draft.node), ".grad"
-
-    def _questions(self) -> Iterator[tuple[str, Phrase]]:
-        board = self._board
-        last = {draft.focus[0]: draft for draft in board.drafts[: board.worked]}
-        for draft in (each for main in board.drafts for each in (main, *main.likewise)):
-            is_given = draft.origin == "start" or (
-                draft.node in board.givens and draft.phase == "forward"
-            )
-            if is_given or draft.result is None:
-                continue
-            symbols, *working, result = draft.sides(board.digits)
-            if not self._answers:
-                working, result = [2 * BLANK] * bool(draft.working), BLANK
-            premise = say(",  where {}", draft.premise) if draft.premise else ""
-            yield HEADINGS[draft.phase], (joined(" = ", [symbols, *working, result]), premise)
-            # Where paths join, the last of them is followed by their sum.
-            is_last = board.detail == "op" and draft.parent and last[draft.focus[0]] is draft
-            if is_last and draft.total and board.write(draft.join):
-                total = Numeral(draft.total) if self._answers else BLANK
-                yield HEADINGS[draft.phase], say("{} = {}", self._slope(draft), total)
 
     def to_bytes(self, file_format: str) -> bytes:
-        """The content of a file in the format "pdf", "tex" or "txt"."""
+        """The content of a file in the format "pdf", "tex", "txt" or "csv"."""
         match file_format:
             case "pdf":
-                return files.pdf(self._pages())
+                return files.pdf(sheet_pages(self._board, self._text))
             case "tex":
-                painter = self._board.painter(self._steps_shown)
-                document = latex.Document(self._board, self._title, painter, self._preface)
-                for heading, questions in self._sections:
-                    document.section(heading, [(question, "") for question in questions])
-                return document.source().encode()
+                return latex.worksheet(self._board, self._text).encode()
             case "txt":
                 return f"{self}\n".encode()
-        raise ValueError(f"a worksheet saves as .pdf, .tex or .txt, not as {file_format!r}")
+            case "csv":
+                table = io.StringIO()
+                csv.writer(table, quoting=csv.QUOTE_NONNUMERIC).writerows(self._rows())
+                return table.getvalue().encode("utf-8-sig")  # Excel needs the mark to read UTF-8
+        raise ValueError(f"a worksheet saves as .pdf, .tex, .txt or .csv, not as {file_format!r}")
 
     def save(self, path: str | os.PathLike[str]) -> Path:
-        """Write it as `.pdf`, `.tex` or `.txt`, and return the path."""
+        """Write it as `.pdf`, `.tex`, `.txt` or `.csv`, and return the path."""
         return save(path, self.to_bytes)
 
-    def _lines(self) -> Iterator[tuple[str, bool]]:
-        """Each heading and each numbered question, and whether it is a heading."""
-        number = 0
-        for heading, questions in self._sections:
-            yield heading, True
-            for question in questions:
-                number += 1
-                yield f"{number}.  {self._board.write(question)}", False
+    def _rows(self) -> Iterator[list[object]]:
+        """A row for each number that is asked for."""
+        yield ["number", "phase", "question", "row", "column", "answer"]
+        for task in (task for _, tasks in self._text.sections for task in tasks):
+            # A question always holds " = ", so a spreadsheet takes no label for a date or number.
+            question = [task.number, task.phase, _as_text(self._board.write(task.symbols))]
+            if isinstance(task.answer, Grid):
+                for i, row in enumerate(task.answer.cells, 1):
+                    for j, entry in enumerate(row, 1):
+                        yield [*question, i, j, self._cell(Numeral(entry))]
+            else:
+                yield [*question, "", "", self._cell(task.answer)]
+
+    def _cell(self, answer: Numeral) -> float | str:
+        if not self._text.is_key:
+            return ""
+        number = float(self._board.write(answer).strip("()").replace("−", "-"))
+        return number if math.isfinite(number) else _as_text(str(number))
 
     def __str__(self) -> str:
-        lines = (f"\n{text}" if is_heading else f"  {text}" for text, is_heading in self._lines())
-        return "\n".join([self._title, self._board.write(self._preface), *lines])
+        text, write, digits = self._text, self._board.write, self._board.digits
+        lines = [text.title, write(text.preface)]
+        for grid in text.grids:
+            lines += [
+                f"  {write(grid.heading)} =",
+                *(f"      {r}" for r in grid.text(digits, True)),
+            ]
+        for heading, tasks in text.sections:
+            lines += ["", heading]
+            for task in tasks:
+                is_grid = isinstance(task.answer, Grid)
+                answer = "" if is_grid else (" = ", task.answer if text.is_key else BLANK)
+                where = say(",  where {}", task.where) if task.where else ""
+                lines.append(f"  {task.number}.  {write((task.equation, answer, where))}")
+                if isinstance(task.answer, Grid):
+                    lines += (f"      {r}" for r in task.answer.text(digits, True, not text.is_key))
+        return "\n".join(lines)
 
     def __repr__(self) -> str:
-        return f"<Worksheet of {self._title}: save() it as .pdf, .tex or .txt>"
+        return f"<Worksheet of {self._text.title}: save() it as .pdf, .tex, .txt or .csv>"
 
-    def _pages(self) -> Iterator[Drawing]:
-        def write(y: float, text: str, size: float = _SIZE, bold: bool = False) -> None:
-            paper.line(Box(_WIDTH / 2, y, _ROOM, 10), [Run(text, bold)], size, "left")
+    def _repr_html_(self) -> str:
+        try:
+            return files.images(sheet_pages(self._board, self._text))
+        except ImportError:
+            return f"<pre>{html.escape(str(self))}</pre>"
 
-        preface = lines_of(self._board.write(self._preface), _SIZE, _ROOM)
-        bounds = self._board.scene.bounds()
-        zoom = max(min(_ROOM / bounds.width, _TALLEST_PICTURE / bounds.height, 0.7), 0.07)
-        y = _TOP + 48.0
-        origin = bounds.x - _WIDTH / 2 / zoom, bounds.y - bounds.height / 2 - y / zoom
-        paper = Paper((_WIDTH, _HEIGHT), zoom, origin)
-        write(_TOP, clip(self._title, 54), 16, bold=True)
-        if not self._answers:
-            write(_TOP + 26, f"Name: {BLANK * 3}")
-        if zoom > 0.15:  # else nobody could read it
-            self._board.painter(self._steps_shown).paint(paper.picture)
-            y += bounds.height * zoom + 8
-        blocks = [([line], 15, False) for line in preface]
-        for text, is_heading in self._lines():
-            gap = 30 if is_heading else 19 if self._answers else 27
-            blocks.append((lines_of(text, _SIZE, _ROOM, is_prose=False), gap, is_heading))
-        for lines, gap, is_heading in blocks:
-            if y + gap * (len(lines) + 2 * is_heading) > _BOTTOM:
-                yield paper.drawing(self._board.detail)
-                paper, y = Paper((_WIDTH, _HEIGHT)), _TOP - gap
-            for i, line in enumerate(lines):
-                y += gap
-                write(y, " " * 8 * bool(i) + line, 13 if is_heading else _SIZE, is_heading)
-        yield paper.drawing(self._board.detail)
+
+def _task(number: int, question: Question, is_key: bool) -> Task:
+    working = question.working if is_key else ""
+    return Task(number, question.phase, question.symbols, working, question.where, question.answer)
+
+
+def _as_text(text: str) -> str:
+    """A spreadsheet would run a cell that starts like a formula, unless an apostrophe leads it."""
+    return f"'{text}" if text.lstrip().startswith(tuple("=+-@")) else text

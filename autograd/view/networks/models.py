@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from autograd.checks.foreign import is_node
 from autograd.core.graph import topological_order
 from autograd.core.hooks import keeping_graph
 from autograd.engine import Value
@@ -44,6 +45,10 @@ def named_parameters(model: Any) -> list[tuple[str, Value]]:
         parameters = model.parameters() if hasattr(model, "parameters") else ()
         named = [(f"parameters()[{i}]", p) for i, p in enumerate(parameters)]
     for path, parameter in named:
+        if not isinstance(parameter, Value) and is_node(parameter):
+            raise TypeError(
+                "this model is built on a Value class of its own: draw(model(x)) shows its graph"
+            )
         if not isinstance(parameter, Value):
             raise TypeError(f"{path} must be a Value, got {type(parameter).__name__}")
     return named

@@ -130,7 +130,6 @@ class Descent:
             join=say("Likewise {}.", joined(", ", listed)) if rest else "",
             writes=writes,
             focus=[owner for owner, _ in writes],
-            likewise=rest,
             moves=weights,
             questions=[question for each in (first, *rest) for question in each.questions],
         )

@@ -114,13 +114,11 @@ class Draft:
     formula: Phrase = ""
     join: Phrase = ""
     note: Phrase = ""
-    premise: Phrase = ""
     writes: Mapping[Slot, Phrase] = field(default_factory=dict)
     focus: Sequence[Hashable] = ()
     context: Sequence[Hashable] = ()
     wires: Sequence[Hashable] = ()
     origin: Phrase = ""
-    likewise: Sequence[Draft] = ()
     questions: Sequence[Question] = ()
     moves: Sequence[Node] = ()
     matrices: Sequence[Grid | str] = ()
