@@ -6,8 +6,8 @@ from autograd import EagerWarning, Parameter
 from autograd.core.lazy import load as _load
 from nn.activations import softmax
 from nn.clipping import clip_grad_norm
+from nn.core.labels import forget_columns
 from nn.dropout import Dropout
-from nn.labels import forget_columns
 from nn.layers import MLP, Layer, Neuron
 from nn.losses import (
     binary_cross_entropy,

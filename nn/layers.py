@@ -13,10 +13,10 @@ from autograd.core.edits import Announcing, AnnouncingList
 from autograd.maths.arguments import require_sequence, whole_number
 from autograd.maths.bundle import Inputs, Weights
 from nn.activations import Activation, activation_name, find_activation, op_name, softmax
-from nn.labels import check_row
+from nn.core.labels import check_row
+from nn.core.search import holds_only
+from nn.core.state import linear
 from nn.module import Module
-from nn.search import holds_only
-from nn.storage.state import linear
 
 Seed = int | random.Random | None
 

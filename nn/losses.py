@@ -16,7 +16,7 @@ from autograd.core.operation import Op, data_of
 from autograd.maths.arguments import flatten
 from autograd.maths.functions import is_index
 from nn.activations import normalise
-from nn.labels import require_aligned
+from nn.core.labels import require_aligned
 
 
 def _pairs(loss: str, output: Any, target: Any) -> list[tuple[Number, Number]]:

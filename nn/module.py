@@ -14,8 +14,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from autograd import Parameter, Value
 from autograd.parameter import ValueVector
-from nn.search import Composite, find_leaves, find_modules, find_paths
-from nn.storage.state import State
+from nn.core.search import Composite, find_leaves, find_modules, find_paths
+from nn.core.state import State
 
 _being_built: set[int] = set()  # their Parameters are named once, at the end of __init__
 

@@ -17,7 +17,7 @@ from autograd.core.edits import AnnouncingList, latest_edit
 from autograd.core.ieee import Number, real
 from autograd.parameter import ValueVector, adopt, next_serial
 from nn.clipping import checked_limit, clipped, length
-from nn.compiled_rules import compilable, stepped_natively
+from nn.core.compiled_rules import compilable, stepped_natively
 
 # Each living optimiser's parameters, and the serial of the first Parameter made after it took them.
 vectors_in_training: WeakKeyDictionary[ValueVector, float] = WeakKeyDictionary()

@@ -17,6 +17,8 @@ MOVED = {
     "autograd.operation": "autograd.core.operation",
     "autograd.protocols": "autograd.core.protocols",
     "autograd.streams": "autograd.maths.streams",
+    "nn.labels": "nn.core.labels",
+    "nn.wiring": "nn.network.wiring",
 }
 
 

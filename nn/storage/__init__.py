@@ -1,1 +1,1 @@
-"""State dicts and checkpoints."""
+"""Checkpoints."""

@@ -18,15 +18,15 @@ from numpy.typing import ArrayLike, NDArray
 from autograd import Parameter, Value
 from autograd.maths.arguments import float_array
 from autograd.maths.streams import Stream, rewind
+from nn.core.labels import columns_of, remember_labels
+from nn.core.search import find_modules, find_paths
+from nn.core.state import State, described, some
 from nn.dropout import Dropout
-from nn.labels import columns_of, remember_labels
 from nn.layers import MLP, Layer
 from nn.module import Module
 from nn.optimizers import Optimizer
-from nn.search import find_modules, find_paths
 from nn.storage import archive
 from nn.storage.archive import FORMAT_VERSION, Arrays, Path, count, entry
-from nn.storage.state import State, described, some
 
 
 def save(model: Module, path: Path, optimizer: Optimizer | None = None) -> None:

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from autograd.compiler import Rows, Table
 from autograd.maths.arguments import whole_number
-from nn.labels import check_labels, remember_labels
+from nn.core.labels import check_labels, remember_labels
 from nn.optimizers import Optimizer
 from nn.training.cache import cache_for
 from nn.training.eager import Snapshot

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autograd.compiler import Rows, Table
-from nn.labels import check_labels
+from nn.core.labels import check_labels
 from nn.training.cache import cache_for
 from nn.training.samples import Model, require_callable, row_outputs
 

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from autograd import Value
 from autograd.compiler import ROWS_TO_REACH_A_WEIGHT, Losses, Table, Training
 from autograd.maths.arguments import float_array
-from nn.compiled_rules import compiled_settings, whole_rule
-from nn.labels import check_labels, remember_labels
+from nn.core.compiled_rules import compiled_settings, whole_rule
+from nn.core.labels import check_labels, remember_labels
 from nn.optimizers import Optimizer
 from nn.training import eager, left_out
 from nn.training.cache import cache_for

@@ -8,7 +8,7 @@ import pytest
 import autograd as ag
 import nn
 from autograd import Parameter, Value
-from nn import compiled_rules
+from nn.core import compiled_rules
 
 # Recorded from PyTorch 2.13 in float64: Bowl's weights after 20 steps, with lr halved after 10.
 RECORDED = [

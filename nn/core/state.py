@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from autograd import Parameter, Value
 from autograd.maths.arguments import float_array
 from autograd.parameter import ValueVector
-from nn import search
-from nn.search import Composite, Pairs, Seen, children, is_leaf
+from nn.core import search
+from nn.core.search import Composite, Pairs, Seen, children, is_leaf
 
 Array = NDArray[np.float64]
 Table = tuple[tuple[int, ...], list[Value]]  # a shape, and the leaves in row order

@@ -18,13 +18,13 @@ from autograd.core.hooks import keeping_graph
 from autograd.core.ieee import Number, real
 from autograd.core.operation import data_of
 from autograd.maths.arguments import flatten, whole_number
-from nn.labels import check_row
+from nn.core.labels import check_row
+from nn.core.state import linear
 from nn.layers import Seed, generator, initial_weight
 from nn.losses import sse
 from nn.module import Module
+from nn.network.wiring import Edge, Name, Wiring
 from nn.optimizers import setting
-from nn.storage.state import linear
-from nn.wiring import Edge, Name, Wiring
 
 Sample = tuple[list[float], list[float] | None]  # the inputs, and the target if there is one
 

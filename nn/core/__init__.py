@@ -1,0 +1,1 @@
+"""What modules, losses and optimisers rest on: searching, checking and keeping count."""
