@@ -95,6 +95,10 @@ def _isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool
     return near | (a == b) | (np.isnan(a) & np.isnan(b) & equal_nan)
 
 
+def _array_equal(a: Any, b: Any, equal_nan: bool = False) -> Any:
+    return np.shape(a) == np.shape(b) and np.all(_isclose(a, b, 0.0, 0.0, equal_nan))
+
+
 def _sinc(x: Any) -> Any:
     """Near 0 it uses the Taylor series, since the derivatives of sin(t) / t cancel there."""
     t = math.pi * x
@@ -108,7 +112,7 @@ def _linspace(
     num: int = 50,
     endpoint: bool = True,
     retstep: bool = False,
-    *,
+    dtype: Any = None,
     axis: int = 0,
 ) -> Any:
     start, stop = map(_array, np.broadcast_arrays(_array(start), _array(stop)))
@@ -118,6 +122,8 @@ def _linspace(
     if endpoint and num > 1:
         points[-1] = stop[()]
     points = np.moveaxis(points, 0, axis)
+    if np.issubdtype(dtype, np.integer):
+        points = np.floor(points).astype(dtype)
     return (points, step if steps > 0 else math.nan) if retstep else points
 
 
@@ -378,6 +384,7 @@ FUNCTIONS.update(
         np.around: _round,
         np.isclose: _isclose,
         np.allclose: lambda *args, **options: np.all(_isclose(*args, **options)),
+        np.array_equal: _array_equal,
         np.sinc: _sinc,
         np.argmax: partial(reduce_along, partial(_place_of_largest, sign=1.0)),
         np.argmin: partial(reduce_along, partial(_place_of_largest, sign=-1.0)),

@@ -207,6 +207,8 @@ def test_a_spread_or_length_of_zero_has_a_gradient_of_zero(function, point, run)
 ON_ARRAYS = [
     *("np.any(x)", "np.all(x)", "np.max(x)", "np.argmin(x)", "np.sort(x)", "np.cumsum(x)"),
     *("x.any()", "x.all(axis=0)", "np.nanprod(x)", "np.nancumsum(x)", "np.nancumprod(x)"),
+    *("x == x.max()", "x != x", "np.unique(x[x == x])", "np.array_equal(x, x + 0)"),
+    "np.linspace(-1, np.nan_to_num(x[1]) % 7, 4, dtype=int)",
     *("np.median(x)", "np.nanmedian(x)", "np.median(table(x), axis=(0, 1), keepdims=True)"),
     *("np.quantile(x[[0, -1]], [[0, 0.3], [0.5, 1]])", "np.percentile(table(x), 75, axis=-1)"),
     *("np.quantile(table(x), 0.3, method='lower')", "np.digitize(x, [0, 2, 1])"),

@@ -45,7 +45,13 @@ def _cube_root(x: Number) -> Number:
     return select(root == root, select(x < 0.0, -root, root), x)  # 0 and inf are their own roots
 
 
-_cbrt = Op("cbrt", _cube_root, lambda x, out: (ieee.div(1 / 3, out * out),))
+_cbrt = Op(
+    "cbrt",
+    _cube_root,
+    lambda x, out: (ieee.div(1 / 3, out * out),),
+    rule="cube-root rule",
+    formulas=("1 / (3 {out}²)",),
+)
 
 
 def _step(x: Number, below: Number, at: Number) -> Number:
