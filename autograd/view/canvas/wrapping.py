@@ -82,7 +82,7 @@ def _right(box: Box) -> float:
 def _repeat(source: Figure, key: Hashable, right: float, y: float) -> Figure:
     text = Text("constant", f"[{abridge(source.name)}]")
     width = text.width({}) + 8
-    return Figure(key, "repeat", "none", Box(right - width / 2, y, width, 20), [[text]])
+    return Figure(key, "repeat", "none", Box(right - width / 2, y, width, 17), [[text]])
 
 
 def _from(box: Box, route: Route) -> Route:

@@ -19,7 +19,7 @@ from autograd.view.canvas.scene import ARROW_LENGTH, Figure, Point, Route, Scene
 CONSTANT_HEIGHT = 28
 
 _MARGIN = 6  # above and below a line
-_CARD_MARGIN = 9
+_CARD_MARGIN = 9  # lanes have it too, since a row may start with their names
 _LABEL_HEIGHT = 20
 _LABEL_RISE = 11  # from its line to its middle
 _TREE_GAP = 40
@@ -140,7 +140,7 @@ class _Tree:
             nearest = [label for label in labels if label.column == card.column - 1]
             nearest[(len(nearest) - 1) // 2].branches.append(card)
             if span := card.column - 1 - last.column:
-                self.lanes[key] = _Item(last.column + 1, span=span)
+                self.lanes[key] = _Item(last.column + 1, -_CARD_MARGIN, _CARD_MARGIN, span)
                 last.branches.append(self.lanes[key])
         for lane in self.lanes.values():
             lane.span = min(lane.span, _MOST_LANE_COLUMNS // len(self.lanes))
@@ -194,7 +194,7 @@ def _stack(items: Sequence[_Item], roots: Sequence[_Item]) -> None:
         outline, shift = pack(item.branches) if item.branches else ([], 0.0)
         outline += [(item.top - shift, item.bottom - shift)] * item.span
         outlines[item] = outline, shift
-        is_card = item.column % 2 == 0 and item.bottom > _MARGIN
+        is_card = item.bottom > _CARD_MARGIN
         item.depth = max((branch.depth for branch in item.branches), default=0) + is_card
     pack(roots, _TREE_GAP)
     for item in reversed(items):

@@ -38,6 +38,7 @@ class Worksheet:
         scalars = [fact for fact in board.facts if not isinstance(fact.value, Grid)]
         givens = joined(", ", (say("{} = {}", *fact) for fact in scalars))
         digits = count(board.digits, "significant digit")
+        lent = (given.name for question in board.questions for given in question.givens)
         tasks = (_task(n, question, answers) for n, question in enumerate(board.questions, 1))
         self._text = SheetText(
             title + ": answers" * answers,
@@ -47,6 +48,7 @@ class Worksheet:
                 say("Given {}. ", givens) if scalars else "",
                 f"Give each answer to {digits}, and keep more as you work.",
                 " For +=, give what is added." * any("+=" in q.sign for q in board.questions),
+                " A rest is what the other samples add." * ("rest" in map(board.write, lent)),
             ),
             [fact.value for fact in board.facts if isinstance(fact.value, Grid)],
             [(HEADINGS[phase], [*group]) for phase, group in groupby(tasks, lambda t: t.phase)],

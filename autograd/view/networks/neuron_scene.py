@@ -64,11 +64,11 @@ class _Layout:
         self.lanes: dict[tuple[Unit, int], tuple[Point, Point]] = {}
 
     def scene(self) -> Scene:
-        tallest = max(map(len, self.columns))
         right, headings, cuts = 0.0, [], []
         for c, index in enumerate(self.indices):
             is_dense = not self.labelled and any(u and u.kind == "neuron" for u in self.columns[c])
-            gap = 100 + 42 * tallest if is_dense else 50 + 26 * tallest  # where the lines cross
+            tallest = max(map(len, self.columns[max(c - 1, 0) : c + 1]))
+            gap = 60 + 34 * tallest if is_dense else 30 + 18 * tallest  # where the lines cross
             x, right = self._place(c, right + gap)
             cuts.append(right)
             if index is None:
