@@ -256,6 +256,12 @@ def test_neurons_keep_the_models_numbering(texts):
     assert "o3" in ag.explain(alone, detail="neuron")[0].symbols
 
 
+def test_a_shared_gain_stands_beside_each_neuron_that_it_scales(texts):
+    gain, first, last = ag.Parameter(2, "gain"), nn.Layer(2, 3, seed=0), nn.Neuron(3, seed=0)
+    y = last([(gain * gain).sqrt() * h for h in first([1, 2])])
+    assert texts(ag.draw(y, "neuron")).count("gain = 2") == 3
+
+
 def test_a_target_stands_beside_the_loss(texts):
     model = nn.MLP(2, [2, 1], seed=0)
     loss = sum((model([x, 1]) - Value(7 + x, label=f"t{x}")) ** 2 for x in range(3))

@@ -232,31 +232,31 @@ class _Finder:
         network.named = dict.fromkeys(label for label in labels if label and label not in needless)
 
     def _add_leaves(self, network: Network) -> None:
-        """Put each leaf that is in no weighted sum, such as a target, beside its unit."""
+        """Put each leaf that is in no weighted sum, such as a target, beside its units."""
         drawn = {id(x) for f in self.firing_of.values() for x in (*f.weights, *f.inputs, f.bias)}
         in_sample = set(self.units) & set(self.origin)
         for value in self.order:
             if not in_sample.isdisjoint(map(id, value.parents)):
                 in_sample.add(id(value))
-        acts_on: dict[int, Unit] = {}
-        puts_out = {id(unit.value): unit for unit in network.units}
-        leaves: list[tuple[Unit, Value]] = []
+        acts_on: defaultdict[int, dict[Unit, None]] = defaultdict(dict)
+        acts_on.update({id(unit.value): {unit: None} for unit in network.units})
+        own, leaves = set(acts_on), []
         for value in reversed(self.order):
             key = id(value)
-            unit = puts_out.get(key) or acts_on.get(key)
-            if unit is None or (key in self.origin and key not in in_sample):
-                continue
-            if value.operation is None and key not in drawn:
-                leaves.append((unit, value))
-            acts_on.update(dict.fromkeys(map(id, value.parents), unit))
+            if value.operation is None and key not in drawn and acts_on[key]:
+                leaves.append(value)
+            elif key in in_sample or key not in self.origin:
+                for parent in set(map(id, value.parents)) - own:
+                    acts_on[parent] |= acts_on[key]
+        has_room = sum(len(acts_on[id(leaf)]) for leaf in leaves) <= _MOST_LEAVES
         fresh = {stem: fresh_names(stem, set(network.named)) for stem in "tc"}
-        for unit, leaf in reversed(leaves):
-            name = label_of(leaf) or shorten(path_of(leaf))
+        for leaf in reversed(leaves):
+            name, units = label_of(leaf) or shorten(path_of(leaf)), acts_on[id(leaf)]
             network.named |= {name: None} if name else {}
-            if len(leaves) <= _MOST_LEAVES:
-                name = name or next(fresh["t" if unit.kind == "computed" else "c"])
+            name = name or next(fresh["t" if next(iter(units)).kind == "computed" else "c"])
+            for unit in units if has_room else ():
                 unit.leaves.append(Unit(name, "input", unit.column - 1, leaf.data, value=leaf))
-        if len(leaves) > _MOST_LEAVES:
+        if not has_room:
             left_out = count(len(leaves), "Value")
             network.notes.append(f"Left out: {left_out} used outside the weighted sums.")
 

@@ -74,8 +74,8 @@ def model_network(model: Any, digits: int) -> Network | None:
             unit.output = None
             network.named.pop(unit.name, None)
     if nodes := getattr(model, "output_nodes", None):
-        # However an nn.Network is wired, its outputs line up on the right, in their own order.
-        place = {str(node.name): i for i, node in enumerate(nodes)}
+        # An nn.Network keeps the order of its ends, and its outputs line up on the right.
+        place = {str(node.name): i for i, node in enumerate([*model.input_nodes, *nodes])}
         last = max(unit.column for unit in network.units if unit.firing)
         for unit in network.units:
             unit.column = last if unit.firing and not unit.is_hidden else unit.column
