@@ -62,8 +62,7 @@ class Parameter(Value):
     _index: int
 
     def __init__(self, data: Number, label: str = "") -> None:
-        if listeners:
-            listener().refuse("a function that makes a Parameter", "make it once, outside")
+        refuse_to_record_new_parameter()
         _pages.place(self)
         super().__init__(data, label=label)
 
@@ -176,7 +175,7 @@ class ValueVector:
 
     def read(self, field: str = "data") -> NDArray[np.float64]:
         """A new array of each Value's `data` or `grad`."""
-        _refuse_to_record()
+        refuse_to_record_update()
         count = len(self.values)
         if self.loose and 4 * len(self.loose) > count:
             return np.fromiter(map(_READERS[field], self.values), float, count)
@@ -189,7 +188,7 @@ class ValueVector:
 
     def write(self, numbers: NDArray[np.float64], field: str = "data") -> None:
         """Set each Value's `data` or `grad`."""
-        _refuse_to_record()
+        refuse_to_record_update()
         for place, run in self._views[field]:
             run[:] = numbers[place]
         for position, value in self.loose:
@@ -218,7 +217,14 @@ class ValueVector:
             self.write(own, "grad")
 
 
-def _refuse_to_record() -> None:
+def refuse_to_record_new_parameter() -> None:
+    """Stop a trace, because compiled code could not make a new Parameter on each call."""
+    if listeners:
+        listener().refuse("a function that makes a Parameter", "make it once, outside")
+
+
+def refuse_to_record_update() -> None:
+    """Stop a trace, because the recorder cannot hear a read or a write of many weights at once."""
     if listeners:
         listener().refuse(
             "an update, zero_grad() or state_dict()", "move it out of the function, to its caller"

@@ -11,8 +11,9 @@ import numpy as np
 from autograd import Value
 from autograd.core import ops
 from autograd.core.ieee import Number
-from autograd.core.operation import BUILT_IN, Op
+from autograd.core.operation import BUILT_IN
 from autograd.maths.arguments import flatten, require_sequence
+from nn.core.ops import normalise
 
 Activation = str | Callable[[Any], Any] | None
 
@@ -21,17 +22,6 @@ _BY_NAME: dict[str | None, Callable[[Any], Any] | None] = {
     "linear": None,
     **{name: methodcaller(name) for name, op in BUILT_IN.items() if op.arity == 1},
 }
-
-# A division with a record of its own, by which a loss can tell probabilities from logits.
-normalise = Op(
-    "div",
-    ops.div.forward,
-    ops.div.partials,
-    symbol=ops.div.symbol,
-    rule=ops.div.rule,
-    formulas=ops.div.formulas,
-    arity=2,
-)
 
 
 def find_activation(activation: Activation) -> Callable[[Any], Any] | None:

@@ -1,58 +1,23 @@
-"""Neuron, Layer and MLP."""
+"""A Neuron is `activation(w · x + b)`, a Layer is neurons side by side, and an MLP is layers."""
 
 from __future__ import annotations
 
-import math
-import operator
-import random
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from autograd import Parameter, Value, dot
-from autograd.core.edits import Announcing, AnnouncingList
-from autograd.maths.arguments import require_sequence, whole_number
-from autograd.maths.bundle import Inputs, Weights
+from autograd import Parameter, Value
+from autograd.core.edits import AnnouncingList
+from autograd.maths.arguments import whole_number
 from nn.activations import Activation, activation_name, find_activation, op_name, softmax
 from nn.core.labels import check_row
 from nn.core.search import holds_only
 from nn.core.state import linear
+from nn.core.weighted_sum import QuickDot, as_inputs
+from nn.initializers import Seed, generator, initial_weights
 from nn.module import Module
 
-Seed = int | random.Random | None
 
-# Each draws one weight, given a generator and the layer's numbers of inputs and outputs.
-_INITS: dict[str, Callable[[Any, int, int], float]] = {
-    "uniform": lambda rng, nin, nout: rng.uniform(-1, 1),
-    "he": lambda rng, nin, nout: rng.gauss(0, math.sqrt(2 / nin)),
-    "xavier": lambda rng, nin, nout: rng.uniform(-1, 1) * math.sqrt(6 / (nin + nout)),
-}
-
-
-def generator(seed: Seed) -> Any:
-    """A generator for `seed`. For None it is Python's global one, which `random.seed` fixes."""
-    given: Any = random if seed is None else seed
-    if given is random or isinstance(given, random.Random):
-        return given
-    return random.Random(operator.index(given))
-
-
-def initial_weight(init: str, rng: Any, nin: int, nout: int) -> float:
-    """One weight by the scheme that `init` names."""
-    if init not in _INITS:
-        raise ValueError(f"init must be one of {', '.join(map(repr, _INITS))}, got {init!r}")
-    return _INITS[init](rng, nin, nout)
-
-
-def _as_inputs(model: Module, x: Any) -> Inputs:
-    if type(x) is Inputs:
-        return x
-    require_sequence(x, "the inputs")
-    check_row(model, x)
-    # A one-neuron layer hands on a bare Value.
-    return Inputs(x if isinstance(x, Iterable) and getattr(x, "ndim", 1) != 0 else [x])
-
-
-class Neuron(Module, Announcing):
+class Neuron(Module, QuickDot):
     """`activation(w · x + b)`.
 
     Args:
@@ -64,7 +29,6 @@ class Neuron(Module, Announcing):
         fan_out: The width of its layer, for "xavier".
     """
 
-    __slots__ = ("_weights",)  # a cache, and so kept out of vars(): not copied, not a parameter
     activation: Activation = "relu"
 
     def __init__(
@@ -77,43 +41,35 @@ class Neuron(Module, Announcing):
         seed: Seed = None,
         fan_out: int = 1,
     ) -> None:
-        if isinstance(nonlin, str) or callable(nonlin):  # it is true, so it would mean ReLU
+        if isinstance(nonlin, str) or callable(nonlin):  # It is true, so it would mean ReLU.
             raise TypeError(f"nonlin is True or False: write activation={nonlin!r}")
-        rng, nin = generator(seed), whole_number(nin, "the number of inputs")
-        self.w: list[Value] = AnnouncingList(
-            Parameter(initial_weight(init, rng, nin, fan_out)) for _ in range(nin)
-        )
+        nin = whole_number(nin, "the number of inputs")
+        weights = initial_weights(init, generator(seed), nin, fan_out)
+        self.w: list[Value] = AnnouncingList(Parameter(weight) for weight in weights)
         self.b: Value = Parameter(0.0)
         self.activation = activation
         self.nonlin = bool(nonlin) and find_activation(activation) is not None
 
     def __call__(self, x: Any) -> Value:
-        inputs = _as_inputs(self, x)
-        if len(inputs) != len(self.w):
-            raise ValueError(f"Neuron takes {len(self.w)} inputs, got {len(inputs)}")
-        if inputs.plain:
-            weights = getattr(self, "_weights", None)
-            if weights is None or not weights.holds(self.w, self.b):
-                self._weights = weights = Weights(self.w, self.b)
-            total = weights.apply(inputs)
-        else:
-            total = dot(self.w, inputs, self.b)
+        x = as_inputs(self, x)
+        if len(x) != len(self.w):
+            raise ValueError(f"Neuron takes {len(self.w)} inputs, got {len(x)}")
+        total = self._dot(self.w, x, self.b)  # w · x + b, as one node
         activation = find_activation(self.activation) if self.nonlin else None
         return total if activation is None else activation(total)
 
+    def __repr__(self) -> str:
+        return f"{activation_name(self.activation if self.nonlin else None)}Neuron({len(self.w)})"
+
+    # State dicts and checkpoints use these.
+
     def _op_name(self) -> str:
-        if type(self).__call__ is not Neuron.__call__:  # it may apply anything
+        if type(self).__call__ is not Neuron.__call__:  # It may apply any activation.
             return ""
         return op_name(self.activation if self.nonlin else None)
 
-    def _regrouped(self) -> tuple[tuple[str, ...], dict[str, object]]:
+    def _state_dict_parts(self) -> tuple[tuple[str, ...], dict[str, object]]:
         return ("w", "b"), linear([self.w], [self.b], [self._op_name()])
-
-    def __getstate__(self) -> dict[str, Any]:
-        return dict(vars(self))
-
-    def __repr__(self) -> str:
-        return f"{activation_name(self.activation if self.nonlin else None)}Neuron({len(self.w)})"
 
 
 class Layer(Module):
@@ -134,21 +90,21 @@ class Layer(Module):
         self.neurons = [Neuron(nin, seed=rng, fan_out=nout, **options) for _ in range(nout)]
 
     def __call__(self, x: Any) -> Any:
-        inputs = _as_inputs(self, x)
-        outputs = [neuron(inputs) for neuron in self.neurons]
+        x = as_inputs(self, x)
+        outputs = [neuron(x) for neuron in self.neurons]
         if self.softmax:
             outputs = softmax(outputs)
         return outputs[0] if len(outputs) == 1 else outputs
 
-    def _regrouped(self) -> tuple[tuple[str, ...], dict[str, object]]:
+    def __repr__(self) -> str:
+        return f"{'Softmax' * self.softmax}Layer of [{', '.join(map(str, self.neurons))}]"
+
+    def _state_dict_parts(self) -> tuple[tuple[str, ...], dict[str, object]]:
         neurons = self.neurons
         if not all(isinstance(n, Neuron) and holds_only(n, "w", "b") for n in neurons):
             return (), {}
         names = ["softmax" if self.softmax else n._op_name() for n in neurons]
         return ("neurons",), linear([n.w for n in neurons], [n.b for n in neurons], names)
-
-    def __repr__(self) -> str:
-        return f"{'Softmax' * self.softmax}Layer of [{', '.join(map(str, self.neurons))}]"
 
 
 class MLP(Module):
@@ -175,23 +131,10 @@ class MLP(Module):
         seed: Seed = None,
     ) -> None:
         sizes, rng = [nin, *nouts], generator(seed)
-        count = len(sizes) - 1
-        if count == 0:
-            raise ValueError("an MLP needs at least one layer")
-        each = (
-            list(activation)
-            if isinstance(activation, (list, tuple))
-            else [activation] * (count - 1)
-        )
-        if len(each) != count or output is not None:
-            each.append(output)
-        if len(each) != count:
-            raise ValueError(
-                f"the MLP has {count - 1} hidden layer(s), but got {len(each) - 1} activation(s)"
-            )
+        activations = _one_for_each_layer(activation, output, len(sizes) - 1)
         self.layers = [
-            Layer(sizes[i], sizes[i + 1], activation=each[i], init=init, seed=rng)
-            for i in range(count)
+            Layer(sizes[i], sizes[i + 1], activation=each, init=init, seed=rng)
+            for i, each in enumerate(activations)
         ]
 
     def __call__(self, x: Any) -> Any:
@@ -202,3 +145,16 @@ class MLP(Module):
 
     def __repr__(self) -> str:
         return f"MLP of [{', '.join(map(str, self.layers))}]"
+
+
+def _one_for_each_layer(hidden: Any, output: Activation, layers: int) -> list[Activation]:
+    if layers == 0:
+        raise ValueError("an MLP needs at least one layer")
+    each = list(hidden) if isinstance(hidden, (list, tuple)) else [hidden] * (layers - 1)
+    if len(each) != layers or output is not None:
+        each.append(output)
+    if len(each) != layers:
+        raise ValueError(
+            f"the MLP has {layers - 1} hidden layer(s), but got {len(each) - 1} activation(s)"
+        )
+    return each

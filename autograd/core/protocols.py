@@ -15,7 +15,7 @@ import numpy as np
 
 from autograd.core import ops
 from autograd.core.arrays import hints
-from autograd.core.arrays.scalar_array import call_function, call_ufunc, is_python
+from autograd.core.arrays.scalar_array import call_function, call_ufunc, is_python, scalar_array
 from autograd.core.arrays.ufuncs import METHODS, TESTS, UFUNCS
 from autograd.core.graph import topological_order
 from autograd.core.hooks import listener, listeners
@@ -83,6 +83,13 @@ def _operators(function: Callable[[Any, Any], Any]) -> tuple[Any, Any]:
     return method, lambda self, other: method(other, self)
 
 
+class _Itself:
+    """An attribute that is the Value itself. Unlike a property, it can be assigned to."""
+
+    def __get__(self, value: Any, cls: type) -> Any:
+        return self if value is None else value
+
+
 class PythonProtocols(Differentiable):
     """The methods of Value that teach nothing new about calculus."""
 
@@ -140,9 +147,17 @@ class PythonProtocols(Differentiable):
         def __abs__(self: Self) -> Self: ...
         def __getattr__(self: Self, name: str) -> Callable[[], Self]: ...
 
+    # Code that was written for NumPy's scalars asks these of its argument. The dtype is that of an
+    # array that can hold a Value: `np.mean` calls `dtype.type(result)`, which must keep the graph.
+    shape: tuple[int, ...] = ()
+    ndim, size, imag = 0, 1, 0.0
+    dtype = np.dtype(object)
+
     def conjugate(self: Self) -> Self:
         """The Value itself, as for any real number; `np.var` and `np.vdot` ask for it."""
         return self
+
+    T = real = _Itself()
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **options: Any) -> Any:
         if method != "__call__" or options:
@@ -257,3 +272,18 @@ def _method(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
 
 for _name, _function in (METHODS | {"__neg__": ops.neg, "__abs__": ops.abs}).items():
     setattr(PythonProtocols, _name, _method(_name, _function))
+
+
+def _array_method(name: str) -> Callable[..., Any]:
+    """A method of NumPy's scalars, which work as arrays with no axes."""
+
+    def method(self: Differentiable, *args: Any, **options: Any) -> Any:
+        result = getattr(scalar_array([self], ()), name)(*args, **options)
+        return result[()] if isinstance(result, np.ndarray) and not result.ndim else result
+
+    method.__name__, method.__doc__ = name, f"NumPy's {name}, as of an array with no axes."
+    return method
+
+
+for _name in "flatten", "max", "mean", "min", "prod", "ravel", "reshape", "squeeze", "sum":
+    setattr(PythonProtocols, _name, _array_method(_name))

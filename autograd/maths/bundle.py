@@ -54,8 +54,8 @@ class Inputs(list[Any]):
 
     def __init__(self, items: Iterable[Number]) -> None:
         super().__init__(map(as_parent, items))
-        self.plain = not listener().is_recording  # the recorder must hear an ordinary dot
-        if self.plain:
+        self.is_recorded = listener().is_recording  # The recorder must hear an ordinary dot.
+        if not self.is_recorded:
             self.numbers = [x if type(x) is float else x._data for x in self]
             self.items = tuple(self)
             self.bundle = _bundle(self.items) if set(map(type, self)) != {float} else 0.0

@@ -6,7 +6,7 @@ row's place in the batch, and gets the very numbers that a Python loop would.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
@@ -16,6 +16,8 @@ from autograd.core.operation import Op
 from autograd.engine import Value
 
 _WORD, _FRACTION = 2**64 - 1, 2**52 - 1
+# Two streams that have nothing to do with each other start this near once in 250,000 times.
+_NEAR = 2**32
 
 
 def splitmix(position: Number) -> Number:
@@ -47,16 +49,24 @@ class Stream:
     Attributes:
         position: That of the next number. From 2**52 on, a float's low bits count in ones.
         row_start: It stands, in a recording, for the position at which a row begins.
+        count: How many streams there have been, copies included. Most programs have none to search.
     """
 
+    count = 0
+
+    def __new__(cls, *args: object) -> Stream:
+        Stream.count += 1
+        return super().__new__(cls)
+
     def __init__(self, bits: int) -> None:
-        listener().refuse("a function that makes a Dropout", "make it once, in __init__")
         self.position, self.row_start = float(2**52 + bits % 2**51), Value(0.0)
 
     def draw(self, count: int) -> list[Number]:
         """The next `count` numbers."""
-        first: Number = self.position
         current, row = listener(), _row.get()
+        if row is not None and self not in row[1]:  # All that one row draws from is in one model.
+            self.move_away_from(row[1].values())
+        first: Number = self.position
         start = first if row is None else row[1].setdefault(self, first)
         if current.is_recording and row is not None and row[0] is current:
             self.row_start._data = start
@@ -65,6 +75,19 @@ class Stream:
             current.refuse("a Dropout that is on", "call model.eval(), or use fit or train_step")
         self.position += count
         return [uniform.apply((first + i,)) for i in range(count)]
+
+    def move_away_from(self, positions: Collection[float]) -> None:
+        """Jump elsewhere in the sequence, if any of these is so near as to share its draws."""
+        while any(abs(self.position - other) < _NEAR for other in positions):
+            self.position = float(2**52 + splitmix(int(self.position) + len(positions)) % 2**51)
+
+
+def keep_apart(streams: Iterable[Stream]) -> None:
+    """Move each stream that repeats an earlier one, as a copy of it or one with its seed would."""
+    taken: list[float] = []
+    for stream in streams:
+        stream.move_away_from(taken)
+        taken.append(stream.position)
 
 
 @contextmanager

@@ -28,15 +28,15 @@ _built_in: dict[tuple[object, ...], frozenset[str]] = {}
 
 
 @dataclass
-class _Spell:
-    """The steps by hand that one piece of code would have served."""
+class _WarmUp:
+    """An optimiser's count of steps since its kind of rule last changed, and then its code."""
 
     key: tuple[object, ...]
     steps: int = 0
     code: GivenGradient | None = None
 
 
-_spells: WeakKeyDictionary[ValueVector, _Spell] = WeakKeyDictionary()
+_warm_ups: WeakKeyDictionary[ValueVector, _WarmUp] = WeakKeyDictionary()
 
 
 def compilable(*attributes: str) -> Callable[[Class], Class]:
@@ -59,7 +59,7 @@ def compiled_settings(optimizer: Any) -> dict[str, float] | None:
     if optimizer.clip_norm is None:
         return settings
     if "clip_norm" not in own and hasattr(optimizer.__class__.clip_norm, "__get__"):
-        return None  # a property may change from step to step
+        return None  # A property may change from step to step.
     return settings | {"clip_norm": checked_limit("clip_norm", optimizer.clip_norm)}
 
 
@@ -75,20 +75,20 @@ def whole_rule(
 def stepped_natively(optimizer: Any) -> bool:
     """Update the weights and the state as `step` would, if that is worth native code by now.
 
-    It never loads the compiler: beside gradients from plain Python, the time of a step is nothing.
+    It never loads the compiler, because beside gradients from plain Python a step takes no time.
     """
     settings = compiled_settings(optimizer) if "autograd.compiler" in sys.modules else None
     if settings is None or (vector := optimizer.vector).loose or listener().is_recording:
         return False
     key = type(optimizer), *settings, *map(id, optimizer.state.values())
-    spell = _spells.get(vector)
-    if spell is None or spell.key != key:
-        spell = _spells[vector] = _Spell(key)
-    spell.steps += 1
-    if spell.steps == _STEPS_BEFORE_COMPILING:
+    warm_up = _warm_ups.get(vector)
+    if warm_up is None or warm_up.key != key:
+        warm_up = _warm_ups[vector] = _WarmUp(key)
+    warm_up.steps += 1
+    if warm_up.steps == _STEPS_BEFORE_COMPILING:
         from autograd.compiler import GivenGradient
 
         with suppress(ImportError, ValueError):  # no llvmlite, or state that only NumPy can read
             rule = partial(whole_rule, optimizer)
-            spell.code = GivenGradient(vector, rule, optimizer.state, list(settings))
-    return spell.code is not None and spell.code.run(optimizer.steps + 1, settings.values())
+            warm_up.code = GivenGradient(vector, rule, optimizer.state, list(settings))
+    return warm_up.code is not None and warm_up.code.run(optimizer.steps + 1, settings.values())

@@ -14,7 +14,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from autograd import Parameter, Value
-from nn.optimizers import Optimizer
+from autograd.maths.streams import Stream
+from nn.core.parameter_list import ParameterList
 
 T = TypeVar("T")
 Pairs = Iterable[tuple[Any, Any]]  # each child with its attribute name, key or index
@@ -42,7 +43,7 @@ class Composite:
         """The leaves to train."""
         raise NotImplementedError
 
-    def _regrouped(self) -> tuple[tuple[str, ...], dict[str, object]]:
+    def _state_dict_parts(self) -> tuple[tuple[str, ...], dict[str, object]]:
         """The attributes that a state dict leaves out, and the parts that stand for them."""
         return (), {}
 
@@ -105,6 +106,16 @@ def find_modules(model: Composite) -> list[Composite]:
 
     deque(walk(model, (), _as_leaves, parts), maxlen=0)
     return modules
+
+
+def find_streams(root: object) -> list[Stream]:
+    """The random streams of the Dropouts in a model, or in any other object, each once."""
+
+    def parts(item: object, seen: Seen) -> Pairs:
+        return () if _as_leaves(item) else all_children(item, seen)
+
+    search = walk(root, (), lambda item: item if type(item) is Stream else None, parts)
+    return list(dict.fromkeys(stream for _, stream in search))
 
 
 def find_keyed(model: Composite) -> tuple[list[Value], set[Value]]:
@@ -180,11 +191,11 @@ def all_children(item: Any, seen: Seen) -> Pairs:
         return children(item)
     if isinstance(item, Composite):
         return _attributes(item).items()
-    if isinstance(item, (Optimizer, type)):
+    if isinstance(item, (ParameterList, type)):
         return ()
     attributes = _attributes(item)
     held = attributes.values()
-    if any(isinstance(x, Optimizer) for x in held) and any(
+    if any(isinstance(x, ParameterList) for x in held) and any(
         isinstance(x, Composite) and id(x) in seen for x in held
     ):
         return ()  # a trainer: it holds the model, and perhaps others that are no part of it

@@ -151,13 +151,13 @@ def _tables(
         yield ".".join(map(str, path)), part
     elif id(item) not in above:
         above |= {id(item)}
-        old, new = item._regrouped() if isinstance(item, Composite) else ((), {})
+        old, new = item._state_dict_parts() if isinstance(item, Composite) else ((), {})
         for key, child in [*new.items(), *(pair for pair in children(item) if pair[0] not in old)]:
             yield from _tables(child, (*path, key), above)
 
 
 def _all_parts(item: object, seen: Seen) -> Pairs:
-    new = item._regrouped()[1] if isinstance(item, Composite) else {}
+    new = item._state_dict_parts()[1] if isinstance(item, Composite) else {}
     return [*new.items(), *search.all_children(item, seen)]
 
 

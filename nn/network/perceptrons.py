@@ -14,13 +14,13 @@ from typing import Any
 
 from autograd import Parameter, Value, dot
 from autograd.core.graph import chain_rule, topological_order
-from autograd.core.hooks import keeping_graph
+from autograd.core.hooks import keeping_graph, listener
 from autograd.core.ieee import Number, real
 from autograd.core.operation import data_of
 from autograd.maths.arguments import flatten, whole_number
 from nn.core.labels import check_row
 from nn.core.state import linear
-from nn.layers import Seed, generator, initial_weight
+from nn.initializers import Seed, generator, initial_weights
 from nn.losses import sse
 from nn.module import Module
 from nn.network.wiring import Edge, Name, Wiring
@@ -173,8 +173,7 @@ class Network(Module):
         for j in wiring.order[len(wiring.inputs) :]:
             # An output has no edges out, so its layer's width stands in for them.
             fan_in, fan_out = len(wiring.back[j]), len(wiring.front[j]) or len(wiring.outputs)
-            for i in wiring.back[j]:
-                weight = initial_weight(init, rng, fan_in, fan_out)
+            for i, weight in zip(wiring.back[j], initial_weights(init, rng, fan_in, fan_out)):
                 self.weights[i, j] = Parameter(weight, label=f"w[{i},{j}]")
             self.biases[j] = Parameter(0.0, label=f"b[{j}]")
 
@@ -265,6 +264,7 @@ class Network(Module):
 
     def _work(self, inputs: list[float], target: list[float] | None) -> _Work:
         """Run forward and, given a target, backward. It changes nothing."""
+        listener().refuse("feed() or backpropagate()", "call net(inputs) or net.error(...)")
         with keeping_graph(target is not None):
             sums, outputs = self._forward(inputs)
             work = _Work((inputs, target), {name: data_of(o) for name, o in outputs.items()})
@@ -306,7 +306,7 @@ class Network(Module):
             found += [*(self.weights[i, j] for i in self.wiring.back[j]), bias]
         return found + super().parameters()  # a subclass may add its own
 
-    def _regrouped(self) -> tuple[tuple[str, ...], dict[str, object]]:
+    def _state_dict_parts(self) -> tuple[tuple[str, ...], dict[str, object]]:
         if not self.layer_names:  # a key per edge, so that other wiring cannot pass for this one
             edges = {f"{i}->{j}": w for (i, j), w in self.weights.items()}
             return ("weights", "biases"), {"w": edges, "b": self.biases}

@@ -9,10 +9,11 @@ from types import MethodType
 from autograd import Parameter, Value
 from autograd.compiler import warn_at_call
 from autograd.parameter import serial
+from nn.core.parameter_list import vectors_in_training
 from nn.core.search import find_paths
 from nn.core.state import described, some
 from nn.module import Module
-from nn.optimizers import Optimizer, vectors_in_training
+from nn.optimizers import Optimizer
 
 
 def require_no_replacement(

@@ -11,7 +11,7 @@ from autograd.compiler import Table
 from autograd.core.hooks import listener
 from autograd.core.ieee import Number
 from autograd.maths.arguments import flatten
-from nn.module import training_mode
+from nn.core.modes import training_mode
 
 Model = Callable[[Any], Any]
 Loss = Callable[..., Any]

@@ -196,7 +196,7 @@ def test_a_step_by_hand_gives_the_same_bits_once_it_is_native(kind, monkeypatch,
             if i in (3, 4):
                 losses.append(step(np.ones(1)))
         numbers = [*losses, *(w.data for w in weights), *optimizer.state.values(), optimizer.steps]
-        return np.hstack(numbers), compiled_rules._spells[optimizer.vector].code
+        return np.hstack(numbers), compiled_rules._warm_ups[optimizer.vector].code
 
     (native, compiled), (in_numpy, also_compiled) = run(2), run(99)
     assert compiled and not also_compiled
