@@ -4,10 +4,11 @@ Forward, each op makes a node that holds its `parents` and its `local_grads`, wh
 derivatives with respect to them. Backward, the nodes are sorted so that each comes after its
 parents. Then each, last first, adds `upstream * local` to its parents' gradients.
 
-All the calculus of `backward()` is here. This is what the file takes from others:
+All the calculus that `backward()` needs for the common ops is here. The file takes these few
+things from `core/`, and you need know no more of them than this:
 
     ieee        `math`, but it gives inf and nan where `math` raises an error.
-    ops         One `Op` for each operation, with its name, its `forward` formula and `partials`.
+    ops         An `Op` for each operation: its name, `forward(a, b)` and `partials(a, b, out)`.
     as_float    Any real number as a float. It raises TypeError for anything else.
     as_parent   The same, but a Value stays as it is. So a parent is a Value, or a constant float.
     NOTHING     A 0.0 that is never multiplied, because 0 * inf is nan. It is the local derivative
@@ -21,17 +22,18 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from threading import get_ident
-from typing import Any
+from typing import Any, SupportsFloat
 
 from autograd.core import ieee, ops
 from autograd.core.edges import NOTHING
 from autograd.core.hooks import listener, listeners
-from autograd.core.ieee import Number, as_float
+from autograd.core.ieee import as_float
 from autograd.core.micrograd_names import MicrogradNames
 from autograd.core.operation import Op, as_parent
 from autograd.core.protocols import PythonProtocols
 
-_PLAIN = (int, float)
+_INT_OR_FLOAT = (int, float)
+_allocate = object.__new__  # It makes an object without calling __init__.
 
 
 # The two bases add comparing, printing, copying, NumPy, the rarer ops and micrograd's `_backward`.
@@ -39,7 +41,8 @@ class Value(PythonProtocols, MicrogradNames):
     """A float64 that can be differentiated.
 
     `Value(3.0)` is a leaf. `Value(data, (a, b), (da, db))` is a node of your own making, with
-    parents `a` and `b` and its derivative with respect to each.
+    parents `a` and `b` and its derivative with respect to each. micrograd's `_children` and `_op`
+    are accepted too.
 
     Attributes:
         grad: The derivative of the output of `backward()` with respect to this Value.
@@ -54,9 +57,9 @@ class Value(PythonProtocols, MicrogradNames):
 
     def __init__(
         self,
-        data: Number,
-        parents: Iterable[Number] = (),
-        local_grads: Sequence[Number] | str = (),
+        data: SupportsFloat,
+        parents: Iterable[Value | SupportsFloat] = (),
+        local_grads: Sequence[SupportsFloat] | str = (),
         label: str = "",
         **micrograd_names: Any,
     ) -> None:
@@ -71,7 +74,7 @@ class Value(PythonProtocols, MicrogradNames):
         if listeners:
             listener().announce_leaf(self, data)
         if type(parents) is not tuple or parents or local_grads or micrograd_names:
-            self._set_parents(parents, local_grads, **micrograd_names)  # It checks them first.
+            self._set_parents(parents, local_grads, **micrograd_names)  # A node made by hand.
 
     @property
     def data(self) -> float:
@@ -81,15 +84,16 @@ class Value(PythonProtocols, MicrogradNames):
         return self._data
 
     @data.setter
-    def data(self, data: Number) -> None:
+    def data(self, data: SupportsFloat) -> None:
         if listeners:
             listener().write(self, data)
         self._data = data if type(data) is float else as_float(data)
 
     # Forward: new_node(result, op, parents, the derivative with respect to each parent).
-    # An operator handles the usual operands itself, and leaves any other to `binary_op`.
+    # The other operand is usually a Value or a float. Anything else, such as an int or an array,
+    # goes the slower way through `binary_op`, and gets the same formulas from `ops`.
 
-    def __add__(self, other: Number) -> Value:
+    def __add__(self, other: Value | SupportsFloat) -> Value:
         """The gradient distributor: both parents get the upstream gradient as it is."""
         a = self._data
         b = other._data if isinstance(other, Value) else other
@@ -97,7 +101,7 @@ class Value(PythonProtocols, MicrogradNames):
             return binary_op(ops.add, self, other)
         return new_node(a + b, ops.add, (self, other), (1.0, 1.0))
 
-    def __sub__(self, other: Number) -> Value:
+    def __sub__(self, other: Value | SupportsFloat) -> Value:
         """The distributor again, with the sign flipped for the second parent."""
         a = self._data
         b = other._data if isinstance(other, Value) else other
@@ -105,7 +109,7 @@ class Value(PythonProtocols, MicrogradNames):
             return binary_op(ops.sub, self, other)
         return new_node(a - b, ops.sub, (self, other), (1.0, -1.0))
 
-    def __mul__(self, other: Number) -> Value:
+    def __mul__(self, other: Value | SupportsFloat) -> Value:
         """The swap multiplier: each parent's local derivative is the other parent's data."""
         a = self._data
         b = other._data if isinstance(other, Value) else other
@@ -113,25 +117,26 @@ class Value(PythonProtocols, MicrogradNames):
             return binary_op(ops.mul, self, other)
         return new_node(a * b, ops.mul, (self, other), (b, a))
 
-    def __truediv__(self, other: Number) -> Value:
+    def __truediv__(self, other: Value | SupportsFloat) -> Value:
         """The quotient rule: a / b has the derivatives 1 / b and -a / b**2."""
         a = self._data
         b = other._data if isinstance(other, Value) else other
-        if type(b) is not float or b == 0.0:
+        if type(b) is not float or b == 0.0:  # Python refuses to divide by 0, and `ops` gives inf.
             return binary_op(ops.div, self, other)
         return new_node(a / b, ops.div, (self, other), (1.0 / b, -(a / b) / b))
 
-    def __pow__(self, other: Number) -> Value:
+    def __pow__(self, other: Any) -> Value:
         """The power rule: x**n has the derivatives n * x**(n - 1) and x**n * ln(x)."""
-        if type(other) not in _PLAIN or -1 < other < 1:  # These have special cases, such as 0**0.
-            return binary_op(ops.pow, self, other)
+        if type(other) not in _INT_OR_FLOAT or -1 < other < 1:
+            return binary_op(ops.pow, self, other)  # It has the special cases, such as 0**0.
         x = self._data
         ln_x = math.log(x or 1.0) if x >= 0.0 else math.nan  # 0**n does not change with n.
         if other == 2:  # A square is the commonest power, and a product is far quicker.
             return new_node(x * x, ops.pow_by_constant, (self, 2.0), (2.0 * x, x * x * ln_x))
-        n = as_parent(other)
-        power, slope = ieee.pow(x, n), n * ieee.pow(x, n - 1.0)
-        return new_node(power, ops.pow_by_constant, (self, n), (slope, power * ln_x))
+        n = as_float(other)
+        power = ieee.pow(x, n)
+        local_grads = (n * ieee.pow(x, n - 1.0), power * ln_x)
+        return new_node(power, ops.pow_by_constant, (self, n), local_grads)
 
     def exp(self) -> Value:
         """e**x, which is its own derivative."""
@@ -146,8 +151,8 @@ class Value(PythonProtocols, MicrogradNames):
     def tanh(self) -> Value:
         """t = tanh(x), whose derivative is 1 - t**2."""
         x = self._data
-        e = math.exp(-2.0 * abs(x))
-        slope = 4.0 * e / ((1.0 + e) * (1.0 + e))  # As 1 - t**2, it would round to 0 beyond x = 19.
+        e = math.exp(-2.0 * abs(x))  # Then |t| is (1 - e) / (1 + e).
+        slope = 4.0 * e / ((1.0 + e) * (1.0 + e))  # Written 1 - t**2, it would be 0 beyond x = 19.
         return new_node(math.tanh(x), ops.tanh, (self,), (slope,))
 
     def sigmoid(self) -> Value:
@@ -166,29 +171,29 @@ class Value(PythonProtocols, MicrogradNames):
 
     # Python calls these when the number is on the left, as in 2 * x.
 
-    def __radd__(self, other: Number) -> Value:
+    def __radd__(self, other: SupportsFloat) -> Value:
         return binary_op(ops.add, other, self)
 
-    def __rsub__(self, other: Number) -> Value:
-        if type(other) not in _PLAIN:
+    def __rsub__(self, other: SupportsFloat) -> Value:
+        if type(other) not in _INT_OR_FLOAT:
             return binary_op(ops.sub, other, self)
         a, b = as_parent(other), self._data
         return new_node(a - b, ops.sub, (a, self), (1.0, -1.0))
 
-    def __rmul__(self, other: Number) -> Value:
-        if type(other) not in _PLAIN:
+    def __rmul__(self, other: SupportsFloat) -> Value:
+        if type(other) not in _INT_OR_FLOAT:
             return binary_op(ops.mul, other, self)
         a, b = as_parent(other), self._data
         return new_node(a * b, ops.mul, (a, self), (b, a))
 
-    def __rtruediv__(self, other: Number) -> Value:
+    def __rtruediv__(self, other: SupportsFloat) -> Value:
         return binary_op(ops.div, other, self)
 
-    def __rpow__(self, other: Number) -> Value:
+    def __rpow__(self, other: SupportsFloat) -> Value:
         return binary_op(ops.pow, other, self)
 
     @staticmethod
-    def apply(op: Op, args: Sequence[Number]) -> Value:
+    def apply(op: Op, args: Sequence[Value | SupportsFloat]) -> Value:
         """Any other op, such as `sin` or `dot`, by the formulas in its record."""
         data, parents, local_grads = op.evaluate(args)
         return new_node(data, op, parents, local_grads)
@@ -199,7 +204,7 @@ class Value(PythonProtocols, MicrogradNames):
 
     # Backward: the chain rule, from the output to the leaves.
 
-    def backward(self, upstream: Number = 1.0) -> None:
+    def backward(self, upstream: Value | SupportsFloat = 1.0) -> None:
         """Add `upstream` times the derivative of this Value to the `.grad` of every leaf.
 
         A computed node is left holding the gradient of this call alone.
@@ -215,9 +220,6 @@ class Value(PythonProtocols, MicrogradNames):
             for leaf, grad in zip(leaves, grads_before):
                 leaf.grad = grad
             raise
-
-
-_allocate = object.__new__
 
 
 def new_node(data: float, op: Op, parents: tuple[Any, ...], local_grads: Sequence[float]) -> Value:
@@ -247,8 +249,9 @@ def binary_op(op: Op, left: Any, right: Any) -> Value:
     return new_node(out, op, (left, right), op.partials(a, b, out))
 
 
-# In place of the tuple `local_grads`, a node may have an object that sends the gradient itself, as
-# a hand-written `_backward` does. It has `send(upstream)`, and lists the `receivers()` of that.
+# The sort and the sweep each have one branch that a first reading may skip. In place of the tuple
+# `local_grads`, a node may have an object that sends the gradient itself, such as a hand-written
+# `_backward` or compiled code. Its `send(upstream)` adds to the gradients of its `receivers()`.
 
 
 def topological_sort(output: Value) -> tuple[list[Value], list[Value]]:
@@ -263,7 +266,7 @@ def topological_sort(output: Value) -> tuple[list[Value], list[Value]]:
     stack: list[Any] = [output]
     while stack:
         node = stack.pop()
-        if node is None:  # The parents of the next node on the stack are all done.
+        if node is None:
             nodes.append(stack.pop())
         elif type(node) is not float and node._mark is not visited:
             node._mark = visited
@@ -271,7 +274,7 @@ def topological_sort(output: Value) -> tuple[list[Value], list[Value]]:
                 leaves.append(node)
                 continue
             node.grad = NOTHING
-            stack.append(node)
+            stack.append(node)  # It waits here, under a None, until its parents are done.
             stack.append(None)
             if type(node.local_grads) is tuple:
                 stack += node.parents[::-1]  # The first parent goes on top.
@@ -284,7 +287,7 @@ def sweep(nodes: list[Any], output: Value, seed: float) -> None:
     """The chain rule: each node in turn, last first, sends its gradient on to its parents."""
     output.grad += seed
     for node in reversed(nodes):
-        upstream = node.grad  # It is complete, since all that use this node came earlier.
+        upstream = node.grad  # It is complete, since every node that uses this one has sent.
         if upstream is NOTHING:
             continue
         if type(node.local_grads) is not tuple:

@@ -52,7 +52,7 @@ class Parameter(Value):
         name: Its path in the Module that holds it, such as `layers[0].neurons[1].w[2]`.
     """
 
-    # No slots of its own, or `adopt` could not turn a Value into one.
+    # With slots of its own, `adopt` could not turn a Value into a Parameter.
     __slots__ = ()
     __hash__ = object.__hash__
     name: str = ""
@@ -95,9 +95,9 @@ class Parameter(Value):
         self._grad_page[self._index] = grad
 
     def _blank(self) -> Any:
-        twin = super()._blank()
-        _pages.place(twin)
-        return twin
+        duplicate = super()._blank()
+        _pages.place(duplicate)
+        return duplicate
 
     def _attributes(self) -> dict[str, Any]:
         place = ("_page", "_grad_page", "_index")
@@ -149,7 +149,7 @@ class ValueVector:
             page, following = value._page, value._index + 1
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return ValueVector, (self.values,)  # copies of the Parameters lie elsewhere
+        return ValueVector, (self.values,)  # Copies of the Parameters lie in other pages.
 
     def addresses(self, field: str = "data") -> list[tuple[int, int, int]]:
         """Each run as `(position, address of its data or grad, count)`."""

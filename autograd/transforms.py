@@ -23,7 +23,7 @@ from autograd.maths.arguments import flatten
 from autograd.maths.nests import SCALAR, Layout, holds_values, take_apart
 
 ArgNums = int | Sequence[int]
-_AS_IT_IS = nullcontext()
+_NO_CHANGE = nullcontext()
 
 # Each call differentiates by fresh nodes of its own, so nested calls cannot confuse their levels.
 _argument = Op("argument", lambda x: x, lambda x, out: (1.0,), rule="identity", formulas=("1",))
@@ -52,7 +52,7 @@ def local_grads_as_values() -> LocalGrads:
 def _differ(parent: Number, now: Number, then: Number) -> bool:
     if now is None and type(parent) is float:  # A rule may leave out the derivative by a constant.
         return False
-    if now is None or then is None:  # a cut edge
+    if now is None or then is None:  # The edge is cut.
         return now is not then
     number = data_of(now)
     return abs(number - then) > 1e-9 * (abs(number) + abs(then))
@@ -107,7 +107,7 @@ def _own_gradients(
         for x in inputs:
             x.grad = 0.0
         if type(output) is not float:
-            with grads_kept(leaves) if leaves else _AS_IT_IS:
+            with grads_kept(leaves) if leaves else _NO_CHANGE:
                 sweep(nodes, output, 1.0)
         rows.append([x.grad for x in inputs])
     return rows
@@ -130,7 +130,7 @@ class _Run:
         self.inputs: list[Value] = []
         numbers: list[Number] = []
         layouts, others, has_values = [], dict(enumerate(args)), False
-        with _AS_IT_IS if keeps_graph else keeping_graph(True):
+        with _NO_CHANGE if keeps_graph else keeping_graph(True):
             for position in transform.positions(len(args)):
                 layout, scalars = take_apart(others.pop(position), f"argument {position}")
                 if any(issubclass(kind, Value) for kind in set(map(type, scalars))):
@@ -146,7 +146,7 @@ class _Run:
                 try:
                     result = function(*given, **options)
                 except (TypeError, ValueError, AttributeError) as error:
-                    if not current.is_recording:  # or the fault may lie with the recorder's numbers
+                    if not current.is_recording:  # In a trace, its numbers may be the cause.
                         raise_with_remedy(error)
                     raise
         self.by = Layout(tuple, None, tuple(layouts)) if transform.by_several else layouts[0]
@@ -193,7 +193,7 @@ class _Run:
         what, remedy = "an argument as a key of a dict or set", "use autograd.take(mapping, key)"
         listener().refuse(what, remedy)
         expected = None
-        with suppress(AttributeError, TypeError, ArithmeticError):  # it only works on Values
+        with suppress(AttributeError, TypeError, ArithmeticError):  # It may need Values.
             expected = take_apart(call(), "the function's result", stack=(list, tuple))[1]
         if expected is not None:
             ours, plain = ([data_of(x) for x in each] for each in (self.outputs, expected))
@@ -203,7 +203,7 @@ class _Run:
     def first_derivatives(self) -> list[Number]:
         """The derivative of each of the function's results by each input."""
         if self._own_gradients is not None:
-            return self._heard(self.outputs, self._own_gradients)
+            return self._told_to_listener(self.outputs, self._own_gradients)
         return self.gradients(self.graph, self.outputs)
 
     def gradients(self, graph: Subgraph[Value], outputs: Sequence[Number]) -> list[Number]:
@@ -215,14 +215,16 @@ class _Run:
             except TypeError as error:
                 if self._was_given_values:
                     raise
-                return [self._dead_end(x, error) for row in graph.gradients() for x in row]
-        return self._heard(outputs, graph.gradients())
+                return [
+                    self._without_derivative(x, error) for row in graph.gradients() for x in row
+                ]
+        return self._told_to_listener(outputs, graph.gradients())
 
-    def _heard(self, outputs: Sequence[Number], rows: list[list[float]]) -> list[Number]:
+    def _told_to_listener(self, outputs: Sequence[Number], rows: list[list[float]]) -> list[Number]:
         hear = listener().hear_gradient
         return [x for output, row in zip(outputs, rows) for x in hear(output, self.inputs, row)]
 
-    def _dead_end(self, number: float, error: TypeError) -> Value:
+    def _without_derivative(self, number: float, error: TypeError) -> Value:
         """A right number whose own derivative is unknown, which matters only if it is asked for."""
 
         def refuse() -> NoReturn:
@@ -232,8 +234,8 @@ class _Run:
         value._backward = refuse
         return value
 
-    def handed_back(self, layouts: Sequence[Layout], scalars: Sequence[Number]) -> Any:
-        """A table with an axis for each layout, as a nest of nests with an array at each end."""
+    def as_result(self, layouts: Sequence[Layout], scalars: Sequence[Number]) -> Any:
+        """These scalars as the caller gets them. They are a table with an axis for each layout."""
         if self.gives_values:
             scalars = [x if isinstance(x, Value) else Value(x) for x in scalars]
         elif not {float}.issuperset(map(type, scalars)):
@@ -285,7 +287,7 @@ class Transform:
         if not callable(function):
             raise TypeError(f"{self.name} takes a function, got {type(function).__name__}")
         self.function, self.argnums, self.has_aux = function, argnums, has_aux
-        self.by_several = not isinstance(argnums, (int, np.integer))  # then each result is a tuple
+        self.by_several = not isinstance(argnums, (int, np.integer))  # Then results are tuples.
         self._is_of_jitted = type(function).__module__.startswith("autograd.compiler.calls.jit")
 
     def __repr__(self) -> str:
@@ -327,7 +329,7 @@ class _Jacobian(Transform):
 
     def _derivatives(self, args: Sequence[Any], options: dict[str, Any]) -> Any:
         run = _Run(self, args, options, one_number=isinstance(self, _Grad))
-        found = run.handed_back([run.of, run.by], run.first_derivatives())
+        found = run.as_result([run.of, run.by], run.first_derivatives())
         return self._with_extras(run, found)
 
     def _with_extras(self, run: _Run, found: Any) -> Any:
@@ -342,7 +344,7 @@ class _ValueAndGrad(_Grad):
     name = "value_and_grad"
 
     def _with_extras(self, run: _Run, found: Any) -> Any:
-        value = run.handed_back([run.of], run.outputs)
+        value = run.as_result([run.of], run.outputs)
         return ((value, run.aux()) if self.has_aux else value), found
 
 
@@ -355,7 +357,7 @@ class _Hessian(_Jacobian):
             rows = run.graph.gradients(local_grads_as_values())
         first = [as_parent(x) for row in rows for x in row]
         second = run.gradients(Subgraph(first, run.inputs), first)
-        return self._with_extras(run, run.handed_back([run.of, run.by, run.by], second))
+        return self._with_extras(run, run.as_result([run.of, run.by, run.by], second))
 
 
 def grad(function: Callable[..., Any], argnums: ArgNums = 0, has_aux: bool = False) -> Transform:
@@ -423,5 +425,5 @@ def jvp(
             slopes = run.graph.slopes(rates, local_grads_as_values())
         else:
             slopes = run.graph.slopes(rates)
-    found = run.handed_back([run.of], run.outputs), run.handed_back([run.of], slopes)
+    found = run.as_result([run.of], run.outputs), run.as_result([run.of], slopes)
     return (*found, run.aux()) if has_aux else found

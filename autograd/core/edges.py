@@ -20,11 +20,47 @@ class _Nothing(float):
 NOTHING: float = _Nothing()
 
 
-class CustomEdges(Sequence[float]):
+class LazyTuple(Sequence[Any]):
+    """It reads, compares, prints and copies as a tuple, which is made only when it is needed."""
+
+    __slots__ = ()
+
+    def as_tuple(self) -> tuple[Any, ...]:
+        """The items."""
+        raise NotImplementedError
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.as_tuple())
+
+    def __reversed__(self) -> Iterator[Any]:
+        return reversed(self.as_tuple())
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.as_tuple()[index]
+
+    def __len__(self) -> int:
+        return len(self.as_tuple())
+
+    def __eq__(self, other: object) -> bool:
+        return self.as_tuple() == other
+
+    def __add__(self, other: Any) -> Any:
+        return self.as_tuple() + other
+
+    def __radd__(self, other: Any) -> Any:
+        return other + self.as_tuple() if isinstance(other, tuple) else NotImplemented
+
+    def __repr__(self) -> str:
+        return repr(self.as_tuple())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return tuple, (self.as_tuple(),)
+
+
+class CustomEdges(LazyTuple):
     """The `local_grads` of a node that sends its gradient in a way of its own.
 
-    The engine calls `receivers` and `send`. To everything else, this is the tuple of the node's
-    local derivatives, which is worked out only when it is read.
+    The engine calls `receivers` and `send`. To everything else, these are the local derivatives.
     """
 
     __slots__ = ()
@@ -36,28 +72,6 @@ class CustomEdges(Sequence[float]):
     def send(self, upstream: Any) -> None:
         """Pass this gradient of the node on to the receivers."""
         raise NotImplementedError
-
-    def derivatives(self) -> tuple[float, ...]:
-        """The node's derivative with respect to each of its parents."""
-        raise NotImplementedError
-
-    def __iter__(self) -> Iterator[float]:
-        return iter(self.derivatives())
-
-    def __getitem__(self, index: Any) -> Any:
-        return self.derivatives()[index]
-
-    def __len__(self) -> int:
-        return len(self.derivatives())
-
-    def __eq__(self, other: object) -> bool:
-        return self.derivatives() == other
-
-    def __repr__(self) -> str:
-        return repr(self.derivatives())
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return tuple, (self.derivatives(),)  # A copy of the node has ordinary edges.
 
 
 @contextmanager

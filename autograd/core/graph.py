@@ -132,7 +132,7 @@ def _send(upstream: Number, local: Number, is_open: Number) -> tuple[Number, Num
         is_open, local = local.is_open & is_open, local.local
     if type(local) is float and local == 1.0:
         if not has_gate:
-            return is_open, upstream  # already 0 if the node was not reached
+            return is_open, upstream  # It is already 0 if the node was not reached.
         sent = upstream
     else:
         sent = local if type(upstream) is float and upstream == 1.0 else upstream * local
@@ -156,7 +156,7 @@ class Subgraph(Generic[Node]):
         self.order: list[Node] = topological_order(self._outputs, self._skip)
         self.other_leaves = [node for node in self.order if not node.parents]
         self._wanted: set[int] | None = None
-        if self.other_leaves:  # or else everything depends on the inputs
+        if self.other_leaves:  # Without any, every node depends on the inputs.
             wanted = self._wanted = set(self._inputs)
             for node in self.order:
                 if not wanted.isdisjoint(map(id, node.parents)):

@@ -19,7 +19,7 @@ def load(name: str) -> Any:
 
 
 def _acquire() -> None:
-    for lock in fork_locks:  # the holder of the first may add another meanwhile
+    for lock in fork_locks:  # The thread that holds the first may add another meanwhile.
         lock.__enter__()
 
 

@@ -55,9 +55,9 @@ class ClosureEdges(CustomEdges):
                 f"the node {self.node._op or 'custom'!r} has parents but no derivatives, so their "
                 "gradients would be lost: write Value(data, parents, local_grads), or set _backward"
             )
-        self.closure()  # it reads the upstream gradient from the node
+        self.closure()  # It reads the upstream gradient from the node.
 
-    def derivatives(self) -> tuple[float, ...]:
+    def as_tuple(self) -> tuple[float, ...]:
         """Found by running the closure with an upstream gradient of 1, then undoing its writes."""
         parents = self.node.parents
         if self.closure is _send_nothing:
@@ -78,7 +78,7 @@ class ClosureEdges(CustomEdges):
 
 def _captured_values(closure: Any) -> Iterator[Any]:
     for cell in getattr(closure, "__closure__", None) or ():
-        with suppress(ValueError):  # a variable that was never assigned
+        with suppress(ValueError):  # The variable may never have been assigned.
             held = cell.cell_contents
             items = held if isinstance(held, (list, tuple)) else [held]
             yield from (item for item in items if isinstance(item, Differentiable))
@@ -92,8 +92,8 @@ def _rebound(closure: Any, memo: dict[int, Any]) -> Any:
     if id(closure) in memo:
         return memo[id(closure)]
 
-    def twin(item: Any) -> Any:
-        if getattr(item, "__closure__", None):  # such as the _backward that this one wraps
+    def copied(item: Any) -> Any:
+        if getattr(item, "__closure__", None):  # It may be the _backward that this one wraps.
             return _rebound(item, memo)
         if isinstance(item, (list, tuple, set, dict)) or hasattr(item, "__array__"):
             return copy.deepcopy(item, memo)
@@ -103,11 +103,11 @@ def _rebound(closure: Any, memo: dict[int, Any]) -> Any:
     cells = tuple(types.CellType() for _ in originals)
     function = types.FunctionType(closure.__code__, closure.__globals__, None, None, cells)
     memo[id(closure)] = function
-    function.__defaults__ = tuple(map(twin, closure.__defaults__ or ()))
-    function.__kwdefaults__ = {k: twin(v) for k, v in (closure.__kwdefaults__ or {}).items()}
+    function.__defaults__ = tuple(map(copied, closure.__defaults__ or ()))
+    function.__kwdefaults__ = {k: copied(v) for k, v in (closure.__kwdefaults__ or {}).items()}
     for cell, original in zip(cells, originals):
-        with suppress(ValueError):  # a variable that was never assigned
-            cell.cell_contents = twin(original.cell_contents)
+        with suppress(ValueError):  # The variable may never have been assigned.
+            cell.cell_contents = copied(original.cell_contents)
     return function
 
 
@@ -198,7 +198,7 @@ class MicrogradNames:
         for i, parent in enumerate(parents):
             if type(parent) is float:
                 parents[i] = self._wrapped_constant(i)
-        return dict.fromkeys(parents).keys()  # a set that keeps its order
+        return dict.fromkeys(parents).keys()  # This is a set that keeps its order.
 
     @_prev.setter
     def _prev(self: Any, children: Iterable[Any]) -> None:

@@ -23,9 +23,9 @@ class Differentiable(Scalar):
     parents: tuple[Any, ...]
     local_grads: Sequence[float]  # a tuple, or CustomEdges
     _data: float
-    _mark: object  # scratch for whatever is walking the graph
+    _mark: object  # The sort and the recorder each keep a note of their own here.
     _is_parameter = False
-    _is_constant = False  # a leaf that only carries a number of a recorded run into the graph
+    _is_constant = False  # True for a leaf that stands for a plain number while recording.
 
     @staticmethod
     def apply(op: Op, args: Sequence[Number]) -> Any:
@@ -59,7 +59,7 @@ def data_of(x: Number) -> Number:
     return x.data if isinstance(x, Differentiable) else real(x)
 
 
-_SMALL_FLOATS = {n: float(n) for n in range(-100, 101)}  # shared, to save time and memory
+_SMALL_FLOATS = {n: float(n) for n in range(-100, 101)}  # Nodes share these, to save memory.
 
 
 def as_parent(x: Number) -> Any:
@@ -111,7 +111,7 @@ class Op:
         self.by_user = by_user
 
     def __call__(self, *args: Any) -> Any:
-        if self.arity == 1 == len(args) and type(args[0]) is float:  # as in a derivative rule
+        if self.arity == 1 == len(args) and type(args[0]) is float:  # Derivative rules call it so.
             return self.forward(args[0])
         if len(args) != self.arity and self.arity is not None:
             raise TypeError(f"{self.name} takes {self.arity} argument(s), got {len(args)}")

@@ -141,7 +141,7 @@ class PythonProtocols(Differentiable):
     def __format__(self, spec: str) -> str:
         return format(self.data, spec) if spec else str(self)
 
-    if TYPE_CHECKING:  # each op of one argument is a method: see the end of this file
+    if TYPE_CHECKING:  # The end of this file makes each op of one argument a method.
 
         def __neg__(self: Self) -> Self: ...
         def __abs__(self: Self) -> Self: ...
@@ -190,17 +190,17 @@ class PythonProtocols(Differentiable):
         """What a copy keeps of `vars`."""
         return vars(self)
 
-    def _copy_node(self, copy_of: Callable[[Any], Any], twin: Any) -> Any:
+    def _copy_node(self, copy_of: Callable[[Any], Any], duplicate: Any) -> Any:
         listener().refuse("a copy of a Value", "use the Value itself, or value.detach()")
-        twin._data, twin.grad = self._data, self.grad
-        twin.operation, twin._mark = self.operation, None
-        twin.parents = tuple(map(copy_of, self.parents))
-        twin.local_grads = copy_of(self.local_grads)
+        duplicate._data, duplicate.grad = self._data, self.grad
+        duplicate.operation, duplicate._mark = self.operation, None
+        duplicate.parents = tuple(map(copy_of, self.parents))
+        duplicate.local_grads = copy_of(self.local_grads)
         for name, item in self._attributes().items():
-            vars(twin)[name] = copy_of(item)
+            vars(duplicate)[name] = copy_of(item)
         for name, item in self._subclass_slots().items():
-            setattr(twin, name, copy_of(item))
-        return twin
+            setattr(duplicate, name, copy_of(item))
+        return duplicate
 
     def _subclass_slots(self) -> dict[str, Any]:
         cls: type = type(self)
@@ -214,15 +214,15 @@ class PythonProtocols(Differentiable):
         return self._copy_node(lambda item: item, self._blank())
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Any:
-        if transform := level():  # a copy of a variable would take its gradient away with it
+        if transform := level():  # A copy of a transform's variable would lose its gradient.
             if transform.is_number(self):
                 return self
             memo.update({key: variable for key, (variable, _) in transform.arguments.items()})
-        # Every twin exists before any is filled in, so no copy recurses however deep the graph is.
+        # Every copy exists before any is filled in, so no copy recurses however deep the graph is.
         nodes = topological_order([self], skip=memo)
-        twins = [memo.setdefault(id(node), node._blank()) for node in nodes]
-        for node, twin in zip(nodes, twins):
-            node._copy_node(lambda item: copy.deepcopy(item, memo), twin)
+        duplicates = [memo.setdefault(id(node), node._blank()) for node in nodes]
+        for node, duplicate in zip(nodes, duplicates):
+            node._copy_node(lambda item: copy.deepcopy(item, memo), duplicate)
         return memo[id(self)]
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -79,7 +79,7 @@ class Weights:
             bias is self.bias
             and self.thread == get_ident()
             and len(weights) == len(self.weights)
-            and all(map(is_, weights, self.weights))  # == would take a weight for its own data
+            and all(map(is_, weights, self.weights))  # == would compare the data.
         )
 
     def apply(self, inputs: Inputs) -> Value:
@@ -100,7 +100,7 @@ class _BundledEdges(CustomEdges):
     def __init__(self, weights: Weights, numbers: list[float], inputs: Inputs) -> None:
         self.weights, self.numbers, self.inputs = weights, numbers, inputs
 
-    def derivatives(self) -> tuple[float, ...]:
+    def as_tuple(self) -> tuple[float, ...]:
         return (*self.inputs.numbers, *self.numbers, 1.0)
 
     def receivers(self) -> Sequence[Any]:

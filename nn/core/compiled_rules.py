@@ -88,7 +88,8 @@ def stepped_natively(optimizer: Any) -> bool:
     if warm_up.steps == _STEPS_BEFORE_COMPILING:
         from autograd.compiler import GivenGradient
 
-        with suppress(ImportError, ValueError):  # no llvmlite, or state that only NumPy can read
+        # llvmlite may be missing, or the state may be in arrays that only NumPy can read.
+        with suppress(ImportError, ValueError):
             rule = partial(whole_rule, optimizer)
             warm_up.code = GivenGradient(vector, rule, optimizer.state, list(settings))
     return warm_up.code is not None and warm_up.code.run(optimizer.steps + 1, settings.values())

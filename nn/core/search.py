@@ -19,7 +19,7 @@ from nn.core.parameter_list import ParameterList
 
 T = TypeVar("T")
 Pairs = Iterable[tuple[Any, Any]]  # each child with its attribute name, key or index
-Seen = dict[int, object]  # by id, and kept alive, since an id is reused once its object is gone
+Seen = dict[int, object]  # It keeps each object alive, or its id could pass to another.
 # The path to the holder, the holder and the key: a chain, so that a step copies nothing.
 # The root's is (). Inside a set, which has no keys, it is None.
 Path = tuple[Any, ...] | None
@@ -61,7 +61,7 @@ def find_leaves(model: Composite, default: object) -> list[Value]:
             return [(0, list(item.parameters()))]
         return children(item) if _shallow.get() else all_children(item, seen)
 
-    # One that is asked may refer back to the module that asks.
+    # A submodule may refer back to a module that is asking it for its parameters.
     askers = [asker for asker in _searching.get() if asker is not model]
     leaves: list[Value] = []
     with _setting(_searching, (*askers, model)):
@@ -198,12 +198,12 @@ def all_children(item: Any, seen: Seen) -> Pairs:
     if any(isinstance(x, ParameterList) for x in held) and any(
         isinstance(x, Composite) and id(x) in seen for x in held
     ):
-        return ()  # a trainer: it holds the model, and perhaps others that are no part of it
+        return ()  # It is a trainer, which may hold other models beside this one.
     return [*_items(item), *attributes.items()]
 
 
 def _items(item: Any) -> Pairs:
-    if isinstance(item, _MAPPINGS):  # any other may read a file, so it is searched as an object
+    if isinstance(item, _MAPPINGS):  # Any other mapping may read a file when it is asked.
         return item.items()
     if isinstance(item, UserList):
         return enumerate(item)
@@ -214,14 +214,14 @@ def _items(item: Any) -> Pairs:
     if isinstance(item, FunctionType):
         return _closed_over(item)
     if hasattr(type(item), "iat") and item.size and is_leaf(item.iat[(0,) * item.ndim]):
-        return enumerate(item.to_numpy())  # pandas, which otherwise holds data
+        return enumerate(item.to_numpy())  # This is a pandas object that holds Values.
     return children(item)
 
 
 def _closed_over(function: FunctionType) -> Pairs:
     """Its Parameters only: a callback may close over anything, other models included."""
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or ()):
-        with suppress(ValueError):  # the cell is empty
+        with suppress(ValueError):  # The cell may be empty.
             if isinstance(_as_leaves(cell.cell_contents), (Parameter, list)):
                 yield name, cell.cell_contents
 

@@ -50,7 +50,8 @@ class State:
         for key, part in _tables(model, (), frozenset()):
             self._add(key, part)
         trained = list(model.parameters())
-        with suppress(Exception):  # it has just worked, so it needs a leaf that lies deeper
+        # `parameters()` has just worked, so a failure means that it needs a leaf that lies deeper.
+        with suppress(Exception):
             self._add_rest("parameters", search.shallow_parameters(model))
         if not shallow:
             self._add_deeper(model, trained)

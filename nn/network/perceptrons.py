@@ -304,10 +304,10 @@ class Network(Module):
         found: list[Value] = []
         for j, bias in self.biases.items():
             found += [*(self.weights[i, j] for i in self.wiring.back[j]), bias]
-        return found + super().parameters()  # a subclass may add its own
+        return found + super().parameters()  # A subclass may add its own.
 
     def _state_dict_parts(self) -> tuple[tuple[str, ...], dict[str, object]]:
-        if not self.layer_names:  # a key per edge, so that other wiring cannot pass for this one
+        if not self.layer_names:  # With a key for each edge, no other wiring can pass for this.
             edges = {f"{i}->{j}": w for (i, j), w in self.weights.items()}
             return ("weights", "biases"), {"w": edges, "b": self.biases}
         layers = [

@@ -25,14 +25,14 @@ def write(path: Path, arrays: Mapping[str, Any]) -> None:
         if os.path.exists(path) and not os.path.isfile(path):
             _write_through(path, arrays)
         else:
-            _replace(os.path.realpath(path), arrays)  # a symbolic link stays a link
-    except OSError as error:  # name the user's file rather than the draft
+            _replace(os.path.realpath(path), arrays)  # A symbolic link stays a link.
+    except OSError as error:  # The message must name the user's file, not the draft.
         raise OSError(error.errno, error.strerror or str(error), os.fspath(path)) from error
 
 
 def _write_through(path: Path, arrays: Mapping[str, Any]) -> None:
     """A rename would put a file in the place of a pipe or a device."""
-    buffer = io.BytesIO()  # a zip is written with seeks, which these refuse or ignore
+    buffer = io.BytesIO()  # A zip is written with seeks, which a pipe or a device cannot do.
     np.savez(buffer, **arrays)
     with open(path, "wb") as stream:
         stream.write(buffer.getbuffer())
@@ -44,8 +44,8 @@ def _replace(target: str, arrays: Mapping[str, Any]) -> None:
         with open(draft, "xb") as file:
             np.savez(file, **arrays)
             file.flush()
-            os.fsync(file.fileno())  # or a power cut could leave the new name on no data
-        if os.name == "posix":  # on Windows, a read-only draft could not be removed
+            os.fsync(file.fileno())  # Otherwise a power cut could leave an empty file.
+        if os.name == "posix":  # On Windows, a read-only draft could not be removed.
             with suppress(FileNotFoundError):
                 shutil.copymode(target, draft)
         try:
@@ -65,7 +65,7 @@ def read(file: BinaryIO) -> Arrays:
     """Every array of an intact checkpoint in a format that this version knows."""
     try:
         damaged = zipfile.ZipFile(file).testzip()
-    except Exception as error:  # a bad zip fails in many ways, according to where it is bad
+    except Exception as error:  # The kind of error depends on where the zip is damaged.
         raise ValueError(f"it is truncated, damaged or not an .npz file ({error})") from error
     if damaged:
         raise ValueError(f"it is damaged: {damaged} fails its checksum")
@@ -83,7 +83,7 @@ def read(file: BinaryIO) -> Arrays:
 
 def entry(arrays: Mapping[str, Any], key: str) -> NDArray[Any]:
     """The array under `key`."""
-    try:  # no `key in arrays` first: NumPy 1.24 reads the array to answer that
+    try:  # NumPy 1.24 would read the whole array to answer `key in arrays`.
         return np.asarray(arrays[key])
     except KeyError:
         raise ValueError(f"it has no {key}") from None

@@ -1,5 +1,7 @@
 import copy
 import gc
+import math
+import subprocess
 import sys
 from functools import partial
 
@@ -170,3 +172,67 @@ def test_threads_share_a_model_under_grad(in_threads):
         return [ag.grad(model)([k, i / 10]).tolist() for i in range(20)]
 
     assert in_threads(*(partial(job, k) for k in range(4))) == [job(k) for k in range(4)]
+
+
+def test_a_node_holds_two_tuples():
+    x = Value(-2.0)
+    for node in x, x + 1, 2 * x, x**2, x**3, x**0.5, x.tanh(), x.relu(), ag.dot([x, 1], [2, x]):
+        assert type(node.parents) is type(node.local_grads) is tuple
+        assert len(node.parents) == len(node.local_grads)
+
+
+@pytest.mark.parametrize("x", [-3.0, -1e-200, 0.0, 0.7, 1e200, math.inf, math.nan])
+@pytest.mark.parametrize("n", [-2, -1.5, 0, 0.5, 1, 2, 2.0, 3, 2.5])
+def test_a_constant_exponent_gives_what_a_value_does(x, n):
+    quick, general = Value(x) ** n, Value(x) ** Value(n)
+    np.testing.assert_equal(quick.data, general.data)
+    edges = 1 if x == 0 and n < 0 else 2  # inf has no derivative by its exponent
+    np.testing.assert_equal(quick.local_grads[:edges], general.local_grads[:edges])
+
+
+def test_a_copy_of_a_cut_edge_is_cut():
+    x = Value(0.0)
+    twin_x, twin_y = copy.deepcopy((x, (x.sqrt() - 1).relu() + x))
+    twin_y.backward()
+    assert twin_x.grad == 1
+
+
+def test_edges_that_are_assigned_to_a_leaf_are_followed():
+    def triple(x):
+        out = Value(3 * x.data)
+        out.parents, out.local_grads = (x,), (3.0,)
+        return out
+
+    x = Value(2.0)
+    triple(x * x).backward()
+    assert x.grad == ag.grad(lambda x: triple(x * x))(2.0) == 12
+
+
+@pytest.mark.parametrize("count", [3, 300])
+def test_edges_that_are_worked_out_late_read_as_tuples(count):
+    neuron, x = nn.Neuron(count, nonlin=False, seed=0), Value(2.0)
+    scaled = ag.jit(lambda x: x * neuron([1.0] * count))
+    out = [scaled(x) for _ in range(8)][-1]
+    parents, grads = (x, *neuron.parameters()), (neuron([1.0] * count).data, *[2.0] * (count + 1))
+    assert out.op != "mul"  # it ran natively
+    assert out.parents == parents and list(reversed(out.parents)) == list(parents)[::-1]
+    assert (len(out.parents), out.parents[0], repr(out.parents)) == (count + 2, x, repr(parents))
+    assert out.local_grads == pytest.approx(grads) and out.local_grads[1:] == grads[1:]
+    twin_x, twin = copy.deepcopy((x, out))
+    twin.backward()
+    assert (x.grad, twin_x.grad) == (0, pytest.approx(grads[0]))
+
+
+def test_grad_leaves_the_gradient_of_a_node_from_outside():
+    h = Value(3.0) * 2
+    (h * 5).backward()
+    assert ag.grad(lambda x: x * h)(1.0).data == 6 and h.grad == 5
+
+
+@pytest.mark.parametrize(("setup", "expected"), [("pass", 30_000), ("gc.set_threshold(50)", 50)])
+def test_the_collector_runs_less_often_unless_the_program_has_chosen(setup, expected):
+    code = f"import gc; {setup}; import autograd; print(gc.get_threshold()[0], gc.isenabled())"
+    assert subprocess.check_output([sys.executable, "-c", code]).split() == [
+        b"%d" % expected,
+        b"True",
+    ]

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autograd.compiler.trace.choices import as_class
-from autograd.core.edges import NOTHING, CustomEdges
+from autograd.core.edges import NOTHING, CustomEdges, LazyTuple
 from autograd.core.operation import Op
 from autograd.engine import Value, new_node
 from autograd.parameter import ValueVector
@@ -55,6 +55,24 @@ class Parents:
 NO_PARENTS = Parents([])
 
 
+class _Joined(LazyTuple):
+    """Long tuples end to end. Joining thousands of weights would add half to the time of a call."""
+
+    def __init__(self, parts: list[tuple[Value, ...]]) -> None:
+        self._parts = parts
+
+    def as_tuple(self) -> tuple[Value, ...]:
+        self._parts = [sum(self._parts, ())]  # A tuple that is alone is not copied.
+        return self._parts[0]
+
+    def __bool__(self) -> bool:
+        return True
+
+
+def _joined(parts: list[tuple[Value, ...]]) -> Any:
+    return _Joined(parts) if len(parts) > 1 and sum(map(len, parts)) > 200 else sum(parts, ())
+
+
 class Call(CustomEdges):
     """The hidden node's edges.
 
@@ -77,7 +95,7 @@ class Call(CustomEdges):
 
     def results(self, op: Op, numbers: Sequence[float], classes: Sequence[type]) -> list[Value]:
         """A node for each of these numbers, in these classes."""
-        parents = sum([group.values for group in self.groups], ())
+        parents = _joined([group.values for group in self.groups if group.values])
         hub = new_node(0.0, op, parents, self)
         nodes = [new_node(x, op, parents, _Result(hub, i)) for i, x in enumerate(numbers)]
         nodes = list(map(as_class, nodes, classes))
@@ -99,7 +117,7 @@ class Call(CustomEdges):
         found = self.gradients(upstream)
         for group, grads in zip(self.groups, found):
             group.vector.add_to_grads(grads)
-        if len(self._results) > 1:  # one result may have been computed from another
+        if len(self._results) > 1:  # One result may have been computed from another.
             for result, grad in zip(self._results, found[-1].tolist()):
                 if (node := result()) is not None:
                     node.grad = grad
@@ -121,7 +139,7 @@ class _Result(CustomEdges):
     def __init__(self, hub: Any, position: int) -> None:
         self._hub, self._position = hub, position
 
-    def derivatives(self) -> tuple[float, ...]:
+    def as_tuple(self) -> tuple[float, ...]:
         call = self._hub.local_grads
         found = call.gradients({self._position: 1.0})[: len(call.groups)]
         edges = zip(self._hub.parents, np.concatenate(found).tolist())
@@ -132,4 +150,4 @@ class _Result(CustomEdges):
 
     def send(self, upstream: Any) -> None:
         sent = self._hub.grad = self._hub.grad or {}
-        sent[self._position] = sent.get(self._position, 0.0) + upstream  # a copy has the same edges
+        sent[self._position] = sent.get(self._position, 0.0) + upstream  # A shallow copy sends too.
