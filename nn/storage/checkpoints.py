@@ -1,6 +1,6 @@
 """Checkpoints: a model's weights, and optionally its optimiser's state, in one `.npz` file.
 
-docs/networks.md describes the format.
+docs/checkpoints.md describes the format.
 """
 
 from __future__ import annotations
