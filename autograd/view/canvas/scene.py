@@ -116,7 +116,7 @@ class Figure(NamedTuple):
 
     def row_height(self) -> float:
         """The distance between its rows, which are centred in the box."""
-        return min(22, (self.box.height - 2) / len(self.rows))
+        return min(22, (self.box.height - 5) / len(self.rows))
 
     def levels(self) -> Iterator[tuple[float, Sequence[Text]]]:
         """Each row, after the y of its middle."""

@@ -66,7 +66,7 @@ def _formula(words: str) -> str:
     def token(match: re.Match[str]) -> str:
         piece = match[0]
         if piece == BLANK:
-            return r"\blank "
+            return r"\nobreak\blank "
         if piece == "+=":
             return r"\mathrel{+\!\!=}"
         if piece == "^":
@@ -104,6 +104,6 @@ def maths(phrase: Phrase, digits: int) -> str:
 def prose(phrase: Phrase, digits: int) -> str:
     """A phrase that is a sentence, with its names and numbers set as maths."""
     return "".join(
-        text(atom) if isinstance(atom, str) else f"${maths(atom, digits)}$"
+        text(atom).replace(" = ", "~=~") if isinstance(atom, str) else f"${maths(atom, digits)}$"
         for atom in atoms(phrase)
     )
