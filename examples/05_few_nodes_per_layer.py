@@ -63,9 +63,9 @@ print(f"  gradients of w13, w23, b3: {grad([*W[:, 2], B[2]])}")
 
 # backward() adds to .grad, as lesson 2 showed that it must. Forget to clear it, and each step uses
 # the sum of all gradients so far: the weights swing past the answer like a pendulum, for ever.
-def train(clear_gradients):
+def train(clear_gradients, lr=0.05):
     line = nn.Neuron(1, activation="linear", seed=0)
-    optimizer = nn.SGD(line.parameters(), lr=0.05)
+    optimizer = nn.SGD(line.parameters(), lr=lr)
     losses = []
     for _ in range(80):
         if clear_gradients:
@@ -102,7 +102,21 @@ curves.set(title="A forgotten zero_grad", xlabel="step", ylabel="loss", ylim=(0,
 curves.legend(ncols=2, loc="upper center")
 figure.savefig(output("05_few_nodes.png"))
 ag.explain(long_way).save(output("05_softmax.html"))
+
+# All of it in matrices, from Z = XW + B to the update W - lr * dL/dW, where lr is the learning rate.
+# The walkthrough numbers its layers, so W is its W1 and V its W2, and it writes lr as η. In the
+# page, point at an entry of a result to see the scalar sum behind it.
+loss.label = "L"
+walk = ag.explain(loss, detail="layer", lr=0.1)
+print("Backpropagation in matrices", *(f"  {step.symbols}" for step in walk), sep="\n")
+walk.save(output("05_matrices.html"))
 # In this page, drag b3 up until the dead node wakes.
 first = nn.cross_entropy(ag.relu(X[0] @ W + B) @ V, labels[0])
 first.label = "loss"
 ag.explain(first, detail="neuron", lr=0.1).save(output("05_dead_relu.html"))
+
+# Exercises
+# 1. Work out dL/dV by hand as relu(Z)^T (P - Y), where the rows of P and Y are each sample's p and
+#    y. Compare it with grad(V). Why is its last row zero, and would any lr change that?
+# 2. Without zero_grad, does any lr make the loss settle? Try lr = 0.005, 0.5 and 3 in train, and
+#    explain the curves from what each step adds up.

@@ -91,7 +91,10 @@ def test_few_nodes_per_layer(run):
     assert lesson.numbers("gradients of w13, w23, b3:") == [0, 0, 0]
     assert lesson.numbers("with zero_grad:")[0] < 1e-4
     assert lesson.numbers("without:")[0] > 0.9 * lesson.variables["forgotten"][0]
-    assert lesson.files() == ["05_dead_relu.html", "05_few_nodes.png", "05_softmax.html"]
+    steps = {step.symbols: step.matrix for step in lesson.variables["walk"]}
+    assert steps["∂L/∂W1 = Xᵀ δ1"] == approx(grad(W)) and "δ2 = P − Y" in steps
+    pages = ["05_dead_relu.html", "05_few_nodes.png", "05_matrices.html", "05_softmax.html"]
+    assert lesson.files() == pages
 
 
 def test_fit_an_ode(run):

@@ -206,7 +206,7 @@ def _evaluate(formula, known):
     scope = {name: getattr(np, name) for name in re.findall(r"\w+", _NUMPYS)}
     scope |= {"ln": np.log, "sigmoid": expit, "abs": abs, "ReLU": lambda x: np.maximum(x, 0)}
     scope |= {"max": lambda *x: max(x), "min": min, "softplus": lambda x: np.logaddexp(0, x)}
-    scope |= {"logsumexp": lambda *x: logsumexp(x), "one_if": lambda x: 1.0 * x}
+    scope |= {"clip": np.clip, "logsumexp": lambda *x: logsumexp(x), "one_if": lambda x: 1.0 * x}
     scope |= {"rowsum": lambda x: x.sum(1, keepdims=True), "colsum": lambda x: x.sum(0)[None]}
 
     def variable(match):

@@ -142,6 +142,14 @@ def test_a_network_for_digits_is_abridged():
         walk._board.questions  # noqa: B018
 
 
+def test_a_large_batch_has_the_same_gradients():
+    model, X = nn.MLP(100, [31, 2], seed=0), np.random.default_rng(0).normal(size=(10, 100))
+    loss = sum(nn.cross_entropy(model(x), 1) for x in X)
+    found = matrices(ag.explain(loss, detail="layer"))
+    np.testing.assert_allclose(found["∂L/∂W1"], X.T @ found["δ1"], atol=1e-12)
+    assert np.any(found["δ1"])
+
+
 def test_what_is_no_stack_of_layers_is_refused():
     skip = nn.Network(["x"], ["o"], [("x", "h"), ("h", "o"), ("x", "o")]).error([1], [0])
     w, h = Parameter(0.5), Value(1)

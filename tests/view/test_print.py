@@ -114,11 +114,10 @@ def test_the_key_follows_from_the_printed_sheet_to_its_last_digit(detail, seed, 
     key = [float(row["answer"]) for row in table_of(walk.worksheet(answers=True))]
     answers = solved(walk.worksheet(), solve)
     assert len(answers) == len(key)
-    has_rest = "rest = " in str(walk.worksheet())  # which is rounded only where it is printed
     for answer, expected in zip(answers, key):
         digits = max(len(f"{abs(expected):.12e}".split("e")[0].rstrip("0")) - 1, 4)
         half_a_unit = 0.5001 * 10.0 ** (np.floor(np.log10(abs(expected) or 1e-20)) + 1 - digits)
-        assert abs(answer - expected) <= half_a_unit * (4 if has_rest else 1) + 1e-14
+        assert abs(answer - expected) <= half_a_unit + 1e-14
 
 
 @pytest.mark.parametrize(("detail", "seed"), cases([0, 8]))

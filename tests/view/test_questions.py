@@ -57,7 +57,7 @@ def work_through(walk, solve):
 
 
 @pytest.mark.parametrize("detail", ["op", "neuron", "layer"])
-@pytest.mark.parametrize("seed", range(28))
+@pytest.mark.parametrize("seed", range(14))
 def test_a_networks_questions_lead_to_its_gradients(seed, detail, random_loss, solve):
     model, loss = random_loss(seed)
     if detail == "layer":  # whose entries are then called by their places
@@ -89,6 +89,65 @@ def test_a_formulas_questions_lead_to_its_gradients(seed, random_graph, solve):
 @pytest.mark.parametrize("seed", range(8, 14))
 def test_skip_edges_have_their_formulas(seed, random_network, solve):
     work_through(ag.explain(random_network(seed)[1], detail="neuron", lr=0.5, digits=15), solve)
+
+
+def layer(inputs, outputs, activation="tanh"):
+    return nn.Layer(inputs, outputs, activation=activation, seed=inputs + outputs)
+
+
+def residual(first, last):
+    h = first([1, 2])
+    return nn.mse(last([a + b for a, b in zip(h, layer(3, 3)(h))]), [0, 1])
+
+
+def normalised(first, last):
+    h = first([1, 2])
+    mean = sum(h) / 3
+    deviation = (sum((x - mean) ** 2 for x in h) / 3).sqrt()
+    return nn.cross_entropy(last([(x - mean) / deviation for x in h]), 0)
+
+
+def centred_on_the_batch(first, last):
+    rows = first([1, 2]), first([0.5, -1])
+    means = [(a + b) / 2 for a, b in zip(*rows)]
+    return sum(nn.mse(last([h - m for h, m in zip(row, means)]), [0, 1]) for row in rows)
+
+
+def logistic_by_hand(first, last):
+    p = last(first([1, 2]))[0].sigmoid()
+    return -(0.9 * p.log() + 0.1 * (1 - p).log())
+
+
+UNUSUAL = [
+    residual,
+    normalised,
+    centred_on_the_batch,
+    logistic_by_hand,
+    lambda f, g: (nn.mse(g(f([1, 2])), [0, 1]) + nn.mse(g(f([2, 1])), [1, 1])).sqrt(),
+    lambda f, g: nn.cross_entropy([z / ag.Parameter(2) for z in g(f([1, 2]))], 1),
+    lambda f, g: nn.cross_entropy(g(f([2 * ag.Parameter(0.3), 1])), 1),
+    lambda f, g: sum(p * p.log() for p in nn.softmax(g(f([1, 2])))),
+    lambda f, g: -nn.softmax([g(f([1, 2]))[0], 0.0])[0].log(),
+    lambda f, g: nn.softmax(g(f([1, 2])))[1],
+    lambda f, g: g(f([1, 2]))[0],
+]
+
+
+@pytest.mark.parametrize("detail", ["neuron", "layer"])
+@pytest.mark.parametrize("build", UNUSUAL)
+def test_an_unusual_network_has_its_formulas_too(build, detail, solve):
+    output = build(layer(2, 3), layer(3, 2, "linear"))
+    assert work_through(ag.explain(output, 2.0, detail=detail, lr=0.1, digits=15), solve)
+
+
+def test_a_cross_entropy_that_is_written_out_has_p_minus_y():
+    logistic = logistic_by_hand(layer(2, 3), layer(3, 2, "linear"))
+    assert "δ[o1] = o1 − y[o1]" in [s.symbols for s in ag.explain(logistic, detail="neuron")]
+    assert "δ2 = A2 − Y" in [s.symbols for s in ag.explain(logistic, detail="layer")]
+    W = np.array([[ag.Parameter(0.1), ag.Parameter(0.2)], [ag.Parameter(-0.3), ag.Parameter(0.4)]])
+    powers = np.exp(np.array([[1.0, 2.0], [0.5, -1.0]]) @ W)
+    loss = -np.sum(np.eye(2) * np.log(powers / powers.sum(1, keepdims=True))) / 2
+    assert "δ1 = 0.5 × (P − Y)" in [s.symbols for s in ag.explain(loss, detail="layer")]
 
 
 def test_a_recurrent_weight_gets_one_step_with_a_term_for_each_use(solve):

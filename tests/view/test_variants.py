@@ -22,7 +22,7 @@ def check(walk, seed):
     assert [(v.op, v.label) for v in new] == [(v.op, v.label) for v in old]
     assert [v.data for v in new] != [v.data for v in old]
     for before, after in zip(old, new):
-        assert after.op or after.data == float(f"{after.data:.3g}")
+        assert after.op or after.data == float(f"{after.data:.2g}")
         assert math.isfinite(after.data) or not math.isfinite(before.data)
         assert abs(after.grad) >= 1e-4 or not 1e-4 <= abs(before.grad) < math.inf
     return variant

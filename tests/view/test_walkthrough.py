@@ -3,6 +3,7 @@
 import io
 import math
 import random
+import re
 
 import pytest
 
@@ -171,6 +172,45 @@ def test_every_leafs_note_goes_back_to_the_root(expression, numbers, root, graph
         if not s.parent.op
     ]
     assert len(notes) >= len(numbers) and all(root in note for note in notes)
+
+
+def test_a_zero_is_blamed_on_the_zero_and_not_on_a_flat_sigmoid(graph):
+    for step in backward_steps(ag.explain(graph("sigmoid(w*x) * c", w=2, x=2, c=0)[0])):
+        assert step.result or step.note.endswith("v2 is multiplied by c, which is 0.")
+    model = nn.MLP(1, [2, 1], activation="sigmoid", seed=0)
+    for weight in model.layers[1].neurons[0].w:
+        weight.data = 0
+    for detail in "op", "neuron", "layer":
+        text = str(ag.explain((model([50]) - 1) ** 2, detail=detail))
+        assert "which is 0" in text and "saturated" not in text
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_a_note_is_true_and_is_there(seed):
+    rng = random.Random(seed)
+    values = [Value(rng.choice([0, 1, -1, 2, 6, -40, 1e-6, 800, 0.3])) for _ in range(4)]
+    ops = [ag.add, ag.sub, ag.mul, ag.mul, ag.div, ag.log, ag.exp, ag.sigmoid, ag.tanh, ag.relu]
+    for op in rng.choices(ops, k=10):
+        values.append(op(*rng.choices(values[-5:], k=op.arity)))
+    for i, value in enumerate(values):
+        value.label = f"n{i}"
+    walk, named = ag.explain(values[-1] + values[-2]), {value.label: value for value in values}
+    assert all(bool(s.note) != math.isfinite(s.result) for s in walk if s.phase == "forward")
+    for step in backward_steps(walk):
+        size, note = abs(step.result), step.note
+        assert note or 1e-4 <= size < math.inf
+        assert "because ." not in note and "as ." not in note
+        subject, _, kind = note.partition(",")[0].partition(" is ")
+        if subject in ("The gradient", "This path's share", "The total"):
+            x = step.total if subject == "The total" else step.result
+            assert kind == ("zero" if x == 0 else "tiny" if abs(x) < 1e-4 else number(x))
+        if found := re.match(r"[^,]*, because the \w+ at (\w+) is saturated", note):
+            slope = named[found[1]].local_grads[0]
+            assert slope < (1e-100 if kind == "zero" else 0.02)
+        if found := re.match(r"[^,]*, because \w+ is multiplied by (\w+)", note):
+            assert abs(named[found[1]].data) < (1e-100 if kind == "zero" else 0.02)
+        if found := re.search(r"the ReLU at (\w+) is closed", note):
+            assert named[found[1]].data == 0
 
 
 def test_the_log_of_a_negative_is_flagged_although_its_gradient_is_finite():

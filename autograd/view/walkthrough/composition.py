@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -23,6 +23,8 @@ from autograd.view.walkthrough.passes import Passes
 from autograd.view.walkthrough.softmax import tie_shifts
 from autograd.view.walkthrough.storyboard import Storyboard
 from autograd.view.walkthrough.variants import copied
+
+_MOST_TRACED = 30_000
 
 
 class Options(NamedTuple):
@@ -48,9 +50,11 @@ def compose(
     node_of = {id(node.value): node for node in nodes}
     chosen = [node_of[id(source)] for source in sources if id(source) in node_of]
 
-    def passes_over(every: Sequence[Node]) -> Passes:
-        passes = Passes(every, options.seed, chosen[0] if options.is_forward else None)
-        if not options.is_forward and not any(node.faults for node in nodes):
+    is_engines = not options.is_forward and not any(node.faults for node in nodes)
+
+    def passes_over(every: Sequence[Node], untraced: Collection[Node] = ()) -> Passes:
+        passes = Passes(every, options.seed, chosen[0] if options.is_forward else None, untraced)
+        if is_engines:
             passes.agree_with_engine(order)
         return passes
 
@@ -61,7 +65,13 @@ def compose(
         script = neuron_script(passes := passes_over(units.nodes), units, chosen)
     else:
         layers = Layers(_network_in(order, 0), nodes)
-        script = layer_script(passes := passes_over(layers.nodes), layers, chosen)
+        # Nearly all the edges of a large batch end in a weight, and only its note needs them.
+        uses = sum(len(k.sums) * len(k.weights.nodes) for k in layers.layers)
+        leaves = (
+            w for k in layers.layers for w in k.weights.nodes if w.value is not None and not w.op
+        )
+        passes = passes_over(layers.nodes, {*leaves} if is_engines and uses > _MOST_TRACED else ())
+        script = layer_script(passes, layers, chosen)
     drafts = [*script.drafts]
     if options.detail != "op" and (remarks := mistake_remarks(order, options.digits)):
         first = replace(drafts[0](), note=" ".join(remarks))  # these steps are on no one op

@@ -34,12 +34,13 @@ from autograd.view.walkthrough.products import (
     size_of,
     summed,
 )
+from autograd.view.walkthrough.questions import REST
 from autograd.view.walkthrough.reasons import Reasons
 from autograd.view.walkthrough.softmax import Softmax
 from autograd.view.walkthrough.steps import Draft, worked
 
 _MOST_INNER_NODES = 10
-_REST = "The rest comes from the other samples."
+_WHAT_REST_IS = "The rest comes from the other samples."
 
 
 class Sum(NamedTuple):
@@ -181,7 +182,8 @@ class Equations:
         if each := self.sums.get(node):
             for weight, x in zip(each.weights, each.inputs):
                 self._uses[weight].append((node, partial(of_node, x)))
-                self._uses[x].append((node, partial(of_node, weight)))
+                if x.value is not None:
+                    self._uses[x].append((node, partial(of_node, weight)))
             if each.bias:
                 self._uses[each.bias].append((node, partial(Product, 1.0)))
             yield from each.inputs
@@ -267,7 +269,7 @@ class Equations:
         for entropy in self._loss.cross_entropies:
             terms += _log_terms(entropy, dense)
         hidden = []
-        for scale, node in self._loss.terms:
+        for scale, node in (term for term in self._loss.terms if term[0] != 0):
             if node in self._hidden:
                 hidden += [Quantity(scale), node.quantity]
             elif node in self._inner or node is output:
@@ -431,7 +433,7 @@ class Equations:
             formula=say("{} = {} = {}", local, local.definition, Numeral(local.quantity))
             if through
             else "",
-            join=_REST * any(product.is_rest for product in products),
+            join=_WHAT_REST_IS * any(product.is_rest for product in products),
             note=note,
             **facts,
         )
@@ -449,7 +451,7 @@ def _inside(each: Sum) -> Iterator[Node]:
 
 
 def _rest(quantity: Quantity) -> Product:
-    return Product(1.0, (Captioned(Variable("rest", quantity), "other samples"),), quantity, True)
+    return Product(1.0, (Captioned(Variable(REST, quantity), "other samples"),), quantity, True)
 
 
 def _log_terms(entropy: CrossEntropy, dense: bool) -> Iterator[Product]:

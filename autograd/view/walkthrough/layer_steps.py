@@ -57,7 +57,7 @@ def layer_script(passes: Passes, layers: Layers, wanted: Sequence[Node]) -> Scri
         drafts,
         slots={output: [(output, "data")]},
         derivative_slots=(),
-        given=(),
+        given=[node for node in (*inputs, *trained) if not node.op],
         scene=partial(layer_scene, layers.layers, steps.computed, output),
         weights=weights,
         gradient=equations.gradient_name,
@@ -112,10 +112,13 @@ class _LayerSteps:
 
     def _probabilities(self) -> Iterator[Matrix]:
         """Add P to the computed matrices, and yield Y, where the last layer has them."""
-        equations, logits = self.equations, self.layers[-1].output
+        equations, last = self.equations, self.layers[-1]
         share_of = {softmax.logits[i]: p for p, (softmax, i) in equations.softmax.items()}
+        logits = last.total if last.total.nodes[0] in share_of else last.output
         if all(z in share_of for z in logits.nodes):
-            self.computed.append(Matrix("P", [[share_of[z] for z in row] for row in logits.rows]))
+            shares = [[share_of[z] for z in row] for row in logits.rows]
+            if shares != last.output.rows:
+                self.computed.append(Matrix("P", shares))
         target_of = {z: entropy.targets[i] for z, (entropy, i) in equations.cross_entropy.items()}
         if all(z in target_of for z in logits.nodes):
             yield Matrix("Y", [[target_of[z] for z in row] for row in logits.rows])
@@ -302,7 +305,7 @@ class _LayerSteps:
         formula, shown, rule, uses = self._through_layer(matrix)
         if any(sum(u in equations.sums for u in equations.users(n)) != uses for n in matrix.nodes):
             return "", (), "the chain rule"
-        if all(len(equations.users(node)) == uses for node in matrix.nodes):
+        if formula and all(len(equations.users(node)) == uses for node in matrix.nodes):
             return formula, shown, rule
         direct = self._common(matrix, lambda node: summed(equations.chain_rule(node, sums=False)))
         if not direct or not formula:

@@ -83,8 +83,8 @@ class Layers:
             last.output = Matrix(f"A{len(self.layers)}", outputs)
         self.nodes = [*(x for x in self.layers[0].input.nodes if x.value is None), *nodes]
         self._find_beside()
-        if not label_of(nodes[-1].value) and nodes[-1] not in last.output.nodes:
-            nodes[-1].name = nodes[-1].short = "L"
+        if not label_of((output := nodes[-1]).value):
+            output.name = output.short = "out" if output in last.output.nodes else "L"
 
     def _add(self, sums: Sequence[Sequence[Sum]]) -> None:
         k, rows = len(self.layers) + 1, [[*row[0].inputs] for row in sums]
@@ -129,7 +129,9 @@ class Layers:
                 met = [
                     p for node, user in zip(nodes, onward) for p in user.parents if p is not node
                 ]
-                if len({op_name(user) for user in onward}) > 1 or any(x.op for x in met):
+                names = {op_name(user) for user in onward}
+                # What multiplies a log is left for the loss, which may be a cross-entropy.
+                if len(names) > 1 or "log" in names or any(x.op for x in met):
                     break
                 is_miss = all(
                     user.op is ops.sub and [u.op for u in users[user]] == [ops.pow_by_constant]

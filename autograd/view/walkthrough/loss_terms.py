@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from autograd.core import ieee, ops
@@ -11,6 +11,9 @@ from autograd.view.graphs.notation import op_name
 from autograd.view.graphs.snapshot import Node
 from autograd.view.walkthrough.passes import Flow
 from autograd.view.walkthrough.softmax import Softmax, softmax_of, unshifted
+
+# ± the log of a probability: the logits, the class and the sign. A sigmoid has classes 0 (p) and 1.
+_LogShare = tuple[tuple[Node, ...], int, int]
 
 
 class CrossEntropy(NamedTuple):
@@ -68,22 +71,11 @@ class LossTerms:
     ) -> None:
         """Take out the terms that are logs of probabilities, in a group for each row of logits."""
         logs = {node for _, node in terms if node.op is ops.log}
-        written_out = {
-            tuple(each.logits): each
-            for each in softmaxes
-            if all(use.node in logs for p in each.shares for use in uses.get(p, ()))
-            and all(p in uses or p.value is None for p in each.shares)
-        }
-        logged = {
-            p: (key, i) for key, each in written_out.items() for i, p in enumerate(each.shares)
-        }
+        logged, written_out = _logged(logs, uses, softmaxes)
         groups: defaultdict[tuple[Node, ...], list[tuple[float, Node, int, float]]]
         groups = defaultdict(list)
         for scale, node in terms:
-            if node in logs and node.parents[0] in logged:
-                logits, index = logged[node.parents[0]]
-                groups[logits].append((scale, node, index, -scale))
-            elif found := _log_share(node):
+            if found := logged.get(node) or _log_share(node):
                 logits, index, sign = found
                 groups[logits].append((scale, node, index, -sign * scale))
         for logits, group in groups.items():
@@ -91,7 +83,7 @@ class LossTerms:
             indices = {index for _, _, index, _ in group}
             if total <= 0 or min(weight for *_, weight in group) < 0:
                 continue
-            if len(logits) == 1 and len(indices) == 1:
+            if len(logits) == 1 == len(indices) and logits not in written_out:
                 continue  # a softplus alone may be anything
             targets = [
                 Node("input", sum(weight for *_, index, weight in group if index == i) / total)
@@ -123,8 +115,38 @@ def _linear(node: Node) -> list[tuple[float, Node]]:
     return []
 
 
-def _log_share(node: Node) -> tuple[tuple[Node, ...], int, int] | None:
-    """The logits, the class and the sign, if the node is ± the log of a class's probability."""
+def _logged(
+    logs: Iterable[Node], uses: Mapping[Node, Sequence[Flow]], softmaxes: Sequence[Softmax]
+) -> tuple[dict[Node, _LogShare], dict[tuple[Node, ...], Softmax]]:
+    """Of these logs, those of probabilities that nothing else uses; and whose those are."""
+    place = {p: (each, i) for each in softmaxes for i, p in enumerate(each.shares)}
+    found: dict[Node, tuple[Softmax, int]] = {}
+    readers = set()  # the nodes that lead from a probability to its log, and nowhere else
+    for log in logs:
+        p = reader = log.parents[0]
+        is_complement = (
+            p.op is ops.sub and p.parents[0].role == "constant" and p.parents[0].data == 1
+        )
+        if is_complement := is_complement and len(uses[p]) == 1:
+            p = p.parents[1]
+        if p.op is ops.sigmoid:
+            found[log] = Softmax(p.parents, [p]), int(is_complement)
+        elif p in place and not is_complement:
+            found[log] = place[p]
+        if log in found:
+            readers.add(reader if is_complement else log)
+    groups = {tuple(each.logits): each for each, _ in found.values()}
+    closed = {
+        logits: each
+        for logits, each in groups.items()
+        if all(use.node in readers for p in each.shares for use in uses.get(p, ()))
+    }
+    shares = {log: (tuple(each.logits), i, 1) for log, (each, i) in found.items()}
+    return {log: share for log, share in shares.items() if share[0] in closed}, closed
+
+
+def _log_share(node: Node) -> _LogShare | None:
+    """What the node is the log of, if it goes straight from logits to that."""
     name, parents = op_name(node), node.parents
     if name == "cross_entropy":
         return tuple(parents[1:]), int(parents[0].data), -1

@@ -89,7 +89,8 @@ class _NeuronSteps:
             elif logit in self.unit_of:
                 self.probability_slots[p] = self.unit_of[logit], "p"
         for logit, (entropy, index) in self.equations.cross_entropy.items():
-            _call(entropy.targets[index], f"y[{logit.short or index + 1}]")
+            name = self.unit_of[logit].name if logit in self.unit_of else logit.short
+            _call(entropy.targets[index], f"y[{name or index + 1}]")
 
     def targets(self, others: Collection[Node]) -> set[Node]:
         return {leaf for leaf in self.passes.leaves if leaf not in others}

@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 import operator
 from collections import defaultdict
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import NamedTuple
 
-from autograd.core import ieee
+from autograd.core import ieee, ops
 from autograd.core.edges import grads_kept
 from autograd.core.ieee import Number, select
 from autograd.core.operation import Gated
@@ -51,13 +51,21 @@ class Passes:
     Args:
         seed: The derivative that the second pass starts from.
         source: For forward mode, the node that it starts from. Else it goes back from the output.
+        untraced: Leaves whose edges get no flows. `agree_with_engine` must fill in their totals.
 
     Attributes:
         flows: The second pass, edge by edge.
+        edges: How many edges it crosses, traced or not.
         totals: The derivative that it leaves at each node.
     """
 
-    def __init__(self, nodes: Sequence[Node], seed: float, source: Node | None = None) -> None:
+    def __init__(
+        self,
+        nodes: Sequence[Node],
+        seed: float,
+        source: Node | None = None,
+        untraced: Collection[Node] = (),
+    ) -> None:
         self.nodes, self.output, self.source = nodes, nodes[-1], source
         self.seed = Quantity(seed)
         self.leaves = [node for node in nodes if node.op is None]
@@ -69,7 +77,14 @@ class Passes:
                 arguments = [*arguments, node.quantity]
                 self._partials[node] = Quantity(node.local_grads, node.op.partials, arguments)
         self.totals = {source or self.output: self.seed}
-        self.flows = list(self._chain_rule())
+        self.flows = list(
+            self._chain_rule({n for n in nodes if n.value is not None}.difference(untraced))
+        )
+        self.totals |= {leaf: Quantity(0.0) for leaf in untraced}
+        skipped = (
+            (parent in untraced for node in nodes for parent in node.parents) if untraced else ()
+        )
+        self.edges = len(self.flows) + sum(skipped)
 
     def local(self, node: Node, position: int) -> Quantity:
         """The derivative of a node by one parent; 0 where the edge is cut."""
@@ -106,15 +121,14 @@ class Passes:
 
     def size(self, node: Node, inner: Container[Node] = ()) -> Quantity:
         """How far a node would move if each number in its formula moved by its own size."""
-        parts = (self.size(p, inner) if p in inner else p.quantity for p in node.parents)
+        # A constant exponent is exact, and has no slope where its base is negative.
+        parents = node.parents[:1] if node.op is ops.pow_by_constant else node.parents
+        parts = (self.size(p, inner) if p in inner else p.quantity for p in parents)
         return magnitude((self.local(node, i), part) for i, part in enumerate(parts))
 
-    def _chain_rule(self) -> Iterable[Flow]:
+    def _chain_rule(self, shown: Container[Node]) -> Iterable[Flow]:
         """Both modes are this one loop. They differ only in which way they cross each edge."""
-        is_reached, shown = (
-            dict.fromkeys(self.totals, TRUE),
-            {n for n in self.nodes if n.value is not None},
-        )
+        is_reached = dict.fromkeys(self.totals, TRUE)
         for node in self.nodes if self.source else reversed(self.nodes):
             for position, parent in enumerate(node.parents):
                 sender, receiver = (parent, node) if self.source else (node, parent)

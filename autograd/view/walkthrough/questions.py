@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable, Iterator
+import math
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -20,8 +21,9 @@ from autograd.view.phrases import (
     rewritten,
     write,
 )
-from autograd.view.quantities import Quantity
+from autograd.view.quantities import Quantity, evaluator
 
+REST = "rest"  # the share of the samples that are not worked through
 _MOST_ARGUMENTS = 64
 _LONGEST_SIDE = 8
 _ROUNDING = 0.02  # the cards show four digits, and people round further
@@ -125,20 +127,43 @@ def pose(
 ) -> tuple[list[Fact], list[Question]]:
     """The facts and the questions of a sheet. Any argument that is no earlier answer is given."""
     known: set[Quantity] = set()
+    lone: set[Quantity] = set()  # given one by one, which does not give their matrix
     facts, posed = [], []
     for question in questions:
         givens = []
         for x in question.arguments:
-            if known.issuperset(_quantities(x)):
+            if known.issuperset(_quantities(x)) or (isinstance(x, Variable) and x.quantity in lone):
                 continue
             if isinstance(x, Grid) or x.quantity in leaves or x.quantity.formula is None:
                 facts.append(Fact(x.name, x if isinstance(x, Grid) else Numeral(x.quantity)))
-                known.update(_quantities(x))
+                (known if isinstance(x, Grid) else lone).update(_quantities(x))
             else:
                 givens.append(x)
         posed.append(replace(question, givens=tuple(givens)))
         known.update(_quantities(question.answer))
     return facts, posed
+
+
+def as_printed(numeral: Numeral, digits: int) -> float:
+    """The number that a reader sees."""
+    return float(replace(numeral, bracket=False).written(digits).replace("−", "-"))
+
+
+def take_rest_as_printed(questions: Sequence[Question], digits: int) -> None:
+    """Round each `rest` that a formula ends in, and move the answers that follow from it."""
+    moved = []
+    for question in questions:
+        *_, plus, last = "", "", *pieces(question.formula)
+        if isinstance(last, Variable) and last.name == REST and plus == " + ":
+            [answer], rest = _quantities(question.answer), last.quantity
+            error = as_printed(Numeral(rest, extra=question.extra), digits) - rest.value
+            if math.isfinite(error):
+                rest.value, answer.value = rest.value + error, answer.value + error
+                moved.append(answer)
+    updates = (q.answer for q in questions if q.phase == "update")
+    results = [quantity for answer in updates for quantity in _quantities(answer)]
+    for quantity, value in zip(results, evaluator(moved, results)([x.value for x in moved])):
+        quantity.value = value
 
 
 # Margins. They are formulas, so that the page marks by them after an edit.
@@ -149,6 +174,7 @@ def margin_of_sum(answer: Number, size: Number) -> Number:
 
     Where the terms cancel, their rounding counts too, but it does not excuse the wrong sign.
     """
+    size = select(size < math.inf, size, 0.0)
     is_noise = abs(answer) <= 1e-12 * size
     rounding = select(is_noise | (1e-4 * size < abs(answer)), 1e-4 * size, abs(answer))
     return select(rounding > _ROUNDING * abs(answer), rounding, _ROUNDING * abs(answer))

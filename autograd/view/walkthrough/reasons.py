@@ -223,6 +223,9 @@ class Reasons:
             return When(fault, faulty, clause)
         if is_flattening(node):
             small = causes.saturated(node, flow.local, name)
+        elif notation.op_name(node) == "cross_entropy":
+            words = "softmax gives {} almost the probability that the label asks for (p − y = {})"
+            small = say(words, name(flow.parent), Numeral(flow.local))
         else:
             small = say("{} hardly changes with {}", name(node), name(flow.parent))
             small = When(vanishes, When(fault, faulty, causes.flat(node, position, name)), small)

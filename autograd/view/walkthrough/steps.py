@@ -213,7 +213,9 @@ def on_matrices(
     entry, (rows, columns) = cache(entry), result.shape
     first = entry(0, 0)
     questions = [Question(phase, result.name, formula, result, sign=sign)]
-    if not formula and questions[0].suits_hand_work:
+    if formula and not questions[0].arguments:
+        questions = []  # the formula is the answer
+    elif not formula and questions[0].suits_hand_work:
         questions = [q for i in range(rows) for j in range(columns) for q in entry(i, j).questions]
     return Draft(
         phase,

@@ -11,10 +11,17 @@ from autograd.view.canvas.scene import Detail, Reading, Scene, Slot
 from autograd.view.graphs.snapshot import Node
 from autograd.view.grids import Grid
 from autograd.view.phrases import Numeral, Phrase, atoms, write
-from autograd.view.text import count, number
+from autograd.view.text import count
 from autograd.view.walkthrough.descent import Descent
 from autograd.view.walkthrough.passes import Passes
-from autograd.view.walkthrough.questions import Fact, Question, pose
+from autograd.view.walkthrough.questions import (
+    REST,
+    Fact,
+    Question,
+    as_printed,
+    pose,
+    take_rest_as_printed,
+)
 from autograd.view.walkthrough.steps import Draft, Script
 from autograd.view.walkthrough.variants import Dealer
 
@@ -57,13 +64,15 @@ class Storyboard:
         self.detail, self.title, self.digits = detail, title, digits
         self._redo, self.chosen = redo, chosen
         self.given: dict[Slot, Phrase] = {
-            slot: Numeral(node.quantity) for node in script.given for slot in script.slots[node]
+            slot: Numeral(node.quantity)
+            for node in script.given
+            for slot in script.slots.get(node, ())
         }
 
     @cached_property
     def drafts(self) -> list[Draft]:
         """Every step."""
-        nodes, edges = len(self.passes.nodes), len(self.passes.flows)
+        nodes, edges = len(self.passes.nodes), self.passes.edges
         is_scalar = self.detail != "layer" or len(self.script.drafts) > _MOST_NODES
         if is_scalar and (nodes > _MOST_NODES or edges > _MOST_EDGES):
             raise TooLargeError(
@@ -85,7 +94,7 @@ class Storyboard:
     @property
     def is_large(self) -> bool:
         """Whether working all its numbers out again and again would be too slow."""
-        return len(self.passes.flows) > MOST_LIVE_EDGES
+        return self.passes.edges > MOST_LIVE_EDGES
 
     @cached_property
     def dealer(self) -> Dealer:
@@ -97,7 +106,7 @@ class Storyboard:
         if self.is_large:
             raise TooLargeError(
                 f"a variant is for hand work, so its graph has at most {MOST_LIVE_EDGES:,} edges, "
-                f"and this one has {len(self.passes.flows):,}. {NARROW}"
+                f"and this one has {self.passes.edges:,}. {NARROW}"
             )
         try:
             return self._redo(self.dealer.deal(seed))
@@ -108,11 +117,16 @@ class Storyboard:
         """The same walkthrough, worked from its givens and constants as they are printed."""
         parents = (parent for node in self.passes.nodes for parent in node.parents)
         nodes = [*self.givens, *(p for p in parents if p.value is None and not p.op)]
-        numbers = {n: float(number(n.data, self.digits).replace("−", "-")) for n in nodes}
+        numbers = {n: as_printed(Numeral(n.quantity), self.digits) for n in nodes}
+        has_rest = any(x.name == REST for q in self.questions for x in q.givens)
+        if not has_rest and all(x == node.data for node, x in numbers.items()):
+            return self
         try:
-            return self._redo(numbers) if any(x != n.data for n, x in numbers.items()) else self
+            board = self._redo(numbers)
         except TypeError:  # an op that cannot be run again is no question, so its result is given
             return self
+        take_rest_as_printed(board.questions, self.digits)
+        return board
 
     def _longest(self, least: str) -> dict[Slot, str]:
         longest: dict[Slot, str] = {}

@@ -65,7 +65,9 @@ class Dealer:
     """
 
     def __init__(self, passes: Passes, held: Collection[Node]) -> None:
-        self.choices = {leaf: _choices(leaf.data) for leaf in passes.leaves if leaf not in held}
+        leaves = [leaf for leaf in passes.leaves if leaf not in held]
+        many = 9 if len(leaves) < 4 else 4  # a few leaves need more, for a class to differ
+        self.choices = {leaf: _choices(leaf.data, many) for leaf in leaves}
         data = [node.quantity for node in passes.nodes if math.isfinite(node.data)]
         totals = [total for total in passes.totals.values() if math.isfinite(total.value)]
         costs = [derive(lambda x: select(is_finite(x), 0.0, UNFAIR), x) for x in data]
@@ -101,18 +103,18 @@ class Dealer:
         return dict(zip(self.choices, numbers))
 
 
-def _choices(x: float) -> Sequence[float]:
-    """Nine short numbers near x, with its sign. A whole number gets whole ones."""
+def _choices(x: float, many: int) -> Sequence[float]:
+    """Some short numbers near x, with its sign. A whole number gets whole ones."""
     if x == 0 or not math.isfinite(x):
-        return [1.0, -1.0, 2.0, -2.0, 3.0, -3.0]
+        return [0.1, -0.1, 0.5, -0.5, 1.0, -1.0, 2.0, -2.0][: many + 2]
     unit = 10.0 ** max(math.floor(math.log10(abs(x))), -300)
     if float(f"{x:.2g}") != x:  # a random weight that happens to be small has no scale to keep
         unit = max(unit, 0.1)
     elif not x.is_integer():
         unit /= 2
     nearest = max(round(abs(x) / unit), 1)
-    steps = sorted(range(1, nearest + 9), key=lambda n: abs(n - nearest))[:9]
-    return [math.copysign(float(f"{n * unit:.3g}"), x) for n in steps]
+    steps = sorted(range(1, nearest + 9), key=lambda n: abs(n - nearest))[:many]
+    return [math.copysign(float(f"{n * unit:.2g}"), x) for n in steps]
 
 
 def _cost(was: float, gradient: Number) -> Number:

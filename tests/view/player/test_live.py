@@ -140,30 +140,24 @@ def test_a_networks_plain_inputs_can_be_edited(visit):
     assert tab.text("#loss") == f"out = {number(model([1, -0.5]).data ** 2)}"
 
 
-def test_a_note_lasts_as_long_as_it_is_true(visit, graph):
-    walk = ag.explain(graph("relu(w*x+b)*v", w=1, x=-2, b=0, v=3)[0])
-    tab = visit(walk.html)
-    tab.go(next(i for i, step in enumerate(walk) if step.symbols.startswith("v.grad")))
-    edit(tab, x=-5)
-    assert "closed (v2 = −5 is not above 0)" in tab.text("#note")
-    edit(tab, x=5)
-    assert tab.text("#note") == ""
+def test_take_a_step_falls_at_the_pages_own_rate_and_says_when_it_rises(visit, graph):
+    tab = visit(ag.explain(graph("(w*x - 1)**2", w=0.11, x=10)[0]).html)
+    tab.press(*"s" * 30)
+    assert 0 <= float(tab.text("#loss").split(" = ")[1].replace("−", "-")) < 0.001
+    assert not tab.is_visible("#warning")
+    tab.set("#rate", 0.1)
+    tab.press("r", "s")
+    assert "too long" in tab.text("#warning")
+    tab.press("r")
+    assert tab.each("#rate", "e.value") == ["0.1"] and not tab.is_visible("#warning")
+    assert tab.text("#loss") == "out = 0.01" and tab.each("#reset", "e.disabled") == [True]
 
-    tab = visit(ag.explain(graph("relu(x)", x=1)[0]).html)
+
+def test_the_bar_shows_the_new_weights_after_the_update(visit, graph):
+    tab = visit(ag.explain(graph("w*w", w=3)[0], lr=0.1).html)
+    assert tab.text("#fields") == "w"
     tab.press("End")
-    edit(tab, x=-1)
-    assert "ReLU at out is closed" in tab.text("#note") and tab.texts("#locals text") == ["cut"]
-
-
-@pytest.mark.parametrize("seed", range(6))
-def test_no_note_survives_an_edit_to_healthy_numbers(seed, visit_chromium, graph):
-    expression = "-log(1 - sigmoid(a*b)) + relu(a) * exp(b) / sqrt(a + 2)"
-    a, b = [(20, 2), (-1, 1), (-3, 0), (0, 1000), (-2, 1), (math.nan, 1)][seed]
-    tab = visit_chromium(ag.explain(graph(expression, a=a, b=b)[0]).html)
-    notes = EVERY_STEP.replace('"symbols", "working", "result", "formula", "join"', '"note"')
-    assert sum(note != [""] for note in tab.run(notes)) > 1
-    edit(tab, a=1, b=0.5)
-    assert sum(note != [""] for note in tab.run(notes)) == 1  # the order's
+    assert (tab.text("#fields"), tab.text("#loss")) == ("w → 2.4", "out = 9 → 5.76")
 
 
 def test_it_says_where_a_graph_cannot_be_live(visit):

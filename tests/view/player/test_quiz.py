@@ -1,8 +1,12 @@
-"""The quiz on h = a*b; h*h + h, whose nine answers are known."""
+"""The quiz: on h = a*b; h*h + h, whose nine answers are known, and then on any graph."""
+
+import json
+import random
 
 import pytest
 
 import autograd as ag
+import nn
 
 ANSWERS = [6, 36, 42, 1, 1, 6, 6, 39, 26]
 
@@ -76,3 +80,122 @@ def test_a_saturated_sigmoid_shows_the_digits_that_its_answers_need(visit, graph
     first, second = map(float, tab.text("#working").removeprefix("= ").split(" − "))
     tab.press(*str(first - second), "Enter")
     assert "Correct (2 of 2" in tab.text("#verdict")
+
+
+def test_q_leaves_the_quiz(tab):
+    tab.press("q")
+    assert not tab.is_visible("#score") and tab.text("#result") == "6"
+
+
+def test_an_answer_that_was_wrong_for_another_question_is_marked_afresh(tab):
+    tab.press("6", "Enter", "Enter", "6", "Enter")
+    tab.click("#retake")
+    tab.press("6", "PageDown")
+    assert "Correct (1 of 1" in tab.text("#verdict")
+
+
+# What each question shows. Then, given some answers to each, whether they are marked right.
+SCREENS = """(() => {
+  if (!document.body.matches(".quizzing")) byId("quiz").click();
+  byId("retake").click();
+  const screens = [];
+  while (!byId("status").value.startsWith("Finished")) {
+    if (!byId("question").hidden) {
+      screens.push(["symbols", "working", "givens"].map((id) => byId(id).textContent));
+    }
+    byId("next").click();
+  }
+  return screens;
+})()"""
+MARKS = """(() => {
+  byId("retake").click();
+  return %s.map((answers) => {
+    while (byId("question").hidden) byId("next").click();
+    const marks = answers.map((typed) => {
+      if (byId("question").hidden) return null;
+      byId("answer").value = typed;
+      byId("check").click();
+      return byId("verdict").textContent.startsWith("✓");
+    });
+    if (!byId("question").hidden) byId("reveal").click();
+    return marks;
+  });
+})()"""
+
+
+def marks(tab, answers):
+    return tab.run(MARKS % json.dumps([[str(x) for x in each] for each in answers]))
+
+
+def sit(tab, solve):
+    """Answer each question from the screen alone, after making the mistakes that it tests for."""
+    answers = []
+    for symbols, working, givens in (screens := tab.run(SCREENS)):
+        assert "…" not in (working or symbols + givens)
+        where = givens.removeprefix("where ")
+        right = float(solve(f"x = {working}") if working else solve(symbols, where))
+        mistakes = [-right, 1.2 * right] if abs(right) > 1e-3 else []
+        if " ← " in symbols:  # no move, a move uphill, and one of twice the length
+            old = float(solve("x = " + working.split(" − ")[0]))
+            mistakes = [old, 2 * old - right, 2 * right - old] if abs(old - right) > 1e-12 else []
+        answers.append([*mistakes, right])
+    for screen, typed, found in zip(screens, answers, marks(tab, answers), strict=True):
+        assert found == [False] * (len(typed) - 1) + [True], (screen, typed)
+    return len(screens)
+
+
+@pytest.mark.parametrize("seed", range(14))
+def test_a_networks_questions_follow_from_the_screen(seed, visit_chromium, random_loss, solve):
+    loss, detail = random_loss(seed)[1](), ["layer", "neuron", "layer"][seed % 3]
+    walk = ag.explain(loss, detail=detail, lr=[0.5, 0.001][seed % 2])
+    assert sit(visit_chromium(walk.html), solve) == len(walk) - 1
+
+
+def test_so_do_the_ops_of_a_softmax_and_a_cross_entropy(visit_chromium, solve):
+    logits = [ag.Value(0.3), ag.Value(1.2)]
+    loss = nn.cross_entropy(logits, 0) - nn.softmax(logits)[1].log()
+    assert sit(visit_chromium(ag.explain(loss).html), solve) > 20
+
+
+def gradients(tab):
+    """Those on the cards at the last step before any update."""
+    if tab.texts("nav [data-phase=update]"):
+        tab.press("End", "ArrowLeft", "ArrowLeft")
+    return tab.numbers("#nodes .grad")
+
+
+@pytest.mark.parametrize("seed", range(3, 6))
+def test_so_do_a_formulas_with_new_numbers(seed, visit_chromium, random_graph, solve):
+    ops = [ag.add, ag.sub, ag.mul, ag.mul, ag.sigmoid, ag.tanh, ag.cos, ag.relu, ag.maximum]
+    y, leaves = random_graph(seed, 7, ops)
+    options = {"mode": "forward", "wrt": leaves[0]} if seed == 5 else {"lr": 0.01}
+    tab = visit_chromium(ag.explain(y + leaves[0] * leaves[1], **options).html)
+    sit(tab, solve)
+    before = gradients(tab)
+    rng = random.Random(seed)
+    tab.run(f"void (Math.random = [].pop.bind({[rng.random() for _ in range(2000)]}))")
+    tab.run("byId('deal').click()")
+    sit(tab, solve)
+    after, numbers = gradients(tab), tab.numbers("#nodes .input .data")
+    assert after != before and all(x == float(f"{x:.2g}") for x in numbers)
+    assert all(abs(new) >= 1e-4 for old, new in zip(before, after) if abs(old) >= 1e-4)
+
+
+def test_a_wide_network_and_its_target_are_on_the_screen(visit_chromium, solve):
+    model = nn.MLP(8, [2, 1], activation="tanh", seed=0)
+    loss = (model([x / 8 for x in range(8)]) - ag.Value(0.5)) ** 2
+    walk = ag.explain(loss, detail="neuron")
+    assert sit(visit_chromium(walk.html), solve) == len(walk)
+
+
+def test_an_update_is_judged_by_its_move(visit):
+    w = ag.Value(0.15, label="w")
+    tab = visit(ag.explain(w * 0.0004386, lr=0.5).html)
+    tab.press("q")
+    assert marks(tab, [[], [], [0.1502, 0.15, 0.1496, 0.1498]])[2] == [False, False, False, True]
+
+
+def test_a_cancelled_sum_is_judged_by_its_terms(visit, graph):
+    tab = visit(ag.explain(graph("a + b - c", a=0.1, b=0.2, c=0.3)[0]).html)
+    tab.press("q")
+    assert marks(tab, [["0,6/2,0"], [0.01, 0]]) == [[True], [False, True]]

@@ -2,7 +2,6 @@
 
 class Camera {
   static TEXT_VANISHES = 0.22;
-  static MARGIN = 24;
 
   constructor(svg, graph, onTap) {
     this.svg = svg;
@@ -35,7 +34,8 @@ class Camera {
   measure() {
     const { width, height } = this.svg.getBoundingClientRect();
     this.screen = [width, height];
-    this.room = this.screen.map((length) => Math.max(length - 2 * Camera.MARGIN, 1));
+    const margin = Math.min(24, height / 16);
+    this.room = this.screen.map((length) => Math.max(length - 2 * margin, 1));
     // Scales go by the page's type, which grows with the screen. A card's numbers are 17 high.
     const type = parseFloat(getComputedStyle(document.documentElement).fontSize);
     this.readable = Math.max(0.85 * type, 14) / 17;

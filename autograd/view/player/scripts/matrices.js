@@ -39,7 +39,11 @@ class Matrices {
     this.fit();
   }
 
+  /** On one line if that leaves the numbers as large as the page's text, else on several. */
   fit() {
+    this.box.className = "";
+    if (shrinkToFit(this.box, Matrices.SIZES.filter((size) => size >= 1))) return;
+    this.box.className = "wrapped";
     shrinkToFit(this.box, Matrices.SIZES);
   }
 

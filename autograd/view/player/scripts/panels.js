@@ -34,11 +34,12 @@ function fitPanel() {
   shrinkToFit(byId("step"), [1, 0.85, 0.72, 0.62]);
 }
 
+/** Give the box the first type size, in rem, at which all of it shows. False if there is none. */
 function shrinkToFit(box, sizes) {
-  for (const size of sizes) {
+  return sizes.some((size) => {
     box.style.fontSize = `${size}rem`;
-    if (box.scrollHeight <= box.clientHeight && box.scrollWidth <= box.clientWidth) break;
-  }
+    return box.scrollHeight <= box.clientHeight && box.scrollWidth <= box.clientWidth;
+  });
 }
 
 class Inspector {

@@ -18,7 +18,7 @@ class Player {
     byId("deal").hidden = !this.numbers.isLive;
     this.bindControls();
     this.go(0);
-    new ResizeObserver(() => this.matrices.fit()).observe(byId("matrices"));
+    addEventListener("resize", () => this.matrices.fit());
     new ResizeObserver(() => {
       this.camera.resize();
       this.follow();
