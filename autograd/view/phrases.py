@@ -173,7 +173,7 @@ def in_numbers(formula: Phrase, extra: Quantity | None = None) -> Phrase:
 
     def change(piece: Phrase) -> Phrase:
         if isinstance(piece, (Variable, Numeral)):
-            return Numeral(piece.quantity, piece.bracket, extra)
+            return Numeral(piece.quantity, piece.bracket, piece.extra or extra)
         return piece
 
     return rewritten(formula, change)

@@ -105,7 +105,8 @@ def test_dropouts_mask_is_a_matrix():
         nn.Dropout(seed=1),
         nn.Neuron(4, activation="linear"),
     )
-    found = symbols(sum((last(drop(first([x, 1]))) - x) ** 2 for x in (1, 2)))
+    found = symbols(loss := sum((last(drop(first([x, 1]))) - x) ** 2 for x in (1, 2)))
+    assert [step.symbols for step in ag.explain(loss, detail="layer").variant(0)] == found
     assert "A1 = tanh(Z1) ⊙ M1" in found and "δ1 = ∂L/∂A1 ⊙ M1 ⊙ (1 − tanh(Z1)²)" in found
 
 

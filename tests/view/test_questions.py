@@ -150,6 +150,12 @@ def test_a_cross_entropy_that_is_written_out_has_p_minus_y():
     assert "δ1 = 0.5 × (P − Y)" in [s.symbols for s in ag.explain(loss, detail="layer")]
 
 
+def test_a_confident_mistake_shows_the_digits_that_its_loss_needs(solve):
+    loss = nn.binary_cross_entropy_with_logits(ag.dot([ag.Parameter(6)], [2]), 0)
+    step = ag.explain(loss, detail="neuron")[2]
+    assert solve(f"out = {step.working}") == pytest.approx(loss.data, rel=1e-3)
+
+
 def test_a_recurrent_weight_gets_one_step_with_a_term_for_each_use(solve):
     w, u, h = ag.Parameter(0.5, "w"), ag.Parameter(-0.8, "u"), 0.1
     for x in 1, 2, -1:

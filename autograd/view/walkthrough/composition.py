@@ -86,7 +86,7 @@ def compose(
     def redo(numbers: Mapping[Node, float]) -> Storyboard:
         copies = copied(passes, numbers)
         again = topological_order([copies[passes.output]])
-        kept = {id(copies[node]) for node in nodes}
+        kept = {id(copies[node]) for node in passes.nodes if node in copies}
         part = [value for value in again if id(value) in kept]
         return compose(again, part, [copies[node] for node in chosen], options)
 

@@ -18,10 +18,10 @@ from autograd.view.graphs import notation
 from autograd.view.graphs.notation import by_name
 from autograd.view.graphs.snapshot import Node
 from autograd.view.networks.weighted_sums import Firing
-from autograd.view.phrases import Captioned, Numeral, Phrase, Slope, Variable, bare, say
+from autograd.view.phrases import Captioned, Numeral, Phrase, Slope, Variable, bare, rewritten, say
 from autograd.view.quantities import ONE, Quantity, derive
 from autograd.view.walkthrough.loss_terms import CrossEntropy, LossTerms
-from autograd.view.walkthrough.passes import Passes, magnitude
+from autograd.view.walkthrough.passes import Passes, lost_digits, magnitude
 from autograd.view.walkthrough.products import (
     Path,
     Product,
@@ -395,6 +395,9 @@ class Equations:
         ]
         slope = derive(lambda *xs: sum(xs), *parts)
         formula = summed(gathered(self._scaled(1.0, path) for path in paths))
+        if extra := self.passes.numeral(user).extra:  # for s (1 − s) and 1 − t²
+            finer = _finer(user, derive(lambda n: n + 1.0, extra))
+            formula = rewritten(formula, lambda piece: finer if piece == by_name(user) else piece)
         return Variable(Slope(by_name(user), by_name(node)), slope, definition=formula)
 
     def gradient(self, node: Node, through: Node | None = None, inline: bool = False) -> Draft:
@@ -416,6 +419,8 @@ class Equations:
             )
             size = magnitude([(size_of(products), local.quantity)])
             facts = {"upstream": self.passes.total(through), "local": local.quantity}
+            if self.passes.numeral(through).extra:
+                facts["lost"] = self.passes.total(through)
         else:
             products = self.chain_rule(node)
             formula, size = summed(products), size_of(products)
@@ -450,6 +455,10 @@ def _inside(each: Sum) -> Iterator[Node]:
             )
 
 
+def _finer(node: Node, extra: Quantity) -> Variable:
+    return Variable(by_name(node), node.quantity, extra=extra)
+
+
 def _rest(quantity: Quantity) -> Product:
     return Product(1.0, (Captioned(Variable(REST, quantity), "other samples"),), quantity, True)
 
@@ -459,7 +468,9 @@ def _log_terms(entropy: CrossEntropy, dense: bool) -> Iterator[Product]:
     for p, y in zip(entropy.softmax.shares, entropy.targets):
         outcomes = [(y.data, by_name(y), bare(by_name(p)))]
         if len(entropy.targets) == 1:
-            outcomes.append((1 - y.data, say("(1 − {})", by_name(y)), say("1 − {}", by_name(p))))
+            extra = lost_digits(p.quantity, derive(lambda x: 1.0 - x, p.quantity))
+            other = say("1 − {}", _finer(p, extra))
+            outcomes.append((1 - y.data, say("(1 − {})", by_name(y)), other))
         for weight, target, share in outcomes:
             factors = (target,) * (dense or weight != 1) + (say("log({})", share),)
             if dense or weight:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+import math
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -65,6 +66,7 @@ class Layers:
     """
 
     def __init__(self, network: Network, nodes: Sequence[Node]) -> None:
+        nodes = _masks_as_factors(nodes)
         self.softmaxes = find_softmaxes(nodes)
         self.layers: list[Layer] = []
         self.beside: list[Matrix] = []
@@ -145,6 +147,21 @@ class Layers:
                     self.beside.append(Matrix(name, rows))
                     break
                 nodes = onward
+
+
+def _masks_as_factors(nodes: Sequence[Node]) -> list[Node]:
+    """Write what dropout has cut, `where(1, 0, h × scale)`, as `h × 0`, like the kept entries."""
+    uses, unused = Counter(parent for node in nodes for parent in node.parents), set()
+    for node in nodes:
+        if node.op is ops.choose:
+            condition, zero, scaled = node.parents
+            is_cut = condition.role == zero.role == "constant" and condition.data and not zero.data
+            is_scaled = scaled.op is ops.mul and scaled.parents[1].role == "constant"
+            if is_cut and is_scaled and uses[scaled] == 1 and math.isfinite(scaled.data):
+                kept = scaled.parents[0]
+                node.op, node.parents, node.local_grads = ops.mul, [kept, zero], (0.0, kept.data)
+                unused.add(scaled)
+    return [node for node in nodes if node not in unused]
 
 
 def _share_inputs(

@@ -181,11 +181,13 @@ class _OpSteps:
         )
         name, answer = self.derivative(receiver), Numeral(flow.sent)
         formula = Variable(self.derivative(sender), flow.upstream), " × ", local
-        margin = derive(lambda sent: margin_of_sum(sent, abs(sent)), flow.sent)
+        finer = self.passes.numeral(node).extra
+        size = magnitude([(flow.sent, ONE)])
+        margin = derive(margin_of_sum, flow.sent, size, flow.upstream if finer else ZERO)
         # A slope such as 1 − t² or cos(x) may lose digits, so its arguments get more.
         extra = None
         if not notation.cofactor(node, flow.position):
-            extra = derive(_two_more, self.passes.numeral(node).extra or ZERO)
+            extra = derive(_two_more, finer or ZERO)
         yield Question(phase, name, formula, answer, working, " += ", margin, extra)
         flows = self.received[receiver]
         if len(flows) > 1 and flow is flows[-1]:

@@ -169,15 +169,17 @@ def take_rest_as_printed(questions: Sequence[Question], digits: int) -> None:
 # Margins. They are formulas, so that the page marks by them after an edit.
 
 
-def margin_of_sum(answer: Number, size: Number) -> Number:
+def margin_of_sum(answer: Number, size: Number, lost: Number = 0.0) -> Number:
     """For an answer whose terms add up to `size` when their signs are dropped.
 
     Where the terms cancel, their rounding counts too, but it does not excuse the wrong sign.
+    `lost` multiplies a slope such as 1 − t², which is 0 as written once t has rounded to 1.
     """
     size = select(size < math.inf, size, 0.0)
     is_noise = abs(answer) <= 1e-12 * size
     rounding = select(is_noise | (1e-4 * size < abs(answer)), 1e-4 * size, abs(answer))
-    return select(rounding > _ROUNDING * abs(answer), rounding, _ROUNDING * abs(answer))
+    margin = select(rounding > _ROUNDING * abs(answer), rounding, _ROUNDING * abs(answer))
+    return margin + 1e-15 * abs(lost)
 
 
 def margin_of_move(old: Number, new: Number) -> Number:

@@ -16,7 +16,7 @@ from autograd.view.canvas.scene import Scene, Slot
 from autograd.view.graphs.snapshot import Node
 from autograd.view.grids import Grid, side_by_side
 from autograd.view.phrases import Numeral, Phrase, Variable, in_numbers, joined, pieces, write
-from autograd.view.quantities import Quantity, derive
+from autograd.view.quantities import ZERO, Quantity, derive
 from autograd.view.text import DIGITS
 from autograd.view.walkthrough.passes import lost_digits
 from autograd.view.walkthrough.questions import Question, margin_of_sum
@@ -175,6 +175,7 @@ def worked(
     size: Quantity,
     /,
     asks: bool = True,
+    lost: Quantity = ZERO,
     **parts: Any,
 ) -> Draft:
     """The step `name = formula = its numbers = result`, and its question.
@@ -182,10 +183,11 @@ def worked(
     Args:
         size: What the result would be if nothing in the formula cancelled.
         asks: False if the formula does not tell how to get the result, as with a user's op.
+        lost: As for `margin_of_sum`.
     """
     extra = lost_digits(size, result.quantity)
     working = in_numbers(formula, extra)
-    margin = derive(margin_of_sum, result.quantity, size)
+    margin = derive(margin_of_sum, result.quantity, size, lost)
     asked = Question(phase, name, formula, result, working, margin=margin, extra=extra)
     asks = asks and any(isinstance(piece, Variable) for piece in pieces(formula))
     symbols = name, " = ", formula

@@ -155,7 +155,7 @@ def test_a_tap_low_on_a_phone_does_one_thing(visit_chromium, walk):
     tab = visit_chromium(walk.html, **PHONE)
     tab.go(2)
     x, y = tab.centre("#nodes .current")
-    low = round(tab.boxes("#stage")[0]["bottom"]) - 60
+    low = round(tab.boxes("#stage")[0]["bottom"]) - 52
     tab.drag((x, y), 0, low - y)
     tab.page.touchscreen.tap(x - 30, low)
     tab.settle()

@@ -199,3 +199,10 @@ def test_a_cancelled_sum_is_judged_by_its_terms(visit, graph):
     tab = visit(ag.explain(graph("a + b - c", a=0.1, b=0.2, c=0.3)[0]).html)
     tab.press("q")
     assert marks(tab, [["0,6/2,0"], [0.01, 0]]) == [[True], [False, True]]
+
+
+@pytest.mark.parametrize("x", [7, 30])
+@pytest.mark.parametrize("detail", ["op", "neuron", "layer"])
+def test_a_saturated_neuron_can_be_answered_too(detail, x, visit_chromium, solve):
+    output = (ag.Parameter(1.1) * x + ag.Parameter(0.2)).tanh()
+    assert sit(visit_chromium(ag.explain(3 * output, detail=detail).html), solve)
