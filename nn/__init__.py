@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from autograd import EagerWarning, Parameter
 from autograd.core.lazy import load as _load
 from nn.activations import softmax
-from nn.clipping import clip_grad_norm
+from nn.core.clipping import clip_grad_norm
 from nn.core.labels import forget_columns
 from nn.dropout import Dropout
 from nn.layers import MLP, Layer, Neuron

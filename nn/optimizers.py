@@ -13,7 +13,7 @@ import numpy as np
 
 from autograd import Value
 from autograd.core.ieee import Number, real
-from nn.clipping import checked_limit, clipped, length
+from nn.core.clipping import checked_limit, clipped, length
 from nn.core.compiled_rules import compilable, stepped_natively
 from nn.core.parameter_list import ParameterList
 

@@ -17,6 +17,7 @@ MOVED = {
     "autograd.operation": "autograd.core.operation",
     "autograd.protocols": "autograd.core.protocols",
     "autograd.streams": "autograd.maths.streams",
+    "nn.clipping": "nn.core.clipping",
     "nn.labels": "nn.core.labels",
     "nn.wiring": "nn.network.wiring",
 }

@@ -13,7 +13,7 @@ from weakref import WeakKeyDictionary
 from autograd.core.hooks import listener
 from autograd.core.ieee import Number
 from autograd.parameter import ValueVector
-from nn.clipping import checked_limit, clipped
+from nn.core.clipping import checked_limit, clipped
 
 if TYPE_CHECKING:
     from autograd.compiler import GivenGradient
