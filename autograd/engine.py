@@ -211,11 +211,12 @@ class Value(PythonProtocols, MicrogradNames):
         """
         if listeners and listener().takes_over_backward(self, upstream):
             return
-        seed = upstream._data if isinstance(upstream, Value) else as_float(upstream)
+        if type(upstream) is not float:
+            upstream = upstream._data if isinstance(upstream, Value) else as_float(upstream)
         nodes, leaves = topological_sort(self)
         grads_before = [leaf.grad for leaf in leaves]
         try:
-            return sweep(nodes, self, seed)
+            return sweep(nodes, self, upstream)
         except BaseException:  # After Ctrl-C or an error, no leaf keeps half of a gradient.
             for leaf, grad in zip(leaves, grads_before):
                 leaf.grad = grad
@@ -285,7 +286,7 @@ def topological_sort(output: Value) -> tuple[list[Value], list[Value]]:
 
 def sweep(nodes: list[Any], output: Value, seed: float) -> None:
     """The chain rule: each node in turn, last first, sends its gradient on to its parents."""
-    output.grad += seed
+    output.grad += seed  # It is 1 unless told otherwise: the output's derivative by itself.
     for node in reversed(nodes):
         upstream = node.grad  # It is complete, since every node that uses this one has sent.
         if upstream is NOTHING:
@@ -296,6 +297,6 @@ def sweep(nodes: list[Any], output: Value, seed: float) -> None:
         i = 0  # Counting by hand takes half the time of zip(node.parents, node.local_grads).
         for parent in node.parents:
             local = node.local_grads[i]
-            if type(parent) is not float and local is not NOTHING:
+            if local is not NOTHING and type(parent) is not float:
                 parent.grad += upstream * local  # A Value that is used twice gets both shares.
             i += 1  # noqa: SIM113
