@@ -64,7 +64,7 @@ class Cards:
         wide, high = max(*heading, *figures), 24 + 18 * bool(node.short) + 17 * len(figures)
         if self.flat:
             wide, high = max(heading[0], figures[0]) + max(heading[1], *figures[1:], 0) + 10, 44
-        wide += 12 + 20 * bool(_sign(node))
+        wide += 12 + 24 * bool(_sign(node))
         if correction := self._correction(node):
             return max(wide, width(correction, 15) + 46), high + 18
         return wide, high
@@ -87,7 +87,7 @@ class Cards:
                 cell(span(correction, 14, palette.WRONG, bold=True), colspan=5 if self.flat else 2)
             )
         if sign := _sign(node):
-            rows[0] = cell(span(sign, 22, bold=True), rowspan=len(rows), cellpadding=2) + rows[0]
+            rows[0] = cell(span(sign, 22, bold=True), rowspan=len(rows), cellpadding=5) + rows[0]
         grad = f"grad {node.grad!r}" if self.scale else ""
         return {
             "label": f"<{sheet.table(rows, padding=0)}>",
