@@ -30,6 +30,7 @@ from autograd.view.quantities import Quantity
 from autograd.view.walkthrough.equations import Equations
 from autograd.view.walkthrough.layer_scene import layer_scene
 from autograd.view.walkthrough.layers import Layer, Layers, Matrix
+from autograd.view.walkthrough.outline import Outline
 from autograd.view.walkthrough.passes import Passes
 from autograd.view.walkthrough.products import Product, summed
 from autograd.view.walkthrough.steps import Block, Draft, Script, on_matrices
@@ -43,10 +44,10 @@ def layer_script(passes: Passes, layers: Layers, wanted: Sequence[Node]) -> Scri
     chosen = set(wanted or weights)
     blocks = [m for m in steps.trained if _are_leaves(m.nodes) and not chosen.isdisjoint(m.nodes)]
     leaves = [*(node for m in blocks for node in m.nodes), *(wanted or weights)]
-    backward = equations.backward([node for node in dict.fromkeys(leaves) if node.op is None])
+    backward = steps.outline.backward([node for node in dict.fromkeys(leaves) if node.op is None])
     drafts: list[Callable[[], Draft]] = [
         partial(steps.value, part) if isinstance(part, Matrix) else partial(steps.scalar, part)
-        for part in _in_matrices(equations.forward, steps.computed)
+        for part in _in_matrices(steps.outline.forward, steps.computed)
     ]
     drafts += [
         partial(steps.gradient, part) if isinstance(part, Matrix) else partial(steps.slope, part)
@@ -82,9 +83,8 @@ class _LayerSteps:
         self.passes, self.layers = passes, layers.layers
         sums = [[each for row in layer.sums for each in row] for layer in self.layers]
         outputs = [n for k in self.layers if k.output is not k.total for n in k.output.nodes]
-        self.equations = equations = Equations(
-            passes, sums, dict.fromkeys(outputs), layers.softmaxes
-        )
+        self.outline = Outline(passes, sums, dict.fromkeys(outputs), layers.softmaxes)
+        self.equations = equations = Equations(self.outline)
         self.trained = [m for layer in self.layers for m in (layer.weights, layer.biases) if m]
         self.computed = [*dict.fromkeys(m for k in self.layers for m in (k.total, k.output))]
         self.layer_of = {
@@ -112,14 +112,16 @@ class _LayerSteps:
 
     def _probabilities(self) -> Iterator[Matrix]:
         """Add P to the computed matrices, and yield Y, where the last layer has them."""
-        equations, last = self.equations, self.layers[-1]
-        share_of = {softmax.logits[i]: p for p, (softmax, i) in equations.softmax.items()}
+        last = self.layers[-1]
+        share_of = {softmax.logits[i]: p for p, (softmax, i) in self.outline.softmax.items()}
         logits = last.total if last.total.nodes[0] in share_of else last.output
         if all(z in share_of for z in logits.nodes):
             shares = [[share_of[z] for z in row] for row in logits.rows]
             if shares != last.output.rows:
                 self.computed.append(Matrix("P", shares))
-        target_of = {z: entropy.targets[i] for z, (entropy, i) in equations.cross_entropy.items()}
+        target_of = {
+            z: entropy.targets[i] for z, (entropy, i) in self.outline.cross_entropy.items()
+        }
         if all(z in target_of for z in logits.nodes):
             yield Matrix("Y", [[target_of[z] for z in row] for row in logits.rows])
         for letter, found in ("p", share_of), ("y", target_of):
@@ -155,7 +157,7 @@ class _LayerSteps:
 
     def _logits(self, shares: Matrix) -> Matrix | None:
         """The matrix of which this one is the softmax, row by row."""
-        found = [[self.equations.softmax.get(p) for p in row] for row in shares.rows]
+        found = [[self.outline.softmax.get(p) for p in row] for row in shares.rows]
         if all(x and len(x[0].logits) == len(row) > 1 for row in found for x in row):
             rows = [[x[0].logits[x[1]] for x in row if x] for row in found]
             if all(
@@ -207,7 +209,7 @@ class _LayerSteps:
         if node is not self.passes.output:
             return draft
         draft = replace(draft, writes={(node, "data"): draft.result or ""})
-        formula = self._loss() if self.equations.has_loss else ""
+        formula = self._loss() if self.outline.loss else ""
         if not any(isinstance(piece, Grid) for piece in pieces(formula)):
             return draft
         result = Grid(by_name(node), [[node.quantity]])
@@ -258,7 +260,7 @@ class _LayerSteps:
         if layer and matrix is layer.total and layer.output is not matrix:
             through = dict(zip(matrix.nodes, layer.output.nodes))
             if len(through) != len(layer.output.nodes) or any(
-                equations.activation(z) is not a for z, a in through.items()
+                self.outline.activation(z) is not a for z, a in through.items()
             ):
                 through = {}
         if layer and through:
@@ -292,7 +294,7 @@ class _LayerSteps:
     def _through_softmax(self, matrix: Matrix) -> tuple[Phrase, Sequence[Grid | str], str] | None:
         for shares in self.computed:
             if self._logits(shares) is matrix and all(
-                self.equations.users(z) == [p] and self.equations.users(p)
+                self.outline.users(z) == [p] and self.outline.users(p)
                 for z, p in zip(matrix.nodes, shares.nodes)
             ):
                 p, g = shares.grid, self.gradients[shares]
@@ -303,13 +305,15 @@ class _LayerSteps:
         """A product for the layer that reads the matrix, plus what the loss adds to each entry."""
         equations = self.equations
         formula, shown, rule, uses = self._through_layer(matrix)
-        if any(sum(u in equations.sums for u in equations.users(n)) != uses for n in matrix.nodes):
+        if any(
+            sum(u in self.outline.sums for u in self.outline.users(n)) != uses for n in matrix.nodes
+        ):
             return "", (), "the chain rule"
-        if formula and all(len(equations.users(node)) == uses for node in matrix.nodes):
+        if formula and all(len(self.outline.users(node)) == uses for node in matrix.nodes):
             return formula, shown, rule
         direct = self._common(matrix, lambda node: summed(equations.chain_rule(node, sums=False)))
         if not direct or not formula:
-            is_entropy = matrix.nodes[0] in equations.cross_entropy
+            is_entropy = matrix.nodes[0] in self.outline.cross_entropy
             return direct, (), "cross-entropy's p − y" if is_entropy else "the slope of the loss"
         sign = " " if write(direct).startswith("−") else " + "
         return (formula, sign, direct), (), f"{rule}, and the loss's own term"

@@ -14,7 +14,7 @@ from autograd.view.graphs.snapshot import Node, label_of
 from autograd.view.grids import Grid
 from autograd.view.networks.network import Network
 from autograd.view.phrases import Name
-from autograd.view.walkthrough.equations import Sum, sum_of
+from autograd.view.walkthrough.outline import Sum, sum_of
 from autograd.view.walkthrough.softmax import find_softmaxes
 
 

@@ -14,7 +14,8 @@ from autograd.view.networks.network import Connection, Unit
 from autograd.view.networks.neuron_scene import neuron_scene
 from autograd.view.networks.unit_nodes import UnitNodes
 from autograd.view.phrases import Name, Numeral, Phrase, Slope, Variable, joined, say
-from autograd.view.walkthrough.equations import Equations, sum_of
+from autograd.view.walkthrough.equations import Equations
+from autograd.view.walkthrough.outline import Outline, sum_of
 from autograd.view.walkthrough.passes import Passes
 from autograd.view.walkthrough.softmax import find_softmaxes
 from autograd.view.walkthrough.steps import Draft, Script
@@ -23,14 +24,16 @@ from autograd.view.walkthrough.steps import Draft, Script
 def neuron_script(passes: Passes, units: UnitNodes, wanted: Sequence[Node]) -> Script:
     """The steps, with the gradients of the `wanted` leaves only, if any are given."""
     steps = _NeuronSteps(passes, units)
-    equations, trained = steps.equations, [*units.weight.values(), *units.bias.values()]
+    trained = [*units.weight.values(), *units.bias.values()]
     weights = passes.weights(trained)
     leaves = [node for node in wanted or [*units.weight.values(), *weights] if node.op is None]
     leaves = [node for node in dict.fromkeys(leaves) if not steps.delta_of_bias(node)]
-    drafts: list[Callable[[], Draft]] = [partial(steps.value, node) for node in equations.forward]
+    drafts: list[Callable[[], Draft]] = [
+        partial(steps.value, node) for node in steps.outline.forward
+    ]
     drafts += [
         partial(steps.gradient if node.op else steps.weight_gradient, node)
-        for node in equations.backward(leaves)
+        for node in steps.outline.backward(leaves)
         if node not in steps.written_out
     ]
     inputs = [node for unit, node in units.output.items() if node.op is None]
@@ -61,7 +64,8 @@ class _NeuronSteps:
                     _call(output, f"{unit.name} of sample {n}")
                     others.append(total)
         outputs = [n for u, n in units.output.items() if u in units.sum or n is not passes.output]
-        self.equations = Equations(passes, sums, outputs, find_softmaxes(passes.nodes), others)
+        self.outline = Outline(passes, sums, outputs, find_softmaxes(passes.nodes), others)
+        self.equations = Equations(self.outline)
         self.unit_of = {
             node: unit for part in (units.output, units.sum) for unit, node in part.items()
         }
@@ -74,13 +78,13 @@ class _NeuronSteps:
         self.written_out = {
             units.output[unit]
             for unit, node in units.sum.items()
-            if self.equations.activation(node) is units.output[unit]
+            if self.outline.activation(node) is units.output[unit]
         }
         self.probability_slots: dict[Node, Slot] = {}
         self._name_probabilities()
 
     def _name_probabilities(self) -> None:
-        for p, (softmax, index) in self.equations.softmax.items():
+        for p, (softmax, index) in self.outline.softmax.items():
             logit = softmax.logits[index]
             if p not in self.unit_of or self.unit_of[p].kind == "computed":
                 _call(p, f"p[{logit.short or index + 1}]")
@@ -88,7 +92,7 @@ class _NeuronSteps:
                 self.unit_of[p].name = p.short
             elif logit in self.unit_of:
                 self.probability_slots[p] = self.unit_of[logit], "p"
-        for logit, (entropy, index) in self.equations.cross_entropy.items():
+        for logit, (entropy, index) in self.outline.cross_entropy.items():
             name = self.unit_of[logit].name if logit in self.unit_of else logit.short
             _call(entropy.targets[index], f"y[{name or index + 1}]")
 
@@ -97,9 +101,9 @@ class _NeuronSteps:
 
     def delta_of_bias(self, node: Node) -> Variable | None:
         """The δ that is a bias's whole gradient, if the node is such a bias."""
-        users = self.equations.users(node)
+        users = self.outline.users(node)
         if len(users) == 1 == len(self.passes.uses.get(node, ())):
-            each = self.equations.sums.get(users[0])
+            each = self.outline.sums.get(users[0])
             if each and each.bias is node:
                 return self.equations.gradient_name(each.node)
         return None
@@ -119,7 +123,7 @@ class _NeuronSteps:
 
     def _class_of(self, logit: Node) -> Phrase:
         """Which output the label means, since classes count from 0 and outputs from 1."""
-        entropy, _ = self.equations.cross_entropy[logit]
+        entropy, _ = self.outline.cross_entropy[logit]
         ys = [y.data for y in entropy.targets]
         if len(ys) < 2 or 1 not in ys:
             return ""
@@ -136,8 +140,8 @@ class _NeuronSteps:
         draft = replace(
             draft, writes=dict.fromkeys(slots, draft.result or ""), focus=self._near(node)
         )
-        if node is self.passes.output and self.equations.cross_entropy:
-            draft = replace(draft, join=self._class_of(next(iter(self.equations.cross_entropy))))
+        if node is self.passes.output and self.outline.cross_entropy:
+            draft = replace(draft, join=self._class_of(next(iter(self.outline.cross_entropy))))
         if unit is None:
             return replace(draft, origin="p" * (node in self.probability_slots))
         if node is self.units.sum.get(unit):
@@ -158,7 +162,7 @@ class _NeuronSteps:
         joins: list[Phrase] = []
         if (bias := self.units.bias.get(unit)) and self.delta_of_bias(bias):
             joins.append(say("This is also {}.", Slope(by_name(self.passes.output), by_name(bias))))
-        if node in equations.cross_entropy:
+        if node in self.outline.cross_entropy:
             joins.append(self._class_of(node))
             if [product.scale for product in equations.chain_rule(node)] == [1]:
                 slope = Slope(by_name(self.passes.output), by_name(node))
