@@ -161,13 +161,18 @@ def parents_of(node: Any) -> list[Any]:
     """The nodes that it lists as its parents."""
     if isinstance(node, Value):
         return _nodes_among(node.parents)
-    # A set forgets which operand came first, but the closure still calls that one `self`.
-    first = captured_by(rule_of(node)).get("self")
-    held = _parent_holders(node)
-    parents = _nodes_among(held)
-    if any(isinstance(item, (set, frozenset)) for item in held):
+    parents = _nodes_among(_parent_holders(node))
+    if has_a_set_of_parents(node):
+        # A set forgets which operand came first, but the closure still calls that one `self`.
+        first = captured_by(rule_of(node)).get("self")
         parents.sort(key=lambda parent: parent is not first)
     return parents
+
+
+def has_a_set_of_parents(node: object) -> bool:
+    """Whether it keeps its parents in a set, and not in pairs with their local derivatives."""
+    sets = (held for held in _parent_holders(node) if isinstance(held, (set, frozenset)))
+    return any(not isinstance(item, tuple) for held in sets for item in held)
 
 
 def local_grads_of(node: Any) -> list[float] | None:

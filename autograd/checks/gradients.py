@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from autograd.checks.foreign import is_node
 from autograd.checks.probe import Check, Probe, is_users
 from autograd.checks.rules import Mistake, closure_faults, op_name
 from autograd.core.graph import Subgraph, topological_order
@@ -106,6 +107,8 @@ def gradcheck(
         quiet: Print nothing, even on failure.
     """
     chosen = range(len(args)) if argnums is None else np.atleast_1d(argnums).tolist()
+    if any(is_node(args[i]) and not hasattr(args[i], "__float__") for i in chosen):
+        raise TypeError("gradcheck takes no node of a class of your own: use check_engine(cls)")
     layouts = {range(len(args))[i]: take_apart(args[i], f"argument {i}") for i in chosen}
     inputs = _variables([x for _, numbers in layouts.values() for x in numbers])
     names = [
@@ -121,15 +124,16 @@ def gradcheck(
         return function(*given)
 
     probe, again = Probe(call, inputs, rtol), Probe(call, inputs, rtol)
-    if not inputs or not probe.outputs:
-        raise ValueError("gradcheck needs at least one input and one result")
     if not np.array_equal(probe.values, again.values, equal_nan=True):
         raise ValueError("gradcheck needs a function that repeats its result: fix its random draws")
-    lasting = set(map(id, again.order))
-    if weights := _weights_behind(probe, lasting):
+    # A node that is in the graphs of both runs was there before the function was called.
+    preexisting = set(map(id, again.order))
+    if weights := _weights_behind(probe, preexisting):
         names += [x.label or getattr(x, "name", "") or f"weight {i}" for i, x in enumerate(weights)]
         probe = Probe(call, [*inputs, *weights], rtol)
-    if not lasting.isdisjoint(_downstream(probe.order, probe.inputs) - set(map(id, probe.inputs))):
+    if not probe.inputs or not probe.outputs:
+        raise ValueError("gradcheck needs at least one input and one result")
+    if preexisting & (_downstream(probe.order, probe.inputs) - set(map(id, probe.inputs))):
         raise ValueError(
             "gradcheck needs a function that computes its result afresh: this one uses a Value "
             "that was computed from the inputs beforehand, and would not follow them"
@@ -150,19 +154,16 @@ def _variables(numbers: Sequence[Number]) -> list[Value]:
     return list(variables.values())
 
 
-def _weights_behind(probe: Probe, lasting: set[int]) -> list[Value]:
-    """The weights that the function reads in place of inputs, whose rows would hold only zeros.
-
-    Those are the leaves that have the data of an unused input; all, if no input is used.
-    """
+def _weights_behind(probe: Probe, preexisting: set[int]) -> list[Value]:
+    """The weights that the function reads in place of inputs, whose rows would hold only zeros."""
     used = {id(x) for node in probe.order for x in node.parents} | set(map(id, probe.outputs))
-    unused = [x.data for x in probe.inputs if id(x) not in used]
-    leaves = [x for x in probe.order if x.operation is None and id(x) in lasting]
-    if len(unused) == len(probe.inputs):
-        return leaves
-    copied = set(unused)
-    baked_in = {id(x) for node in probe.order if id(node) in lasting for x in node.parents}
-    return [x for x in leaves if x.data in copied and id(x) not in baked_in]
+    unused = {x.data for x in probe.inputs if id(x) not in used}
+    leaves = [x for x in probe.order if x.operation is None and id(x) in preexisting]
+    # A result that was computed beforehand does not follow its leaves, so it is a constant.
+    fixed = {id(x) for node in probe.order if id(node) in preexisting for x in node.parents}
+    if used.isdisjoint(map(id, probe.inputs)):
+        return [x for x in leaves if x.data in unused or id(x) not in fixed]
+    return [x for x in leaves if x.data in unused and id(x) not in fixed]
 
 
 def _downstream(order: Sequence[Value], sources: Sequence[Value]) -> set[int]:

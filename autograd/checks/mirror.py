@@ -265,18 +265,19 @@ def _first_wrong_grad(order: Sequence[Value]) -> Mark | None:
     """The first wrong gradient, if the graph is in a state in which its gradients can be judged."""
     if any(_has_changed(value) for value in order) or not (mark := first_departure(order)):
         return None
-    edges = (mark.node, mark.sender)
     for fault in (fault for value in order for fault in faults_of(value)):
+        if fault.mistake is not Mistake.LEFT_OUT and fault.parent is mark.node:
+            return mark._replace(sender=fault.node, cause=str(fault))
         # A node that was left out gets its gradient, and it is its parents that go without.
-        if fault.parent is edges[fault.mistake is Mistake.LEFT_OUT]:
-            sender = mark.sender if fault.mistake is Mistake.LEFT_OUT else fault.node
-            return mark._replace(sender=sender, cause=str(fault))
+        if fault.mistake is Mistake.LEFT_OUT and fault.parent is mark.sender:
+            return mark._replace(cause=str(fault))
     if order[-1].grad != 1:  # a part of a larger graph, whose other parts have sent gradients too
         return None
-    cause = (
-        "Either a gradient from elsewhere or from an earlier backward() was added in, or the "
-        "class has a mistake, which check_engine can name."
-    )
+    if mark.node.grad == 0:
+        harmless = "the backward pass has not come this far yet"
+    else:
+        harmless = "a gradient from elsewhere or from an earlier backward() was added in"
+    cause = f"Either {harmless}, or the class has a mistake, which check_engine can name."
     return mark._replace(cause=cause)
 
 

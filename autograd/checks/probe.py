@@ -23,8 +23,8 @@ from autograd.maths.nests import Layout, take_apart
 
 Check = Callable[[int, float], Comparison]
 
-_WAVES = (ops.sin, ops.cos, ops.tan)
-_STAIRS = (ops.floor, ops.floordiv, ops.mod)
+_PERIODIC = (ops.sin, ops.cos, ops.tan)
+_STEPWISE = (ops.floor, ops.floordiv, ops.mod)
 _COARSE = 1e-3  # floats this far apart may skip over a period of a user's op
 
 
@@ -115,7 +115,7 @@ class Probe:
         return check
 
     def _is_within_a_period(self, outputs: Sequence[Number]) -> bool:
-        """A difference across a stair or a whole wave says nothing about the slope at its start."""
+        """A difference across a jump or a whole period says nothing about the slope."""
         phases = _phases(topological_order(outputs, self._skip))
         if len(phases) != len(self._phases):
             return True
@@ -133,12 +133,12 @@ def _suspects(order: Sequence[Value]) -> list[Value]:
 
 
 def _phases(order: Sequence[Value]) -> list[float]:
-    """The argument of each wave, and the stair that each staircase is on."""
+    """The argument of each periodic op, and the number of jumps below each stepwise one."""
     phases = []
     for node in order:
-        if node.operation in _WAVES:
+        if node.operation in _PERIODIC:
             phases.append(data_of(node.parents[0]))
-        elif node.operation in _STAIRS:
+        elif node.operation in _STEPWISE:
             a, b, *_ = *map(data_of, node.parents), 1.0
             phases.append(ops.floordiv(a, b))
     return phases

@@ -80,9 +80,12 @@ def try_rule(node: Any, parents: Sequence[Any], rule: Callable[[], object]) -> l
 
 
 def _mistake(local: float, halved: float, added: float) -> Mistake | None:
+    """A right rule leaves `local`, `-0.5 * local` and `1 + local` in the three runs."""
     if not math.isfinite(local):
         return None
     if not math.isclose(halved, -0.5 * local, rel_tol=1e-6, abs_tol=1e-300):
+        return Mistake.NO_UPSTREAM
+    if local == 0 and added not in (0.0, 1.0, math.inf):  # it reads the parent's own gradient
         return Mistake.NO_UPSTREAM
     return Mistake.OVERWRITES if local == added else None
 

@@ -64,7 +64,7 @@ class EngineReport:
         for i, stage in enumerate(self.stages, 1):
             lines += _hanging(f"  {i}. {stage.title:{width}}  ", _status(stage, listed))
             listed.update(stage.to_do)
-        return "\n".join([*lines, "", *(_told(self.finding) if self.finding else [repr(self)])])
+        return "\n".join([*lines, "", *(_lines_of(self.finding) if self.finding else [repr(self)])])
 
     def _repr_html_(self) -> str:
         try:
@@ -88,9 +88,7 @@ def check_engine(cls: Callable[..., Any], *, quiet: bool = False) -> EngineRepor
         quiet: Print nothing.
     """
     if not isinstance(cls, type) and (has_data(cls) or not callable(cls)):
-        raise TypeError(
-            f"check_engine takes a class, as in check_engine(Value), not a {type(cls).__name__}"
-        )
+        raise TypeError(f"check_engine takes a class, as in check_engine(Value), not {cls!r}")
     name = cls.__name__ if isinstance(cls, type) else "your engine"
     report = EngineReport(printable(name), examine(cls))
     if not quiet:
@@ -102,7 +100,8 @@ def _status(stage: Stage, listed: set[str]) -> str:
     """Its verdict, and what it needs that no earlier stage has `listed`."""
     new = ", ".join(item for item in stage.to_do if item not in listed)
     if stage.finding or not stage.is_judged:
-        return ("WRONG" if stage.finding else "not checked yet") + f"; to do: {new}" * bool(new)
+        verdict = "WRONG" if stage.finding else "not checked yet"
+        return f"{verdict}; to do: {new}" if new else verdict
     return f"to do: {new}" if new else "waits for the above" if stage.to_do else "ok"
 
 
@@ -110,7 +109,7 @@ def _hanging(start: str, text: str) -> list[str]:
     return textwrap.wrap(text, _LINE, initial_indent=start, subsequent_indent=" " * len(start))
 
 
-def _told(finding: Finding) -> Iterator[str]:
+def _lines_of(finding: Finding) -> Iterator[str]:
     point = ", ".join(f"{name} = {x:g}" for name, x in finding.point.items())
     yield "The smallest expression that goes wrong"
     yield f"  {finding.expression}    at {point}"
@@ -121,7 +120,7 @@ def _told(finding: Finding) -> Iterator[str]:
         is_computed = step.phase == "forward" and (step.node.parents or step.node is finding.right)
         if is_computed or (step.phase == "backward" and not finding.is_forward):
             equation = " = ".join(filter(None, (step.symbols, step.working, step.answer)))
-            yield f"  {equation}" + f"    [{step.formula}]" * bool(step.formula)
+            yield f"  {equation}    [{step.formula}]" if step.formula else f"  {equation}"
             if step.join:
                 yield f"    {step.join}"
         elif step.phase == "order" and not finding.is_forward:

@@ -3,6 +3,7 @@
 import re
 import sys
 import threading
+from collections import deque
 from dataclasses import dataclass, field
 
 import micrograd.engine
@@ -116,6 +117,27 @@ MISTAKES = [
         "y = a * b + c * d",
         *both("node not in", "node.data not in", "add(node)", "add(node.data)"),
     ),
+    (
+        "equal numbers taken",
+        "y = a * b + c * d",
+        *both(
+            "    def exp(",
+            "    __eq__ = lambda a, b: a.data == b.data\n"
+            "    __hash__ = lambda a: hash(a.data)\n"
+            "    def exp(",
+        ),
+    ),
+    (
+        "nodes left over",
+        "h = a * b; h.backward()",
+        *both("backward(self)", "backward(self, kept=([], set()))", "= [], set()", "= kept"),
+    ),
+    ("a forgotten out.grad", "y = a * b", ("* product.grad", "* self.grad"), None),
+    ("a forgotten out.grad", "y = a * b", ("* product.grad", "* product.data"), None),
+    ("parents and local", "y = a * ", None, ("(self, other), (other.", "{self, other}, (other.")),
+    ("a wrong forward value", "y = a", None, ("= data, 0.0", "= int(data), 0.0")),
+    ("an exception", "y = a + b", *both("visit(self)", "raise SystemExit")),
+    ("a node used as a number", "y = a.relu()", *both("self.data > 0", "self > 0")),
     ("not one that has a name", "y = a + b", None, ("node.grad * local", "node.grad + local")),
 ]
 
@@ -182,14 +204,57 @@ def test_rules_are_checked_before_there_is_a_backward(engine, style):
 @pytest.mark.parametrize(
     ("right", "wrong", "to_do"),
     [
-        ("(self, other), (1.0", "(self.data, other.data), (1.0", "the parents of __add__ (as"),
-        ("(other.data, self.data)", "(other, self)", "the local rule of __mul__ (in plain"),
+        ("(self, other), (1.0", "(self.data, other.data), (1.0", "the parents of __add__ (a"),
+        ("(other.data, self.data)", "(other, self)", "the local rule of __mul__ (a tuple"),
+        ("(self, other), (1.0, 1.0)", "self, other", "the parents of __add__ (a"),
     ],
 )
 def test_what_cannot_be_read_yet_says_what_it_should_be(engine, right, wrong, to_do):
     cls = engine("stored", right, wrong)
     del cls.backward
     assert check(cls).to_do[0].startswith(to_do)
+
+
+BLANKS = "class Value:\n    def __radd__(self, other): raise NotImplementedError"
+BLANK_NEG = "    def __neg__(self): raise NotImplementedError\n"
+
+
+def test_a_node_in_place_of_a_number_is_no_blank_to_fill_in(engine):
+    for right, wrong, line in [
+        ("self.data + other.data", "self.data + other", "in __add__, line"),
+        ("(other.data, self.data)", "(other, self)", "in backward, line"),
+    ]:
+        cls = engine("stored", right, wrong)
+        cls.__radd__ = cls.__rmul__ = engine.build(BLANKS).__radd__
+        finding = check(cls).finding
+        assert finding.mistake == "a node used as a number" and line in finding.symptoms[0]
+
+
+def test_what_is_to_do_is_the_part_that_is_missing(engine):
+    cls = engine("stored", "    def __neg__(self):", BLANK_NEG + "    def unused(self):")
+    assert check(cls).to_do == ["__neg__"]
+    cls = engine("stored", "__pow__(self, n):", "__pow__(self, n):\n        assert n == int(n)")
+    assert check(cls).to_do == ["__pow__ with a number such as 0.5"]
+    cls.__init__ = engine.build(BLANKS).__radd__
+    assert check(cls).to_do == ["__init__"]
+
+
+def test_a_recursion_is_told_by_the_line_that_recurs(engine):
+    finding = check(engine("closures", "node._backward()", "node.backward()")).finding
+    assert "in backward, line" in finding.symptoms[0] and "in visit" not in finding.symptoms[0]
+
+
+def test_other_things_under_the_name_of_an_op_are_no_mistake(engine):
+    cls = engine("stored")
+    cls.log, cls.sin = lambda self, base: self, "a flag"
+    assert check(cls).complete
+
+
+def test_a_tape_that_its_user_clears_is_no_mistake(engine):
+    edits = "0.0, label", "0.0, label; self.tape.append(self)", "(order):", "(self.tape):"
+    cls = engine("stored", *edits)
+    cls.tape = deque(maxlen=30)
+    assert check(cls).complete
 
 
 def test_the_first_minutes_of_the_lecture():
@@ -201,7 +266,7 @@ def test_the_first_minutes_of_the_lecture():
             return Value(self.data + other.data)
 
     report = check(Value)
-    assert report and {"__mul__", ".grad", "__add__ with a plain number"} <= set(report.to_do)
+    assert report and {"__mul__", ".grad", "__add__ with a number such as 2"} <= set(report.to_do)
 
 
 def test_other_names_and_constructors():

@@ -124,6 +124,21 @@ def test_a_result_that_was_computed_beforehand():
     loss = w * w
     with pytest.raises(ValueError, match="afresh"):
         ag.gradcheck(lambda w: loss + 1, w)
+    with pytest.raises(ValueError, match="afresh"):
+        ag.gradcheck(lambda w: loss + 1, w.data)
+    assert ag.gradcheck(lambda x: loss + 1, 5.0)  # a constant function
+
+
+def test_a_function_of_no_arguments_has_its_weights_checked():
+    w = Value(3.0, label="w")
+    assert [entry[:2] for entry in ag.gradcheck(lambda: w * w).entries] == [("w", 6)]
+    with pytest.raises(ValueError, match="at least one input"):
+        ag.gradcheck(lambda: 1.0)
+
+
+def test_a_students_node_is_sent_to_check_engine(engine, style):
+    with pytest.raises(TypeError, match="check_engine"):
+        ag.gradcheck(lambda x: x * x, engine(style)(2.0))
 
 
 PERIODIC = {

@@ -215,3 +215,11 @@ def test_explain_says_that_a_hand_written_rule_is_wrong(rule, effect, total):
     assert f"The rule of square is wrong: it {effect}" in backward[-1].note
     assert "rule of square is wrong" in words(ag.draw(y))
     assert x.grad == 0
+
+
+def test_a_backward_pass_by_hand_may_be_unfinished(engine):
+    cls = engine("closures")
+    y = (cls(2.0) * cls(3.0)).tanh()
+    y.grad = 1.0
+    y._backward()
+    assert "has not come this far yet" in str(ag.explain(y))

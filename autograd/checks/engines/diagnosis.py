@@ -6,9 +6,10 @@ import re
 from typing import NamedTuple
 
 from autograd.checks import foreign
+from autograd.checks.engines.tracebacks import operators_in
 from autograd.checks.engines.trial import NoNodeError, NotWrittenError, Trial, agree
 from autograd.checks.engines.watchdog import Endless
-from autograd.checks.mirror import Mark, ancestors
+from autograd.checks.mirror import Mark, links_of
 from autograd.checks.rules import Mistake
 
 
@@ -19,6 +20,7 @@ class Diagnosis(NamedTuple):
     advice: str
 
 
+UNKNOWN = Diagnosis("not one that has a name", "Follow the working, line by line.")
 _CALLED = Diagnosis(
     "_backward called rather than stored",
     "The result holds None where its rule should be. An op must keep the function itself, for "
@@ -53,6 +55,16 @@ _EQUAL_NODES = Diagnosis(
     "equal numbers taken for one node",
     "Two nodes with the same data are still two nodes. Tell them apart by identity.",
 )
+_LEFTOVER = Diagnosis(
+    "nodes left over from an earlier backward()",
+    "The second backward() has swept the first graph again. Each call must start with an empty "
+    "list of nodes. Python makes a default argument only once, and all calls share it.",
+)
+_NODE_AS_NUMBER = Diagnosis(
+    "a node used as a number",
+    "Inside an op or backward(), compute on plain numbers: a node's .data and .grad. A local "
+    "derivative is a plain number too.",
+)
 _NOT_ZERO = Diagnosis(
     "a gradient that does not start at 0",
     "Gradients are added up, so a new node must start with none.",
@@ -75,6 +87,20 @@ _CHANGED = Diagnosis(
     "an operand's data changed",
     "An op makes a new node, and backward() writes only gradients. Neither may change any data.",
 )
+_ADVICE = {
+    Mistake.FORWARD: "Put the numbers into your formula by hand.",
+    Mistake.FORMULA: "Work it out on paper, and compare your formula.",
+    Mistake.NOT_SWAPPED: "If a grows by 1, how much does a * b grow?",
+    Mistake.NO_UPSTREAM: (
+        "By the chain rule, a parent gets the local derivative times the node's gradient."
+    ),
+    Mistake.OVERWRITES: (
+        "A node that is used twice gets a gradient from each use, and needs their sum."
+    ),
+    Mistake.LEFT_OUT: (
+        "backward() finds its way by the parents, so it cannot go on from the missing one."
+    ),
+}
 
 
 def of_error(error: BaseException, trial: Trial) -> Diagnosis:
@@ -88,19 +114,22 @@ def of_error(error: BaseException, trial: Trial) -> Diagnosis:
     if isinstance(error, NoNodeError):
         advice = "Every op must return a new node, whose data is a plain number."
         return Diagnosis("a result that is no node", advice)
-    results = [node for node in trial.nodes if id(node) in trial.operands]
     name = re.escape(type(trial.nodes[0]).__name__) if trial.nodes else "Value"
-    if "not callable" in str(error) and any(map(foreign.holds_no_rule, results)):
+    if "not callable" in str(error) and any(map(foreign.holds_no_rule, trial.results)):
         return _CALLED
+    # Neither the sweep nor a + b has a reason to call a further operator of the class.
+    is_basic = trial.case.aim == "forward" and len(operators_in(error)) > 1
+    if is_basic or ("backward" in trial.method and operators_in(error)):
+        return _NODE_AS_NUMBER
     if isinstance(error, AttributeError) and isinstance(error.obj, (int, float)):
         advice = "A plain number has no .data and no .grad. Make a node of it before you use it."
         return Diagnosis("a number used as a node", advice)
     if re.search(rf"'({name}|float|int)' object is not iterable", str(error)):
         advice = "Parents and local derivatives come in tuples. (x,) is one, but (x) is just x."
         return Diagnosis("a tuple without its comma", advice)
-    if re.search(rf"real number, not {name}|'(float|int)' and '{name}'", str(error)):
-        advice = "Inside an op or backward(), compute on plain numbers: a node's .data and .grad."
-        return Diagnosis("a node used as a number", advice)
+    mixed = rf"real number, not {name}|'(float|int)' and '{name}'|'{name}' and '(float|int)'"
+    if re.search(mixed, str(error)):
+        return _NODE_AS_NUMBER
     return Diagnosis("an exception", "Try the expression yourself, to see the whole traceback.")
 
 
@@ -118,18 +147,21 @@ def of_data(trial: Trial, right: Trial, mark: Mark) -> Diagnosis:
                 f"That is a {parts[1]} 2. For {trial.case.op}, Python calls a.{_method(trial)}(2), "
                 "so self is the operand on the right.",
             )
-    return Diagnosis(Mistake.FORWARD.title, f"{_method(trial)} {Mistake.FORWARD.effect}.")
+    return _named(Mistake.FORWARD, _method(trial))
 
 
 def of_gradient(trial: Trial, right: Trial, mark: Mark) -> Diagnosis:
     """For a wrong gradient, where all the data is right. `mark` has the first wrong one."""
-    case, fresh = trial.case, trial.again()
-    results = [node for node in fresh.nodes if id(node) in fresh.operands]
-    if any(map(foreign.grad_in, fresh.nodes)) and not any(map(foreign.holds_no_rule, results)):
+    case = trial.case
+    if case.aim in ("identity", "leftover"):  # nothing else is new in these cases
+        return _EQUAL_NODES if case.aim == "identity" else _LEFTOVER
+    fresh = trial.again()
+    was_called = any(map(foreign.holds_no_rule, fresh.results))
+    if any(map(foreign.grad_in, fresh.nodes)) and not was_called:
         return _NOT_ZERO
     if case.aim == "rule" and not agree(foreign.grad_in(trial.output), 1.0):
         return _NO_SEED
-    if found := next(filter(None, (_of_links(fresh, node) for node in results)), None):
+    if found := next(filter(None, (_of_links(fresh, node) for node in fresh.results)), None):
         return found
 
     # With our sweep in place of its own, a class shows whether its ops or its sweep is at fault.
@@ -138,36 +170,47 @@ def of_gradient(trial: Trial, right: Trial, mark: Mark) -> Diagnosis:
         ops_are_right = not fresh.wrong_leaves(right)
     except NotWrittenError:  # its rules cannot be read, so the case's aim has to tell
         nothing_came = case.aim in ("chain", "parents") and mark.node.grad == 0
-        ops_are_right = case.aim in ("order", "identity") or nothing_came
-    where = "backward()" if ops_are_right else _method(trial) if case.op else "An op"
-    found_grad = mark.node.grad
+        ops_are_right = case.aim == "order" or nothing_came
+    return _of_sweep(trial, right, mark) if ops_are_right else _of_op(fresh, mark)
+
+
+def _of_sweep(trial: Trial, right: Trial, mark: Mark) -> Diagnosis:
+    """For a class whose ops are right."""
+    aim, grad = trial.case.aim, mark.node.grad
     edges = () if mark.sender is None else zip(mark.sender.parents, mark.sender.local_grads)
     slope = sum(local for parent, local in edges if parent is mark.node)
-
-    if case.aim in ("order", "identity") and ops_are_right:
-        return _NO_ORDER if case.aim == "order" else _EQUAL_NODES
-    if ops_are_right and found_grad == 1 and trial.sweep.__name__ in trial.sweep.__code__.co_names:
+    if aim == "order":
+        return _NO_ORDER
+    if grad == 1 and trial.sweep.__name__ in trial.sweep.__code__.co_names:
         return _SEEDED_AGAIN
-    if case.aim == "twice":
-        advice = "A node that is used twice gets a gradient from each use, and needs their sum."
-        return _named(Mistake.OVERWRITES, where, advice)
-    if ops_are_right and found_grad == 0:
-        return _NOT_REVERSED if _seeps_through(trial, right) else _NOT_REACHED
-    if case.aim == "chain" and (agree(found_grad, slope) or not ops_are_right):
-        advice = "By the chain rule, a parent gets the local derivative times the node's gradient."
-        return _named(Mistake.NO_UPSTREAM, where, advice)
-    if case.aim == "rule" and not ops_are_right:
-        if case.op == "a * b" and agree(found_grad, mark.node.data):
-            return _named(Mistake.NOT_SWAPPED, where, "If a grows by 1, how much does a * b grow?")
-        return _named(Mistake.FORMULA, where, "Work it out on paper, and compare your formula.")
-    if case.aim == "rule" and agree(found_grad, 1.0):
+    if aim == "twice":
+        return _named(Mistake.OVERWRITES, "backward()")
+    if grad == 0:
+        return _NOT_REVERSED if _second_backward_gets_further(trial, right) else _NOT_REACHED
+    if aim == "chain" and agree(grad, slope):
+        return _named(Mistake.NO_UPSTREAM, "backward()")
+    if aim == "rule" and agree(grad, 1.0):
         return _NO_LOCAL
-    advice = "Each op's rule is right, so look at backward(). " * ops_are_right
-    return Diagnosis("not one that has a name", f"{advice}Follow the working, line by line.")
+    advice = f"Each op's rule is right, so look at backward(). {UNKNOWN.advice}"
+    return UNKNOWN._replace(advice=advice)
 
 
-def _named(mistake: Mistake, where: str, advice: str) -> Diagnosis:
-    return Diagnosis(mistake.title, f"{where} {mistake.effect}. {advice}")
+def _of_op(trial: Trial, mark: Mark) -> Diagnosis:
+    """For a class that is wrong even under a right sweep."""
+    case = trial.case
+    method = _method(trial) if case.op else "An op"
+    if case.aim == "twice":
+        return _named(Mistake.OVERWRITES, method)
+    if case.aim == "rule" and case.op == "a * b" and agree(mark.node.grad, mark.node.data):
+        return _named(Mistake.NOT_SWAPPED, method)
+    sent = links_of(trial.output).sent or ()
+    if case.aim == "chain" or any(edge.mistake is Mistake.NO_UPSTREAM for edge in sent):
+        return _named(Mistake.NO_UPSTREAM, method)
+    return _named(Mistake.FORMULA, method) if case.aim == "rule" else UNKNOWN
+
+
+def _named(mistake: Mistake, where: str) -> Diagnosis:
+    return Diagnosis(mistake.title, f"{where} {mistake.effect}. {_ADVICE[mistake]}")
 
 
 def _method(trial: Trial) -> str:
@@ -179,21 +222,20 @@ def _of_links(trial: Trial, node: object) -> Diagnosis | None:
     """What is amiss with the way that a result holds its parents and its rule."""
     if not foreign.is_node(node):
         return None
-    under = set(map(id, ancestors([node])))
-    if any(id(operand) not in under for operand in trial.operands[id(node)]):
-        advice = "backward() finds its way by the parents, so it cannot go on from the missing one."
-        return _named(Mistake.LEFT_OUT, trial.made_by[id(node)], advice)
+    if trial.leaves_out_a_parent(node):
+        return _named(Mistake.LEFT_OUT, trial.made_by[id(node)])
     stored = foreign.local_grads_of(node)
     if stored is None and foreign.holds_no_rule(node):
         return _CALLED
     if stored is None and foreign.is_blank(foreign.rule_of(node)):
         return _NOT_STORED
-    if stored and not foreign.rule_of(node) and len(stored) != len(foreign.parents_of(node)):
-        return _UNPAIRED
+    if stored and not foreign.rule_of(node):
+        is_paired = len(stored) == len(foreign.parents_of(node))
+        return None if is_paired and not foreign.has_a_set_of_parents(node) else _UNPAIRED
     return None
 
 
-def _seeps_through(trial: Trial, right: Trial) -> bool:
+def _second_backward_gets_further(trial: Trial, right: Trial) -> bool:
     """In the wrong direction, each further `backward()` carries the gradient one node further."""
     stuck = [node for node, _ in trial.wrong_leaves(right) if foreign.grad_in(node) == 0]
     trial.backward()

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-import traceback
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from autograd.checks import foreign
 from autograd.checks.engines import diagnosis
 from autograd.checks.engines.diagnosis import Diagnosis
 from autograd.checks.engines.stages import STAGES, Case
+from autograd.checks.engines.tracebacks import lines_of
 from autograd.checks.engines.trial import NoNodeError, NotWrittenError, Trial, agree
 from autograd.checks.engines.watchdog import Endless, Watchdog, watching
 from autograd.checks.mirror import Mark, Mirror, first_departure, place
+from autograd.core.graph import topological_order
 from autograd.core.hooks import keeping_graph
 from autograd.engine import Value
 
@@ -68,54 +68,68 @@ def examine(cls: Callable[..., Any]) -> list[Stage]:
 
 
 def _stages(leaf: Callable[[float], Any], watchdog: Watchdog) -> Iterator[Stage]:
-    found = has_hung = False
+    is_right = True
+    has_hung = False
+    lacking: dict[str, str] = {}  # Each part is listed in the words of its first case.
     for title, cases in STAGES.items():
-        stage = Stage(title, is_judged=not found)
+        stage = Stage(title, is_judged=is_right)
         for case in cases:
             if has_hung:  # every further case might use up its time as well
                 break
-            trial = Trial(case._replace(aim="forward") if found else case, leaf)
-            finding, lacks = _attempt(trial, watchdog, judge=not found)
-            if lacks and not case.is_extra and lacks not in stage.to_do:
-                stage.to_do.append(lacks)
+            trial = Trial(case, leaf)
+            try:
+                finding = _attempt(trial, watchdog, judge=is_right)
+            except NotWrittenError as error:
+                if not case.is_extra:
+                    item = lacking.setdefault(error.part, str(error))
+                    stage.to_do += [] if item in stage.to_do else [item]
+                continue
             has_hung = trial.has_hung
             if finding:
-                stage.finding, found = finding, True
+                stage.finding, is_right = finding, False
         yield stage
 
 
-def _attempt(trial: Trial, watchdog: Watchdog, judge: bool) -> tuple[Finding | None, str]:
-    """What one case finds wrong, and what it finds missing."""
+def _attempt(trial: Trial, watchdog: Watchdog, judge: bool) -> Finding | None:
+    """What one case finds wrong. Without `judge`, it only finds which methods are missing."""
     try:
         if judge:
             return watchdog.run(lambda: _judge(trial))
         watchdog.run(trial.forward)
-        return None, ""
-    except NotWrittenError as lacking:
-        return None, str(lacking)
-    except (Exception, Endless) as error:
+        return None
+    except NotWrittenError:
+        raise
+    except (Exception, SystemExit, Endless) as error:
         trial.has_hung = isinstance(error, Endless)
         # Most engines take only a number as an exponent, and fail on a node in some way or other.
         if not judge or (trial.case.op == "a ** b" and trial.method == "__pow__"):
-            return None, ""
-        right = _right(trial.case)
-        return _finding(trial, [_describe(error)], diagnosis.of_error(error, trial), right), ""
+            return None
+        found = diagnosis.of_error(error, trial)
+        return _finding(trial, [_describe(error)], found, _right(trial.case))
 
 
-def _judge(trial: Trial) -> tuple[Finding | None, str]:
+def _judge(trial: Trial) -> Finding | None:
     case, right = trial.case, _right(trial.case)
+    if case.control and not _passes_control(trial):
+        return None
     trial.forward()
-    if finding := _wrong_data(trial, right):
-        return finding, ""
-    if case.aim == "forward":
-        return None, ""
+    if (finding := _wrong_data(trial, right)) or case.aim == "forward":
+        return finding
     if not all(map(foreign.has_grad, trial.nodes)):
         raise NotWrittenError(".grad")
-    lacks = ""
-    if not trial.backward():
+    if not (has_backward := trial.backward()):
         trial.sweep_for_it()
-        lacks = "" if case.aim == "rule" else "backward"
-    return _wrong_data(trial, right) or _wrong_gradient(trial, right), lacks
+    finding = _wrong_data(trial, right) or _wrong_gradient(trial, right)
+    if not (finding or has_backward or case.aim == "rule"):
+        raise NotWrittenError("backward")
+    return finding
+
+
+def _passes_control(trial: Trial) -> bool:
+    with suppress(Exception):
+        control = trial.again(trial.case.control)
+        return control.backward() and not control.wrong_leaves(_right(control.case))
+    return False
 
 
 def _right(case: Case) -> Trial:
@@ -142,7 +156,7 @@ def _wrong_data(trial: Trial, right: Trial) -> Finding | None:
             marked = _mirrors(trial)
             mark = Mark(marked.nodes[i], "data", value.data)
             mark.node.data = found
-            symptom = _beside(f"{value.label or 'a node'}.data", found, value.data)
+            symptom = _symptom(f"{value.label or 'a node'}.data", found, value.data)
             return _finding(trial, [symptom], diagnosis.of_data(trial, marked, mark), marked, mark)
     return None
 
@@ -151,21 +165,21 @@ def _wrong_gradient(trial: Trial, right: Trial) -> Finding | None:
     wrong = trial.wrong_leaves(right)
     if not wrong:
         return None
-    symptoms = [_beside(f"{x.label}.grad", foreign.grad_in(node), x.grad) for node, x in wrong]
+    symptoms = [_symptom(f"{x.label}.grad", foreign.grad_in(node), x.grad) for node, x in wrong]
     marked = _mirrors(trial)
     for value, node in zip(marked.nodes, trial.nodes):
         value.grad = foreign.grad_in(node)
-    mark = first_departure(marked.nodes) if marked.output.grad == 1 else None
+    mark = first_departure(topological_order([marked.output])) if marked.output.grad == 1 else None
     mark = mark or Mark(marked.output, "grad", 1.0)
     if mark.sender is None:
-        symptoms.insert(0, _beside("y.grad", marked.output.grad, 1.0))
-    found = Diagnosis("not one that has a name", "Follow the working, line by line.")
+        symptoms.insert(0, _symptom("y.grad", marked.output.grad, 1.0))
+    found = diagnosis.UNKNOWN
     with suppress(Exception):  # the diagnosis runs more of the class's code, which may fail too
         found = diagnosis.of_gradient(trial, right, mark)
     return _finding(trial, symptoms, found, marked, mark)
 
 
-def _beside(name: str, found: float, right: float) -> str:
+def _symptom(name: str, found: float, right: float) -> str:
     return f"{name} is {found:.6g}, and should be {right:.6g}"
 
 
@@ -181,17 +195,8 @@ def _finding(
 
 
 def _describe(error: BaseException) -> str:
-    """The error, and the last line of the student's that it passed through."""
+    """The error, and where in the student's code it arose."""
     if isinstance(error, NoNodeError):
         return str(error)
     what = "it never ends" if isinstance(error, Endless) else f"{type(error).__name__}: {error}"
-    ours = str(Path(__file__).parents[2])
-    frames = [
-        x for x in traceback.extract_tb(error.__traceback__) if not x.filename.startswith(ours)
-    ]
-    if not frames:
-        return what
-    # Frames in a library that the student's code called come after those in the student's file.
-    last = next(x for x in reversed(frames) if x.filename == frames[0].filename)
-    where = f"in {last.name}, line {last.lineno} of {Path(last.filename).name}"
-    return f"{what}\n{where}" + f": {last.line}" * bool(last.line)
+    return "\n".join([what.removesuffix(": "), *lines_of(error)])

@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Literal, NamedTuple
 
-Aim = Literal["forward", "rule", "chain", "parents", "twice", "order", "identity"]
+Aim = Literal["forward", "rule", "chain", "parents", "twice", "order", "identity", "leftover"]
 Point = Mapping[str, float]
 
 _ABC = {"a": 3.0, "b": 4.0, "c": 5.0, "d": -2.0}
@@ -29,6 +29,7 @@ class Case(NamedTuple):
         aim: What it adds to the cases before it.
         op: The expression of the op that it is about, if it is about one.
         is_extra: Whether an engine is complete without it.
+        control: An expression that the class must get right, for this one to count against it.
     """
 
     source: str
@@ -36,6 +37,7 @@ class Case(NamedTuple):
     point: Point = _ABC
     op: str = ""
     is_extra: bool = False
+    control: str = ""
 
 
 def _at(op: str, aim: Aim, *points: Point) -> Iterator[Case]:
@@ -69,15 +71,13 @@ def _bracketed(op: str) -> str:
     return op if op.endswith(")") else f"({op})"
 
 
-def _op(op: str, *points: Point, is_extra: bool = False) -> Iterator[Case]:
+def _op(op: str, *points: Point) -> list[Case]:
     """All that one more op must get right, once the sweep is known to work."""
-    first = points[0]
-    for case in (*_at(op, "rule", *points), *_in_a_chain(op, first), *_twice(op, first)):
-        yield case._replace(is_extra=is_extra)
+    return [*_at(op, "rule", *points), *_in_a_chain(op, points[0]), *_twice(op, points[0])]
 
 
-def _extra(op: str, *points: Point) -> Iterator[Case]:
-    return _op(op, *points, is_extra=True)
+def _extra(op: str, *points: Point) -> list[Case]:
+    return [case._replace(is_extra=True) for case in _op(op, *points)]
 
 
 _ADD_AND_MUL = ("a + b", "a * b")
@@ -86,6 +86,7 @@ _POINTS = (*_PAIRS, {"a": 2.5, "b": 0.0})
 STAGES: dict[str, list[Case]] = {
     "forward values": [
         Case("y = a", "forward"),
+        Case("y = a", "forward", {"a": -1.5}),
         *(case for op in _ADD_AND_MUL for case in _at(op, "forward", *_POINTS)),
     ],
     "each op's local rule": [case for op in _ADD_AND_MUL for case in _at(op, "rule", *_POINTS)],
@@ -110,6 +111,12 @@ STAGES: dict[str, list[Case]] = {
         Case("h = a * b; y = h * c * d + h", "order"),
         Case("h = a * b; g = h * c + h; k = g * h + g; y = k * g + k * d * d + h", "order"),
         Case("y = a * b + c * d", "identity", {"a": 3.0, "b": 3.0, "c": 3.0, "d": 3.0}),
+        # As in training. An engine with a tape, which its user must clear, fails the control too.
+        Case(
+            "h = a * b; h.backward(); a.grad = b.grad = 0; y = a + b",
+            "leftover",
+            control="h = a * b; h.grad = 1; a.grad = b.grad = 0; y = a + b",
+        ),
     ],
     "numbers on the left, and subtraction": [
         *(case for op in ("a + 2", "a * 2", "2 + a", "2 * a") for case in _op(op, *_PAIRS)),

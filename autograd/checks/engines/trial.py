@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import dis
 import inspect
 import math
 from collections.abc import Callable
@@ -11,6 +10,7 @@ from typing import Any
 
 from autograd.checks import foreign
 from autograd.checks.engines.stages import Case
+from autograd.checks.engines.tracebacks import operators_in, refuses
 from autograd.checks.mirror import ancestors, links_of
 
 _OPERATORS = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.Pow: "pow"}
@@ -18,7 +18,11 @@ _SWEEPS = ("backward", "backwards", "backprop", "backpropagate", "back_prop", "b
 
 
 class NotWrittenError(Exception):
-    """The class does not have this yet. The message says what."""
+    """The class does not have `part` yet, or has a method that does not take `number`."""
+
+    def __init__(self, part: str, number: float | None = None) -> None:
+        super().__init__(part if number is None else f"{part} with a number such as {number}")
+        self.part = part
 
 
 class NoNodeError(Exception):
@@ -34,6 +38,7 @@ class Trial:
         operands: By the id of each result, the nodes that it was made from.
         made_by: By the id of each result, the method that made it.
         method: The method that was called last.
+        has_hung: Whether the class's code had to be stopped.
     """
 
     def __init__(self, case: Case, leaf: Callable[[float], Any]) -> None:
@@ -50,16 +55,27 @@ class Trial:
         return self.names["y"]
 
     @property
+    def results(self) -> list[Any]:
+        """The nodes that ops have made."""
+        return [node for node in self.nodes if id(node) in self.operands]
+
+    @property
     def sweep(self) -> Any:
         """The class's `backward`, under whatever name; None if it has none."""
-        found = (getattr(type(self.output), name, None) for name in _SWEEPS)
+        found = (getattr(type(self.nodes[-1]), name, None) for name in _SWEEPS)
         return next(filter(callable, found), None)
 
     def forward(self) -> Trial:
-        """Evaluate the expression."""
+        """Run the expression's statements, up to the one that gives `y`."""
         for statement in ast.parse(self.case.source).body:
-            assert isinstance(statement, ast.Assign)
-            self.names[ast.unparse(statement.targets[0])] = self._evaluate(statement.value)
+            match statement:
+                case ast.Assign([ast.Name(name)], expression):
+                    self.names[name] = self._evaluate(expression)
+                case ast.Assign(grads, number):
+                    for name in (ast.unparse(grad).removesuffix(".grad") for grad in grads):
+                        foreign.set_grad(self.names[name], float(ast.literal_eval(number)))
+                case ast.Expr(ast.Call(ast.Attribute(ast.Name(name), "backward"))):
+                    self.backward(name)
         return self
 
     def again(self, source: str = "") -> Trial:
@@ -77,11 +93,16 @@ class Trial:
             and not (self.case.op == "a ** b" and value.label != "a" and not foreign.grad_in(node))
         ]
 
+    def leaves_out_a_parent(self, result: Any) -> bool:
+        """Whether one of its operands cannot be reached through its parents."""
+        reached = set(map(id, ancestors([result])))
+        return not reached.issuperset(map(id, self.operands[id(result)]))
+
     def _evaluate(self, expression: ast.expr) -> Any:
         match expression:
             case ast.Name(name):
                 if name not in self.names:
-                    self.names[name] = self._node("__init__", self._leaf, self.case.point[name])
+                    self.names[name] = self._new_leaf(self.case.point[name])
                 return self.names[name]
             case ast.BinOp(left, op, right):
                 a, b, name = self._evaluate(left), self._evaluate(right), _OPERATORS[type(op)]
@@ -96,16 +117,30 @@ class Trial:
                 return self._call("__abs__", self._evaluate(operand))
         return ast.literal_eval(expression)
 
+    def _new_leaf(self, data: float) -> Any:
+        try:
+            return self._node("__init__", self._leaf, data)
+        except NotImplementedError:
+            raise NotWrittenError("__init__") from None
+
     def _call(self, method: str, node: Any, *others: Any) -> Any:
         function = getattr(node, method, None)
-        if function is None or foreign.is_blank(function):
+        if not callable(function) or foreign.is_blank(function):
             raise NotWrittenError(method)
+        if self.case.is_extra and _required_arguments(function) > len(others):
+            raise NotWrittenError(method)  # `log(base)` is another op than `log()`
+        number = next(filter(_is_number, others), None)
         try:
             result = self._node(method, function, *others)
+        except NotImplementedError as error:
+            blank = [method, *operators_in(error)][-1]
+            if blank.startswith("__r") and method in ("__add__", "__mul__") and number is None:
+                raise  # it has added a node to a number, as in `self.data + other`
+            raise NotWrittenError(blank) from None
         except Exception as error:
-            # A reflected method is there for numbers, so it may not turn them down.
-            if others and not method.startswith("__r") and _turns_down(error, others[0]):
-                raise NotWrittenError(f"{method} with a plain number") from None
+            # A reflected method is there for numbers, so it may not refuse them.
+            if number is not None and not method.startswith("__r") and refuses(error, number):
+                raise NotWrittenError(method, number) from None
             raise
         self.operands[id(result)] = [x for x in (node, *others) if not _is_number(x)]
         self.made_by[id(result)] = method
@@ -113,12 +148,9 @@ class Trial:
 
     def _node(self, method: str, function: Callable[..., Any], *args: Any) -> Any:
         self.method = method
-        try:
-            node = function(*args)
-        except NotImplementedError:
-            raise NotWrittenError(method) from None
+        node = function(*args)
         if node is NotImplemented:
-            raise NotWrittenError(method + " with a plain number" * any(map(_is_number, args)))
+            raise NotWrittenError(method, *filter(_is_number, args))
         if _is_number(node) or not foreign.has_data(node):
             found = "None" if node is None else f"a plain {type(node).__name__}, with no .data"
             raise NoNodeError(f"{method} gave {found}")
@@ -129,17 +161,18 @@ class Trial:
         self.nodes.append(node)
         return node
 
-    def backward(self) -> bool:
-        """Call the class's `backward()` on the output. False if that is not written yet."""
+    def backward(self, name: str = "y") -> bool:
+        """Call the class's `backward()` on the node of this name. False if it is not written."""
         sweep = self.sweep
         if sweep is None or foreign.is_blank(sweep):
             return False
         self.method = "backward"
-        parameters = inspect.signature(sweep).parameters.values()
-        required = sum(p.default is p.empty and p.kind < p.VAR_POSITIONAL for p in parameters)
+        seed = [1.0] if _required_arguments(sweep) == 2 else []  # it may ask for y's own gradient
         try:
-            sweep(self.output, *[1.0] * (required == 2))  # it may ask for the output's gradient
-        except NotImplementedError:
+            sweep(self.names[name], *seed)
+        except NotImplementedError as error:
+            if operators_in(error):  # it is written, and has computed on a node
+                raise
             return False
         return True
 
@@ -147,12 +180,14 @@ class Trial:
         """A right backward pass over the class's own parents and local rules."""
         self.method = "_backward"
         order = ancestors([self.output])
-        for node in (node for node in self.nodes if id(node) in self.operands):
+        for node in self.results:
             method, links = self.made_by[id(node)], links_of(node)
-            if not links.parents:
-                raise NotWrittenError(f"the parents of {method} (as nodes)")
+            if not links.sent and (not links.parents or self.leaves_out_a_parent(node)):
+                raise NotWrittenError(f"the parents of {method} (a tuple of nodes)")
             if not links.sent:
-                raise NotWrittenError(f"the local rule of {method} (in plain numbers)")
+                raise NotWrittenError(
+                    f"the local rule of {method} (a tuple of plain numbers, or a closure)"
+                )
         foreign.set_grad(self.output, 1.0)
         for node in reversed(order):
             if rule := foreign.rule_of(node):
@@ -171,14 +206,7 @@ def _is_number(x: object) -> bool:
     return isinstance(x, (int, float))
 
 
-def _turns_down(error: Exception, operand: object) -> bool:
-    """Whether an op failed only because it takes no plain number, or none of this kind."""
-    if not _is_number(operand):
-        return False
-    if isinstance(error, AttributeError):
-        return error.obj is operand
-    last = error.__traceback__
-    while last and last.tb_next:
-        last = last.tb_next
-    on_purpose = last and dis.opname[last.tb_frame.f_code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
-    return bool(on_purpose) and isinstance(error, (AssertionError, TypeError, ValueError))
+def _required_arguments(function: Callable[..., Any]) -> int:
+    parameters = inspect.signature(function).parameters.values()
+    positional = (p for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD))
+    return sum(p.default is p.empty for p in positional)

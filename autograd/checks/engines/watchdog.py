@@ -41,13 +41,13 @@ class Watchdog:
             self._started = None
 
     def _watch(self, done: threading.Event) -> None:
-        modules, excused = len(sys.modules), 0.0
+        modules, clock_reset = len(sys.modules), 0.0
         while not done.wait(0.02):
             now, started = time.process_time(), self._started
             if len(sys.modules) != modules:  # an import may be slow, and is no loop
-                modules, excused = len(sys.modules), now
-            elif started is not None and now - max(started, excused) > _LIMIT:
-                excused = now
+                modules, clock_reset = len(sys.modules), now
+            elif started is not None and now - max(started, clock_reset) > _LIMIT:
+                clock_reset = now
                 ctypes.pythonapi.PyThreadState_SetAsyncExc(self._thread, ctypes.py_object(Endless))
 
 
