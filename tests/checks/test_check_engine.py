@@ -138,6 +138,13 @@ MISTAKES = [
     ("a wrong forward value", "y = a", None, ("= data, 0.0", "= int(data), 0.0")),
     ("an exception", "y = a + b", *both("visit(self)", "raise SystemExit")),
     ("a node used as a number", "y = a.relu()", *both("self.data > 0", "self > 0")),
+    ("a number used as a node", "y = a ** 2", None, ("**n, (self,)", "**n, (self, n)")),
+    (
+        "an operand's data changed",
+        "y = a + b",
+        None,
+        ("grad += node.grad * local", "data += node.grad * local"),
+    ),
     ("not one that has a name", "y = a + b", None, ("node.grad * local", "node.grad + local")),
 ]
 
