@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from autograd.core.errors import EagerWarning, TraceError
+from autograd.core.errors import TraceError
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
 NN_FOLDER = os.path.join(os.path.dirname(_PACKAGE), "nn") + os.sep
@@ -41,14 +41,29 @@ class Refusal(NamedTuple):
         (file, line), source = self.location, linecache.getline(*self.location).strip()
         return f'{message}\n  File "{file}", line {line}\n    {source}'.rstrip()
 
+    def at(self, location: Location | None) -> Refusal:
+        """The same refusal, for this line."""
+        return self._replace(location=location)
+
+    def is_like(self, *others: Refusal) -> bool:
+        """Whether it is one of these, at any line."""
+        return any(self.what == other.what for other in others)
+
     def error(self) -> TraceError:
         """The same as an exception."""
         return TraceError(str(self))
 
 
-def warn(reason: Refusal | Exception) -> None:
-    """Say, at the line of the user's call, why a function runs in Python."""
-    warn_at_call(f"{reason}\nIt runs in Python instead.", EagerWarning)
+RANDOM = Refusal("a random draw", "draw outside, and pass it as an input")
+ASSIGNS = Refusal(
+    "a function that assigns to its model or surroundings",
+    "keep changing state in local variables and return it, or move the change out to the caller",
+)
+WORLD = Refusal("a function that reads a clock, a file or the environment", "read it outside")
+
+
+class StopTracing(BaseException):
+    """Ends a trace. It is no Exception, so that the function's own handlers let it pass."""
 
 
 def warn_at_call(message: str, category: type[Warning]) -> None:

@@ -114,9 +114,9 @@ def _warn_of_outside_weights(model: Module, state: State) -> None:
     layers = getattr(model, "layers", ()) if type(model) is MLP else [model]
     if all(type(x) is Layer and all(n._op_name() for n in x.neurons) for x in layers):
         return  # none of the user's code
-    from autograd.compiler import Cache
+    from autograd.compiler import values_in_reach
 
-    read = dict.fromkeys(Cache.values_in_reach([model]))
+    read = dict.fromkeys(values_in_reach([model]))
     if outside := [p for p in read if isinstance(p, Parameter) and p not in state.positions]:
         warnings.warn(
             f"the model's code reads {len(outside)} Parameter(s) that are in none of its "

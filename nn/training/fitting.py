@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from autograd.compiler import Rows, Table
+from autograd.compiler import Map, Table
 from autograd.maths.arguments import whole_number
 from nn.core.labels import check_labels, remember_labels
 from nn.optimizers import Optimizer
-from nn.training.cache import cache_for
+from nn.training.cache import driver_for
 from nn.training.eager import Snapshot
 from nn.training.history import History
 from nn.training.progress import progress_bar
@@ -92,15 +92,15 @@ def fit(
     if keep_best and not validation:
         raise ValueError("keep_best picks the epoch by its validation loss: pass validation=(X, y)")
     data, held_out = _tables(X, y, validation, loss)
-    columns, losses = check_labels(model, X, y, validation), trainer.losses(data)
+    columns, work = check_labels(model, X, y, validation), trainer.batches(data)
     start, best, least = Snapshot(optimizer), None, math.inf
 
     def run_epoch(advance: Callable[[int], object]) -> tuple[float, list[float]]:
         count = len(data[0].array)
         if shuffle and batch_size < count:
             generator = np.random.default_rng(None if seed is None else [seed, optimizer.steps])
-            losses.order = generator.permutation(count).astype(np.int64, copy=False)
-        total = trainer.train(losses, min(batch_size, count), advance)
+            work.order = generator.permutation(count).astype(np.int64, copy=False)
+        total = trainer.train(work, min(batch_size, count), advance)
         return total / count, [float(_scores(trainer, held_out).mean())] if held_out else []
 
     batches = epochs * -(-len(data[0].array) // batch_size)
@@ -109,7 +109,7 @@ def fit(
             for epoch in range(1, epochs + 1):
                 if epoch > 1 and callback:  # it may have refilled the tables
                     data, held_out = _tables(X, y, validation, loss)
-                    losses = trainer.losses(data)
+                    work = trainer.batches(data)
                 with _all_or_nothing(start, data) if epoch == 1 else nullcontext():
                     mean_loss, val_loss = run_epoch(bar.update)
                 if epoch == 1:
@@ -136,11 +136,11 @@ def fit(
 def _scores(trainer: Trainer, data: Sequence[Table]) -> NDArray[np.float64]:
     """Each row's loss, with Dropout off."""
     model, loss = trainer.model, trainer.loss
-    cache = cache_for(model, loss, "validate")[0]
-    cache.has_warned = trainer.cache.has_warned  # one warning serves for both
-    rows = Rows(cache, partial(row_loss, model, loss, False), (model, loss), data)
-    losses: NDArray[np.float64] = rows.map(len(data[0].array))
-    trainer.cache.has_warned = cache.has_warned
+    driver = driver_for(model, loss, "validate")[0]
+    driver.has_warned = trainer.driver.has_warned  # one warning serves for both
+    rows = Map(driver, partial(row_loss, model, loss, False), (model, loss), data)
+    losses: NDArray[np.float64] = rows.run(len(data[0].array))
+    trainer.driver.has_warned = driver.has_warned
     return losses
 
 

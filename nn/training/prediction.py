@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from autograd.compiler import Rows, Table
+from autograd.compiler import Map, Table
 from nn.core.labels import check_labels
-from nn.training.cache import cache_for
+from nn.training.cache import driver_for
 from nn.training.samples import Model, require_callable, row_outputs
 
 
@@ -27,8 +27,8 @@ def predict(model: Model, X: Any) -> NDArray[np.float64]:
     if inputs.array.shape == (0,):
         raise ValueError("X is empty")
     try:
-        cache = cache_for(model, None, "predict")[0]
-        return Rows(cache, partial(row_outputs, model), (model,), [inputs]).map(len(inputs.array))
+        driver = driver_for(model, None, "predict")[0]
+        return Map(driver, partial(row_outputs, model), (model,), [inputs]).run(len(inputs.array))
     except ValueError as error:
         if inputs.array.ndim > 1:
             raise

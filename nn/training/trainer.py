@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autograd import Value
-from autograd.compiler import ROWS_TO_REACH_A_WEIGHT, Losses, Table, Training
-from autograd.maths.arguments import float_array
+from autograd.compiler import Batches, Table, Training, values_in_reach
+from autograd.core.ieee import Number
 from nn.core.compiled_rules import compiled_settings, whole_rule
 from nn.core.labels import check_labels, remember_labels
 from nn.optimizers import Optimizer
 from nn.training import eager, left_out
-from nn.training.cache import cache_for
+from nn.training.cache import driver_for
 from nn.training.samples import Loss, Model, explain_targets, require_callable, row_loss, samples
 
 
@@ -33,86 +33,85 @@ class Trainer:
         if not isinstance(optimizer, Optimizer):
             raise TypeError(f"optimizer must be an nn.Optimizer, got {optimizer!r:.60}")
         self.model, self.loss, self.optimizer = model, loss, optimizer
-        self.cache, self._lock, _ = cache_for(model, loss, "train")
-        self.cache.has_warned = False
-        self._native = Training(self.cache, partial(whole_rule, optimizer))
+        self.driver, self._lock, _ = driver_for(model, loss, "train")
+        self.driver.has_warned = False
+        self._native = Training(self.driver, partial(whole_rule, optimizer))
         self._values: list[Value] | None = None
-        self._form: object = None  # that of the last batch, if it was given as arrays
-        self._tables = 0
         self.first_loss: float | None = None
-        self._has_gradient, self._rows_without_one, self._has_warned = False, 0, False
+        self._has_gradient, self._rows_without_gradient, self._has_warned = False, 0, False
 
     def __call__(self, X: Any, y: Any = None) -> float:
         """Make one update, and return the batch's mean loss from before it."""
+        args = (X,) if y is None else (X, y)
         with self._lock:
-            form, target = None, X if y is None else y
-            if type(X) is type(target) is np.ndarray:
-                form = X.shape, X.dtype, target.shape, target.dtype, y is None
-                if form == self._form and (settings := compiled_settings(self.optimizer)):
-                    tables = (float_array(X, "X"), float_array(target, "y"))[: self._tables]
-                    if (loss := self._native.again(self.optimizer, settings, tables)) is not None:
-                        return loss
+            if (loss := self._native.again(args)) is not None:
+                return loss
             columns, data = check_labels(self.model, X, y), samples(X, y, self.loss)
-            self._form, self._tables, count = None, len(data), len(data[0].array)
+            count = len(data[0].array)
             try:
-                loss = self.train(self.losses(data), count) / count
+                loss = self.train(self.batches(data), count) / count
             except ValueError as error:
                 explain_targets(error, data)
                 raise
-            self._form = form
+            self._native.remember(self, args, len(data))
             remember_labels(self.model, columns)
             return loss
 
-    def losses(self, data: Sequence[Table]) -> Losses:
+    def batches(self, data: Sequence[Table]) -> Batches:
         """What `train` needs for these tables."""
         function = partial(row_loss, self.model, self.loss, True)
-        return Losses(self.cache, function, (self.model, self.loss), data)
+        return Batches(self, self._native, function, (self.model, self.loss), data)
 
     def train(
-        self, losses: Losses, batch_size: int, advance: Callable[[int], object] = lambda done: None
+        self,
+        batches: Batches,
+        batch_size: int,
+        advance: Callable[[int], object] = lambda done: None,
     ) -> float:
         """One update for each batch of the rows. Returns the sum of their losses.
 
         `advance` is told of the batches as they are done.
         """
-        total, rows = 0.0, range(0, len(losses.arrays[0]), batch_size)
+        total, rows = 0.0, range(0, len(batches.arrays[0]), batch_size)
         while rows:
             with self._lock:
-                loss, done = self._native.run(self, compiled_settings(self.optimizer), losses, rows)
-                if done:
-                    self._has_gradient = True
-                else:
-                    loss, done = self._in_python(losses, rows), 1
+                self._was_in_python = False
+                loss, done = batches.run(rows)
+                self._has_gradient |= not self._was_in_python
             if self.first_loss is None:
                 self.first_loss = (self._native.first_loss if done > 1 else loss) / batch_size
             total, rows = total + loss, range(rows.start + done * batch_size, rows.stop, batch_size)
             advance(done)
         return total
 
-    def _in_python(self, losses: Losses, rows: range) -> float:
-        with self._native.in_python(losses, rows) as batch:
-            loss, leaves, gradient = eager.mean_gradient(batch, self.optimizer)
-            if gradient is None:
-                self._rows_without_one += len(batch)
-                enough = min(rows.stop, ROWS_TO_REACH_A_WEIGHT)
-                if loss and self._rows_without_one >= enough and not self._has_gradient:
-                    raise ValueError(
-                        "the loss depends on none of the optimiser's parameters: make the optimiser"
-                        " from this model's parameters(), and do not compute the loss from .data"
-                    )
-                gradient = np.zeros(len(self.optimizer.parameters))
-            elif not self._has_gradient:
-                self._has_gradient = True
-                self.check_untrained(leaves)
-            self.cache.report()
-            self.apply(gradient)
-        return loss
-
     def watch_for_replacements(self) -> None:
         """From now on, a Parameter that is swapped for another is an error."""
-        self._values = self.cache.values_in_reach((self.model, self.loss))
+        self._values = values_in_reach((self.model, self.loss))
 
     # What the compiler asks of a trainer.
+
+    def settings(self) -> Mapping[str, float] | None:
+        """The optimiser's settings, if native code can make its update."""
+        return compiled_settings(self.optimizer)
+
+    def train_in_python(self, losses: dict[int, Number], rows: int) -> float:
+        """Make one update from the losses of these rows, out of so many. Returns their sum."""
+        self._was_in_python = True
+        loss, leaves, gradient = eager.mean_gradient(losses, self.optimizer)
+        if gradient is None:
+            self._rows_without_gradient += len(losses)
+            enough = min(rows, self.driver.policy.rows_to_reach_a_weight)
+            if loss and self._rows_without_gradient >= enough and not self._has_gradient:
+                raise ValueError(
+                    "the loss depends on none of the optimiser's parameters: make the optimiser"
+                    " from this model's parameters(), and do not compute the loss from .data"
+                )
+            gradient = np.zeros(len(self.optimizer.parameters))
+        elif not self._has_gradient:
+            self._has_gradient = True
+            self.check_untrained(leaves)
+        self.apply(gradient)
+        return loss
 
     def apply(self, gradient: NDArray[np.float64]) -> None:
         """Make one update in Python."""

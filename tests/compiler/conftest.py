@@ -5,7 +5,7 @@ import types
 
 import pytest
 
-from autograd.compiler.calls.cache import Cache
+from autograd.compiler import Policy
 
 PRELUDE = (
     "import collections, dataclasses, enum, functools, itertools, math, operator, types, typing; "
@@ -32,12 +32,7 @@ def script(tmp_path, monkeypatch):
 
 @pytest.fixture
 def python_runs(monkeypatch):
-    """A list that grows whenever an entry point runs the user's Python, to record it or not."""
-    runs = []
-
-    def counted(method):
-        return lambda *args, **options: runs.append(method) or method(*args, **options)
-
-    for name in "run", "record", "report":
-        monkeypatch.setattr(Cache, name, counted(getattr(Cache, name)))
+    """A list that grows whenever an entry point runs the user's Python, with a 0 for a trace."""
+    runs, note = [], Policy.note_python
+    monkeypatch.setattr(Policy, "note_python", lambda *args: runs.append(args[1]) or note(*args))
     return runs

@@ -11,30 +11,21 @@ import pytest
 
 import autograd as ag
 import nn
-from autograd.compiler.calls.cache import Cache
 from autograd.compiler.runtime.llvm import Code
 from autograd.compiler.trace import recorder
 
 
-@pytest.fixture
-def recordings(monkeypatch):
-    """A list that grows with each run that is recorded."""
-    runs, record = [], Cache.record
-    monkeypatch.setattr(Cache, "record", lambda *args: runs.append(None) or record(*args))
-    return runs
-
-
-def test_a_layer_of_conditionals_is_one_path(recordings):
+def test_a_layer_of_conditionals_is_one_path(python_runs):
     def leaky(x):
         return [h if h > 0 else 0.1 * h for h in x]
 
     X = np.random.default_rng(0).normal(size=(500, 40))
     program = ag.compile(leaky, np.zeros(40))
     np.testing.assert_allclose(program.map(X), np.where(X > 0, X, 0.1 * X))
-    assert len(recordings) == 2  # one for the example, and one for the rows
+    assert python_runs.count(0) == 2  # one for the example, and one for the rows
 
 
-def test_too_many_paths_give_the_right_result_and_one_warning(recordings):
+def test_too_many_paths_give_the_right_result_and_one_warning(python_runs):
     def positive_part(x):
         kept = []
         for h in x:
@@ -47,10 +38,10 @@ def test_too_many_paths_give_the_right_result_and_one_warning(recordings):
     with pytest.warns(ag.EagerWarning, match=r"(?s)64 paths.*where.*if h > 0:") as warned:
         for found in program.map(X), [program(row) for row in X], program.map(X):
             np.testing.assert_allclose(found, np.maximum(X, 0).sum(axis=1))
-    assert len(warned) == 1 and len(recordings) < 200
+    assert len(warned) == 1 and python_runs.count(0) < 200
 
 
-def test_a_constant_that_always_changes_is_seldom_recorded_and_leaves_little(recordings):
+def test_a_constant_that_always_changes_is_seldom_recorded_and_leaves_little(python_runs):
     def f(x):
         return rate * ag.sin(x)
 
@@ -65,7 +56,7 @@ def test_a_constant_that_always_changes_is_seldom_recorded_and_leaves_little(rec
     with pytest.warns(ag.EagerWarning, match=r"(?s)as an argument.*rate \* ag.sin") as warned:
         for rate in range(3000):
             assert program(1.0) == pytest.approx(rate * math.sin(1))
-    assert len(warned) == 1 and len(recordings) < 30 and codes() <= before + 4
+    assert len(warned) == 1 and python_runs.count(0) < 30 and codes() <= before + 4
 
 
 def test_a_change_on_a_line_that_never_runs_is_soon_ignored(python_runs):

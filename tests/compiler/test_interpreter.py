@@ -9,7 +9,7 @@ from pytest import approx
 
 import autograd as ag
 from autograd import Value
-from autograd.compiler.calls import program
+from autograd.compiler import Policy
 from autograd.core.operation import BUILT_IN
 
 NUMBERS = [0.0, -0.0, 0.3, -1.0, 2.0, 40.0, -800.0, 1e200, math.inf, -math.inf, math.nan]
@@ -82,7 +82,7 @@ def test_backward_and_transforms_inside():
 
 
 def test_a_large_program_is_interpreted_and_then_specialised(monkeypatch):
-    monkeypatch.setattr(program, "_CALLS_TO_INTERPRET", 3)
+    monkeypatch.setattr(Policy, "calls_to_interpret", 3)
     w = ag.Parameter(1.0)
 
     def f(x):

@@ -195,6 +195,8 @@ def jitted(ours, plain, X, y):
 def test_compiled_code_gives_what_python_gives(way, seed, script, python_runs):
     rng = random.Random(f"{way.__name__} {seed}")
     source = SURROUNDINGS + fill(rng, PROGRAM)
+    if not seed % 3:  # with no source, a call counts even if it is never made
+        source = source.replace("print(a)", "pass")
     print(source)
     ours, plain = script(source, has_file=seed % 3 > 0), script(source)
     if not seed % 3:

@@ -9,14 +9,15 @@ import numpy as np
 import pytest
 
 import autograd as ag
-from autograd.compiler.calls import program, runners
+from autograd.compiler import Policy
+from autograd.compiler.calls import runners
 
 
 @pytest.fixture
 def specialised(monkeypatch):
     """`compile`, with the function's own code made at once instead of after many calls."""
     built, build = [], runners.SingleCall.__init__
-    monkeypatch.setattr(program, "_CALLS_TO_INTERPRET", 0)
+    monkeypatch.setattr(Policy, "calls_to_interpret", 0)
     monkeypatch.setattr(runners.SingleCall, "__init__", lambda *a: built.append(build(*a)))
     yield ag.compile
     assert built

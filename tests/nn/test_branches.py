@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import nn
-from autograd.compiler import Rows
+from autograd.compiler import Policy
 from autograd.compiler.calls import descent
 
 rng = np.random.default_rng(0)
@@ -88,7 +88,7 @@ def train(model, use_fit, batch_size, slopes):
 
 @pytest.mark.parametrize("use_fit", [True, False])
 def test_an_if_a_conditional_and_a_while_are_native(use_fit, monkeypatch):
-    monkeypatch.delattr(Rows, "in_python")
+    monkeypatch.setattr(Policy, "note_python", lambda _, rows: rows and pytest.fail("in Python"))
     model, slopes = Branching(), [0.1] * 6
     weights, outputs = in_numpy(model, slopes, 48)
     train(model, use_fit, 48, slopes)

@@ -16,7 +16,7 @@ from numpy.testing import assert_allclose
 import autograd as ag
 import nn
 from autograd import Value
-from autograd.compiler.calls import cache, descent, training
+from autograd.compiler.calls import descent, driver, training
 from nn.training import eager
 
 rng = np.random.default_rng(0)
@@ -33,7 +33,7 @@ def either_way(request, monkeypatch):
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         if request.param == "eager":
-            monkeypatch.setattr(cache, "current_target", missing)
+            monkeypatch.setattr(driver, "current_target", missing)
             warnings.filterwarnings("ignore", "no llvmlite", nn.EagerWarning)
         yield
 

@@ -1,175 +1,153 @@
-"""A function of each row of some tables: for `Program.map`, `predict` and training."""
+"""A call for each row of some tables: for `Program.map` and `predict`, and under training."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from autograd.compiler.calls.cache import Cache, Entry, Result
+from autograd.compiler.calls.cache import Entry
+from autograd.compiler.calls.call import HUGE_NUMBER, MISSED
+from autograd.compiler.calls.numeric import Arguments, NumericCall, NumericDriver
 from autograd.compiler.calls.runners import ManyRows, split
 from autograd.compiler.calls.tables import Table
 from autograd.compiler.errors import Refusal
 from autograd.compiler.trace.lowering import Lowered
 from autograd.compiler.trace.recording import Recording
 from autograd.core.hooks import listener, listeners
+from autograd.core.ieee import Number
 from autograd.core.operation import data_of
 from autograd.maths.nests import Layout
 
-# Once a function is known to branch, this many rows must bring no new path before it is compiled.
-_PATIENCE = 8
-_ROWS_IN_PYTHON = 256  # at a stretch, before the cache is asked again
+_MIXED_CONTAINERS = Refusal(
+    "rows that are held in different kinds of container",
+    "make them all lists, or one array",
+    is_certain=False,
+)
 
 
-def _in_order(rows: list[Any]) -> tuple[Sequence[Any], dict[str, Any]]:
-    return rows, {}
-
-
-class Rows:
-    """A function and its tables, for the length of one call.
+class RowCall(NumericCall):
+    """A function and its tables.
 
     Args:
-        cache: The function's cache.
+        driver: The function's.
         function: It takes a row of each table.
         roots: The user's functions and objects that it is made of.
         tables: They have as many rows, but for any that is shared.
-        assemble: Makes the positional and keyword arguments from those rows.
-        form: Whatever else tells one layout of the arguments from another.
-
-    Attributes:
-        latest: The entry, the runner and the result's layout that `map` last used.
-        results: Those of rows that were run to be recorded, and must not be run again.
+        form: If the rows are not simply the arguments, the layout of those that they fill.
     """
+
+    is_batch = True
 
     def __init__(
         self,
-        cache: Cache,
+        driver: NumericDriver,
         function: Callable[..., Any],
         roots: Sequence[Any],
         tables: Sequence[Table],
-        assemble: Callable[[list[Any]], tuple[Sequence[Any], dict[str, Any]]] = _in_order,
-        form: Hashable = (),
+        form: Layout | None = None,
     ) -> None:
-        self.cache, self.function, self.roots, self.tables = cache, function, roots, tables
-        self._assemble, self._forms = assemble, (form, *[table.form for table in tables])
-        self.results: dict[int, Result] = {}
-        self.latest: tuple[Entry, ManyRows, Layout] | None = None
-
-    def entry(self, rows: int) -> Entry | None:
-        """The cache's entry, for this many rows to come."""
         if listeners:
             listener().refuse("a call of fit, predict or train_step", "call the model itself")
-        if None in self._forms:
-            what = "rows that are held in different kinds of container"
-            self.cache.reason = Refusal(what, "make them all lists, or one array")
-            return None
-        return self.cache.find(self._forms, self.roots, self._types, rows)
+        super().__init__(driver, function, roots)
+        self.tables, self._form = tables, form
+        self.key = form, *[table.form for table in tables]
+        if any(table.form is None for table in tables):
+            self.refusal = _MIXED_CONTAINERS
+        elif not all(table.is_exact() for table in tables):
+            self.refusal = HUGE_NUMBER
 
-    def _types(self) -> Hashable:
+    def types(self) -> Hashable:
         types = tuple(table.types() for table in self.tables)
         return None if None in types else types
 
-    def _run(self, entry: Entry | None, index: int) -> Result:
-        def arguments() -> tuple[Sequence[Any], dict[str, Any]]:
-            return self._assemble([table.row(index) for table in self.tables])
+    def arguments(self, sample: int) -> Arguments:
+        rows = [table.row(sample) for table in self.tables]
+        return (rows, {}) if self._form is None else self._form.filled(rows)
 
-        with np.errstate(all="ignore"):
-            result = self.cache.run(entry, self.roots, self.function, arguments, self._types)
-        assert result is not None
-        return result
 
-    def explore(self, entry: Entry | None, rows: Sequence[int], patience: int = 0) -> bool:
-        """Record the paths of the first of these rows. True if there is now new code to try.
+class Map(RowCall):
+    """The function's result for every row.
 
-        A run that could not be recorded may have had effects. Then all the runs so far count, and
-        `in_python` hands out their results.
-        """
-        known, is_new, counts = 0, entry is not None and entry.is_ahead, False
-        results: dict[int, Result] = {}
-        for index in rows:
-            if entry is not None and entry.is_spoiled:
-                entry = self.entry(len(rows))
-            if entry is None or entry.refusal or not entry.is_proven:
-                self.cache.reason = (entry and entry.refusal) or self.cache.reason
-                is_new = False
-                break
-            paths, results[index] = len(entry.paths), self._run(entry, index)
-            if entry.is_spoiled or not entry.paths:
-                counts = True
-                continue
-            is_new, known = (True, 0) if len(entry.paths) > paths else (is_new, known + 1)
-            if known >= max(patience, _PATIENCE if is_new and len(entry.paths) > 1 else 0):
-                break
-        if entry is not None:
-            entry.catch_up()
-        self.results = results if counts else {}
-        return is_new and not counts
+    Attributes:
+        latest: The entry, the runner and the result's layout that were last used.
+    """
 
-    def in_python(self, index: int) -> Result:
-        """One row's result, from a plain run."""
-        return self.results.pop(index, None) or self._run(None, index)
+    latest: tuple[Entry, ManyRows, Layout] | None = None
 
-    def map(self, count: int) -> Any:
-        """The function's result, with an axis for the `count` rows in front of each block."""
+    def run(self, count: int) -> Any:
+        """The result, with an axis for the `count` rows in front of each block."""
         if not count:  # a row of zeros says what shape that has
-            zeros = [table.blank() for table in self.tables]
-            blank = Rows(self.cache, self.function, self.roots, zeros, self._assemble)
-            return blank.in_python(0)[0].build(lambda block: np.empty((0, *block.dims)))
-        blocks: list[Any] = []
-        left: Any = range(count)  # the rows that are still to do
-        layout: Layout | None = None
-        tried = None
-        while len(left):
-            entry = self.entry(len(left))
-            code = entry and entry.native(self._sharing(), self._compile)
-            if entry and code and code is not tried:
-                tried, (runner, found_layout) = code, code
-                self.latest = entry, runner, found_layout
-                is_all = len(left) == count
-                found = runner.run(
-                    [t.array if is_all or t.is_shared else t.array[left] for t in self.tables]
-                )
-                self.cache.hits += len(left)
-                missed = np.flatnonzero(found.pop() == 0) if runner.has_paths else ()
-                if layout is None:
-                    blocks, layout = found, found_layout
-                else:
-                    _require_same(layout, found_layout)
-                    for block, part in zip(blocks, found):
-                        block[left] = part
-                if not len(missed):
-                    break
-                left = missed if is_all else np.asarray(left)[missed]
-            rows = list(map(int, left[:_ROWS_IN_PYTHON]))
-            if self.explore(entry, rows):
-                continue
-            rows = list(self.results) or rows
-            for index in rows:
-                row_layout, scalars = self.in_python(index)
-                if layout is None:
-                    layout = row_layout
-                    blocks = [np.empty((count, *dims)) for dims in layout.blocks()]
-                _require_same(layout, row_layout)
-                parts = split(list(map(data_of, scalars)), [block.shape[1:] for block in blocks])
-                for block, part in zip(blocks, parts):
-                    block[index : index + 1].flat = part
-            left = left[len(rows) :]
-            self.cache.report()
-        assert layout is not None
-        return blocks[0] if layout.dims is not None else layout.filled(blocks)
+            self.tables = [table.blank() for table in self.tables]
+            return self.plain_result(0)[0].build(lambda block: np.empty((0, *block.dims)))
+        self.rows = self._count = count
+        self._left: Any = range(count)  # the rows that are still to do
+        self._blocks: list[Any] = []
+        self._layout: Layout | None = None
+        self._tried: object = None
+        return self.driver.run(self)
 
-    def _sharing(self) -> Hashable:
-        return tuple([table.is_shared for table in self.tables])
+    def run_native(self, entry: Entry) -> Any:
+        code = entry.code(tuple([table.is_shared for table in self.tables]), self._compile)
+        if code is None or code is self._tried:
+            return MISSED
+        self._tried, (runner, layout), left = code, code, self._left
+        self.latest = entry, runner, layout
+        is_all = len(left) == self._count
+        found = runner.run(
+            [t.array if is_all or t.is_shared else t.array[left] for t in self.tables]
+        )
+        self.driver.policy.native_runs += len(left)
+        missed: Any = np.flatnonzero(found.pop() == 0) if runner.has_paths else []
+        if is_all:
+            self._blocks, self._layout = found, layout
+        else:
+            self._store(layout, left, found)
+        return self._finished(missed if is_all else np.asarray(left)[missed])
 
-    def _compile(self, recording: Recording, layouts: list[Layout]) -> tuple[ManyRows, Layout]:
+    def samples(self, entry: Entry) -> Iterable[int]:
+        return map(int, self._left[: self.driver.policy.rows_in_python])
+
+    def rehearse(self, sample: int, is_writing: bool) -> list[Number]:
+        for earlier in self._left[: np.searchsorted(self._left, sample)]:
+            super().rehearse(int(earlier), is_writing)
+        return super().rehearse(sample, is_writing)
+
+    def note_write(self) -> None:
+        super().note_write()
+        self._left = range(self._left[0], self._count)
+
+    def run_python(self) -> Any:
+        # After a write the cache is soon asked again, since the function may have filled a cache.
+        count = self.driver.policy.rows_in_python if self.reason or not self._rehearsed else 0
+        rows = self._left[: max(count, len(self._rehearsed))]
+        for index in map(int, rows):
+            layout, scalars = self.plain_result(index)
+            shapes = list(layout.blocks())
+            parts = split(list(map(data_of, scalars)), shapes)
+            self._store(layout, index, list(map(np.reshape, parts, shapes)))
+        return self._finished(self._left[len(rows) :])
+
+    def _store(self, layout: Layout, rows: Any, blocks: Sequence[Any]) -> None:
+        if self._layout is None:
+            self._blocks = [np.empty((self._count, *dims)) for dims in layout.blocks()]
+            self._layout = layout
+        if list(self._layout.blocks()) != list(layout.blocks()):
+            shapes = " and ".join(str(list(each.blocks())) for each in (self._layout, layout))
+            raise ValueError(f"the rows give results of different shapes: {shapes}")
+        for whole, block in zip(self._blocks, blocks):
+            whole[rows] = block
+
+    def _finished(self, left: Any) -> Any:
+        """The result, unless rows are left."""
+        self._left, self.rows = left, len(left)
+        if self.rows or self._layout is None:
+            return MISSED
+        return self._layout.filled(self._blocks)
+
+    def _compile(self, recording: Recording, layout: Layout) -> tuple[ManyRows, Layout]:
         lowered, given = Lowered(recording), [table.array.shape[1:] for table in self.tables]
-        outputs, wanted = lowered.nodes(recording.outputs), list(layouts[0].blocks())
+        outputs, wanted = lowered.nodes(recording.outputs), list(layout.blocks())
         is_shared = [table.is_shared for table in self.tables]
-        return ManyRows(lowered, outputs, given, wanted, is_shared=is_shared), layouts[0]
-
-
-def _require_same(layout: Layout | None, other: Layout) -> None:
-    if layout is not None and list(layout.blocks()) != list(other.blocks()):
-        shapes = " and ".join(str(list(each.blocks())) for each in (layout, other))
-        raise ValueError(f"the rows give results of different shapes: {shapes}")
+        return ManyRows(lowered, outputs, given, wanted, is_shared=is_shared), layout

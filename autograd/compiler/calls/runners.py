@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from autograd.compiler.calls.policy import Policy
 from autograd.compiler.codegen.captured import Captured, copy_steps, in_memory_order
 from autograd.compiler.codegen.interpreter import interpreter_steps
 from autograd.compiler.codegen.memory import Memory
@@ -23,7 +24,6 @@ from autograd.compiler.runtime.steps import Steps
 from autograd.compiler.runtime.threads import WORKERS, helpers
 from autograd.compiler.trace.lowering import Lowered
 from autograd.compiler.trace.recording import Recording, merge
-from autograd.core import ops
 from autograd.core.edges import collector_paused
 from autograd.core.errors import TraceError
 from autograd.engine import Value
@@ -151,16 +151,16 @@ class OneCall:
     Args:
         recording: The function.
         given, wanted: The shape of each block of its inputs, and of its outputs.
-        patience: How many calls are interpreted. It is a count, so that results repeat.
+        policy: It says how many calls are interpreted.
     """
 
     def __init__(
-        self, recording: Recording, given: Sequence[Dims], wanted: Sequence[Dims], patience: int
+        self, recording: Recording, given: Sequence[Dims], wanted: Sequence[Dims], policy: Policy
     ) -> None:
         self._recording, self._given, self._wanted = recording, given, wanted
-        self._patience = patience
-        self._interpreted = _Interpreted(recording, given, wanted) if patience else None
-        if not patience:
+        self._policy, self._calls_left = policy, policy.calls_before_specialising(recording)
+        self._interpreted = _Interpreted(recording, given, wanted) if self._calls_left else None
+        if not self._calls_left:
             self._specialise()
 
     def _specialise(self) -> None:
@@ -174,11 +174,11 @@ class OneCall:
         """As SingleCall's, which comes to take its place."""
         assert self._interpreted is not None
         results = self._interpreted.run(blocks)
-        self._patience -= results is not None
-        if not self._patience:
-            self._patience = -1
+        self._calls_left -= results is not None
+        if not self._calls_left:
+            self._calls_left = -1
             with suppress(TraceError):  # too large to lower, but not to interpret
-                if not _is_mostly_look_ups(self._recording):
+                if self._policy.gains_from_specialising(self._recording):
                     self._specialise()
         return results
 
@@ -186,12 +186,6 @@ class OneCall:
         """For inputs on which a path has been true. Rounding may have moved a guard since."""
         assert self._interpreted is not None
         return self.run(blocks) or self._interpreted.run(blocks) or []
-
-
-def _is_mostly_look_ups(recording: Recording) -> bool:
-    """The interpreter goes to a table's entry, where specialised code would weigh up every one."""
-    entries = recording.count_args(ops.pick, ops.interpolate)
-    return entries > max(50_000, 0.9 * len(recording.args))
 
 
 class _Interpreted:
@@ -217,7 +211,8 @@ class _Interpreted:
             workspace, call = held = self._workspace()
         numbers, workspace.call[frames.FAILED] = workspace.uniform, 0
         for slots, block in zip(self._inputs, blocks):
-            numbers[slots] = block
+            if slots.size:
+                numbers[slots] = block
         if self._captured.values:
             numbers[self._captured_slots] = self._captured.read()
         path, results = self._recording.path, None

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from autograd.compiler.calls.arguments import are_exact
 from autograd.core.ieee import Scalar
 from autograd.maths.arguments import float_array
 from autograd.maths.nests import widened
@@ -63,6 +64,15 @@ class Table:
         types = np.frompyfunc(type, 1, 1)(np.asarray(rows, dtype=object)).reshape(len(rows), -1)
         distinct = set(map(tuple, types.tolist()))
         return distinct.pop() if len(distinct) == 1 else None
+
+    def is_exact(self) -> bool:
+        """Whether `array` has each of the whole numbers as it was given."""
+        given = self.given
+        if type(given) is np.ndarray and given.dtype != object:
+            return are_exact((), [given])
+        is_huge = abs(self.array) >= 2**53
+        huge = np.asarray(given, dtype=object)[is_huge] if is_huge.any() else ()
+        return not any(isinstance(x, (int, np.integer)) for x in huge)
 
     def require_finite(self, rows: Any = slice(None)) -> None:
         """Raise a ValueError that points at the first nan or inf in these rows."""

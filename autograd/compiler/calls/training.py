@@ -1,35 +1,39 @@
-"""Training, as the cache sees it: which code to run on a batch, and when Python must take it."""
+"""Training, as the driver sees it: which code to run on a batch, and what Python must take."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
 
-from autograd.compiler.calls.cache import Cache, Entry, Result
+from autograd.compiler.calls.cache import Entry
+from autograd.compiler.calls.call import MISSED, Result
 from autograd.compiler.calls.descent import Descent, Order, one_batch
-from autograd.compiler.calls.rows import Rows
+from autograd.compiler.calls.numeric import NumericDriver
+from autograd.compiler.calls.rows import RowCall
+from autograd.compiler.calls.shortcut import Shortcut
 from autograd.compiler.calls.tables import Table
 from autograd.compiler.codegen.update import Array, Rule
 from autograd.compiler.errors import Refusal
+from autograd.compiler.trace.recorder import Recorder
 from autograd.compiler.trace.recording import Recording, has_gradient
 from autograd.core.hooks import listeners
 from autograd.core.ieee import Number
 from autograd.engine import Value
+from autograd.maths.arguments import float_array
 from autograd.maths.streams import Stream, one_row, rewind
 from autograd.parameter import ValueVector
 
 # One native call does about this much work, some 20 ms, so that Ctrl-C and the bar keep up.
 _WORK_PER_CALL = 1_000_000_000
 _CACHE_BYTES = 4 << 20
-ROWS_TO_REACH_A_WEIGHT = 100
-# Each new path means compiling them all again, which takes as long as this many rows in Python for
-# each. Past an allowance, Python first does that many, and the old code does what it can.
-_ROWS_PER_PATH, _ALLOWANCE = 32, 512
 
 Settings = Mapping[str, float]
+Draws = Mapping[Stream, int]  # how many numbers a row draws from each stream
 
 
 class Optimizer(Protocol):
@@ -48,6 +52,12 @@ class Trainer(Protocol):
     @property
     def optimizer(self) -> Optimizer: ...
 
+    def settings(self) -> Settings | None:
+        """The optimiser's; or None, to have each gradient found and then given to `apply`."""
+
+    def train_in_python(self, losses: dict[int, Number], rows: int) -> float:
+        """Make one update from the losses of these rows, out of so many. Returns their sum."""
+
     def apply(self, gradient: Array) -> None:
         """Make one update in Python."""
 
@@ -58,21 +68,69 @@ class Trainer(Protocol):
         """A gradient reaches these, and some are not the optimiser's."""
 
 
-class Losses(Rows):
-    """The loss of each row.
+class Training:
+    """What one trainer's native code keeps from one call to the next.
+
+    Args:
+        driver: The loss's.
+        rule: The optimiser's rule.
+
+    Attributes:
+        first_loss: If the last run did several batches, the sum of the losses in the first.
+    """
+
+    def __init__(self, driver: NumericDriver, rule: Rule) -> None:
+        self.driver, self.rule = driver, rule
+        self.move_gates, self.first_loss = True, 0.0
+        self.latest: tuple[Entry, tuple[object, ...], Descent] | None = None
+        self._shortcut: Shortcut | None = None
+
+    def remember(self, trainer: Trainer, args: Sequence[Any], tables: int) -> None:
+        """The last run was of one batch, given as these arguments, which made so many tables."""
+        self._shortcut = None
+        are_arrays = all(type(arg) is np.ndarray for arg in args) and Shortcut.fits(args)
+        if are_arrays and self.latest and self.latest[2].has_gradient:
+            entry, key, code = self.latest
+            step = partial(_step_again, weakref.proxy(trainer), key, code, _draws(entry), tables)
+            self._shortcut = Shortcut(args, entry, self.driver.policy, step, len(args[0]))
+
+    def again(self, args: Sequence[Any]) -> Any:
+        """Train on a batch like the one that was remembered. Returns its mean loss, or None."""
+        result = MISSED if self._shortcut is None or listeners else self._shortcut.run(args)
+        return None if result is MISSED else result
+
+
+def _step_again(
+    trainer: Trainer, key: object, code: Descent, draws: Draws, tables: int, blocks: list[Any]
+) -> Any:
+    optimizer, settings, count = trainer.optimizer, trainer.settings(), len(blocks[1])
+    if not settings or key != _key(optimizer, settings):
+        return MISSED
+    arrays = (float_array(blocks[1], "X"), float_array(blocks[-1], "y"))[:tables]
+    loss = _descend(optimizer, settings, code, draws, arrays, None, range(0, count, count))
+    return MISSED if loss is None else loss / count
+
+
+class Batches(RowCall):
+    """Training on the rows of some tables, with an update after each batch.
 
     Attributes:
         order: A permutation in which training takes the rows, or None.
     """
 
+    mixed_forms = Refusal(
+        "a Dropout that some rows use more than others", "call it outside the branch or the loop"
+    )
+
     def __init__(
         self,
-        cache: Cache,
+        trainer: Trainer,
+        training: Training,
         loss: Callable[..., Number],
         roots: Sequence[Any],
         tables: Sequence[Table],
     ) -> None:
-        starts: dict[Stream, float] = {}  # where each stream began in the last run
+        starts: dict[Stream, float] = {}
 
         def drawing(*rows: Any) -> Number:
             with one_row() as began:
@@ -80,226 +138,182 @@ class Losses(Rows):
             starts.update(began)
             return result
 
-        super().__init__(cache, drawing, roots, tables)
+        super().__init__(training.driver, drawing, roots, tables)
+        self._trainer, self._training = trainer, training
+        self._starts = starts  # where each stream began in the last run
         self.order: Order = None
         self.arrays = [table.array for table in tables]
-        self._starts = starts
-        self._before: dict[Stream, float] = {}  # and where it was before exploring
 
-    def indices(self, batch: range) -> Sequence[int]:
-        """The rows at these places in the order."""
-        return batch if self.order is None else self.order[batch.start : batch.stop].tolist()
-
-    def _run(self, entry: Entry | None, index: int) -> Result:
-        self._starts.clear()
-        result = super()._run(entry, index)
-        self._before = self._starts | self._before
-        if entry is not None and entry.paths:
-            draws = {stream: int(stream.position - x) for stream, x in self._starts.items()}
-            if entry.draws not in (None, draws):
-                what = "a Dropout that some rows use more than others"
-                entry.refuse(Refusal(what, "call it outside the branch or the loop"))
-                self.cache.reason = entry.refusal
-            entry.draws = draws
-        return result
-
-    def explore_from(self, entry: Entry | None, batch: range, first: int, patience: int) -> bool:
-        """`explore`, from this far into a batch. Runs that do not count draw nothing."""
-        draws = (entry and entry.draws) or {}
-        self._before = {stream: stream.position for stream in draws}
-        _draw(draws, first)
-        try:
-            is_new = self.explore(entry, self.indices(batch[first:]), patience)
-            after = {stream: stream.position for stream in self._before}
-        finally:
-            rewind(self._before)
-        if self.results:  # the rows before them must draw first
-            self.results |= {i: self._run(None, i) for i in self.indices(batch[:first])}
-            rewind(after)
-        return is_new
-
-
-class Training:
-    """Runs batches in native code, for one trainer.
-
-    Args:
-        cache: The loss's cache.
-        rule: The optimiser's rule, for the calls that bring settings.
-
-    Attributes:
-        first_loss: If the last run did several batches, the sum of the losses in the first.
-    """
-
-    def __init__(self, cache: Cache, rule: Rule) -> None:
-        self._cache, self._rule = cache, rule
-        self._move_gates, self._has_failed = True, False
-        self.first_loss = 0.0
-        self._latest: tuple[Entry, tuple[object, ...], Descent] | None = None
-
-    def run(
-        self, trainer: Trainer, settings: Settings | None, losses: Losses, rows: range
-    ) -> tuple[float, int]:
+    def run(self, rows: range) -> tuple[float, int]:
         """Train on the first few batches. Returns the sum of their rows' losses, and their number.
 
-        That is 0 if the first must be done in Python.
-
-        Args:
-            trainer: Who asks.
-            settings: The optimiser's, or None to find each gradient and have the trainer apply it.
-            losses: The function and its data.
-            rows: The first row, the end, and the batch size as its step.
+        `rows` has the first row, the end, and the batch size as its step.
         """
-        batch = _first_batch(rows)
-        while True:
-            entry, first, patience = losses.entry(rows.stop - rows.start), 0, 0
-            self._has_failed = False
-            code = entry and self._code(trainer, settings, losses, entry)
-            if code is None:
-                self._latest = None  # it may be for rows of another form
-            if entry and code and code.has_gradient:
-                affordable = _WORK_PER_CALL // code.work_per_row
-                if settings and len(batch) > 8 * affordable + 64:  # too long for one call
-                    return self.run(trainer, None, losses, rows)
-                if settings:
-                    loss, done = self._batches(trainer, settings, losses, entry, code, rows)
-                else:
-                    loss, done = self._in_pieces(trainer, losses, entry, code, batch, affordable)
-                if done:
-                    return loss, done
-                first = code.first_failure(losses.arrays, losses.order, batch)
-                self._has_failed = entry.has_code
-            elif code:  # no path so far reaches a weight
-                patience = ROWS_TO_REACH_A_WEIGHT
-            for table in losses.tables:
-                table.require_finite(losses.indices(batch))
-            if not losses.explore_from(entry, batch, first, patience):
-                self._has_failed &= entry is not None and not entry.refusal
-                if entry is not None:
-                    entry.credit += len(batch)
-                return 0.0, 0
+        self._rows, self._batch, self.rows = rows, _first_batch(rows), rows.stop - rows.start
+        self._first_missed, self._has_failed, self.reason = 0, False, None
+        self._draws: Draws = {}
+        self._rehearsed, self._drawn = {}, dict[int, Draws]()
+        return self.driver.run(self)
 
-    def again(
-        self, optimizer: Optimizer, settings: Settings, tables: Sequence[Array]
-    ) -> float | None:
-        """The mean loss of one batch like the last, if nothing stands in the way of training on it.
+    # A sample is a place in the first batch.
 
-        A small step is mostly overhead, and this has the least.
-        """
-        if self._latest is None or listeners:
-            return None
-        entry, key, code = self._latest
-        is_usable = code.has_gradient and not entry.refusal and key == _key(optimizer, settings)
-        if not (is_usable and entry.watches.hold()):
-            return None
-        count = len(tables[0])
-        loss = self._descend(optimizer, settings, entry, code, tables, None, range(0, count, count))
-        return loss and loss / count
+    def _indices(self) -> Sequence[int]:
+        batch = self._batch
+        return batch if self.order is None else self.order[batch.start : batch.stop].tolist()
+
+    def arguments(self, sample: int) -> Any:
+        place = self._batch[sample]
+        return super().arguments(place if self.order is None else int(self.order[place]))
+
+    def samples(self, entry: Entry) -> Iterable[int]:
+        self._require_finite()
+        return range(self._first_missed, len(self._batch))
+
+    def trace(self, recorder: Recorder, entry: Entry, sample: int) -> Result:
+        self._draws = _draws(entry)
+        with self._drawing_for(sample) as drawn:
+            scalars = super().trace(recorder, entry, sample)[1]
+        return drawn, scalars
+
+    def rehearse(self, sample: int, is_writing: bool) -> list[Number]:
+        for place in range(0 if is_writing else min(self._first_missed, sample), sample + 1):
+            if place not in self._rehearsed:
+                with self._drawing_for(place) as self._drawn[place]:
+                    super().rehearse(place, is_writing)
+        return self._rehearsed[sample][1]
 
     @contextmanager
-    def in_python(self, losses: Losses, rows: range) -> Iterator[dict[int, Number]]:
-        """A block that trains on the batch that `run` left. It gives each row's loss."""
-        yield {index: losses.in_python(index)[1][0] for index in losses.indices(_first_batch(rows))}
-        if self._has_failed:  # Python managed it, so a cut edge may have hidden a nan
-            self._move_gates, self._latest = False, None
+    def _drawing_for(self, sample: int) -> Iterator[dict[Stream, int]]:
+        """A block that draws what this sample would in its turn, and then takes the draws back.
 
-    def _code(
-        self, trainer: Trainer, settings: Settings | None, losses: Losses, entry: Entry
-    ) -> Descent | None:
-        optimizer = trainer.optimizer
+        What it gives is filled in with how many there were.
+        """
+        before, drawn = {stream: stream.position for stream in self._draws}, dict[Stream, int]()
+        self._starts.clear()
+        _draw(self._draws, sample)
+        try:
+            yield drawn
+            drawn.update({stream: int(stream.position - x) for stream, x in self._starts.items()})
+        finally:
+            rewind(self._starts | before)
+
+    def _require_finite(self) -> None:
+        for table in self.tables:
+            table.require_finite(self._indices())
+
+    def run_python(self) -> tuple[float, int]:
+        self._require_finite()
+        losses = {}
+        for sample, index in enumerate(self._indices()):
+            _draw(self._drawn.pop(sample, {}), 1)
+            losses[index] = self.plain_result(sample)[1][0]
+        self.driver.warn(self.reason)  # as an error, it must come before the update
+        loss = self._trainer.train_in_python(losses, self._rows.stop)
+        if self._has_failed and not self.reason:  # so a cut edge may have hidden a nan
+            self._training.move_gates = False
+        self._training.latest = None if self._has_failed or self.reason else self._training.latest
+        return loss, 1
+
+    def run_native(self, entry: Entry) -> Any:
+        settings, batch = self._trainer.settings(), self._batch
+        code = self._code(settings, entry)
+        if code and settings and len(batch) > 8 * (_WORK_PER_CALL // code.work_per_row) + 64:
+            code = self._code(settings := None, entry)  # one batch is too long for one call
+        self._first_missed, self._has_failed = 0, False
+        self.seeks_gradient = code is not None and not code.has_gradient
+        if code is None or self.seeks_gradient:
+            return MISSED
+        result = self._batches(settings, entry, code) if settings else self._in_pieces(entry, code)
+        if result is MISSED:
+            self._first_missed = code.first_failure(self.arrays, self.order, batch)
+            self._has_failed = entry.has_code
+        return result
+
+    def _code(self, settings: Settings | None, entry: Entry) -> Descent | None:
+        trainer, training, optimizer = self._trainer, self._training, self._trainer.optimizer
         trainer.check_reach(entry.reach.values)
         parameters, key = optimizer.vector.values, _key(optimizer, settings or {})
-        if len(entry.paths) > 1 and not entry.has_code:
-            cost = _ROWS_PER_PATH * len(entry.paths)
-            if cost > entry.credit + _ALLOWANCE:
-                latest = self._latest
-                return latest[2] if latest and latest[:2] == (entry, key) else None
-            entry.credit -= cost
+        needs_compiling = len(entry.paths) > 1 and not entry.has_code
+        if needs_compiling and not self.driver.policy.may_compile_training(len(entry.paths)):
+            if training.latest and training.latest[:2] == (entry, key):
+                return training.latest[2]  # the old code does what it can meanwhile
+            training.latest = None
+            return None
 
-        def build(recording: Recording, layouts: object) -> Descent:
+        def build(recording: Recording, draws: Draws) -> Descent:
             if not {*map(id, parameters)}.issuperset(map(id, recording.captured.values())):
                 trainer.check_untrained(_leaves(recording))
-            rule, state = self._rule, optimizer.state
+            rule, state = training.rule, optimizer.state
             if settings is None:
                 rule, state = _keep_gradient, {"gradient": np.zeros(len(parameters))}
-            shapes = [array.shape[1:] for array in losses.arrays]
+            shapes = [array.shape[1:] for array in self.arrays]
+            is_large = self.arrays[0].nbytes > _CACHE_BYTES
             return Descent(
-                *(recording, shapes, entry.draws or {}, parameters, rule, state),
-                *(list(settings or ()), self._move_gates, losses.arrays[0].nbytes > _CACHE_BYTES),
+                *(recording, shapes, draws, parameters, rule, state),
+                *(list(settings or ()), training.move_gates, is_large),
             )
 
-        code = entry.native((key, self._move_gates), build)
-        self._latest = None if code is None else (entry, key, code)
+        code = entry.code((key, training.move_gates), build)
+        training.latest = None if code is None else (entry, key, code)
         return code
 
-    def _batches(
-        self,
-        trainer: Trainer,
-        settings: Settings,
-        losses: Losses,
-        entry: Entry,
-        code: Descent,
-        rows: range,
-    ) -> tuple[float, int]:
+    def _batches(self, settings: Settings, entry: Entry, code: Descent) -> Any:
         """As many batches as one call can afford or, if one fails, those before it."""
-        optimizer = trainer.optimizer
+        optimizer, rows = self._trainer.optimizer, self._rows
         count = max(1, _WORK_PER_CALL // code.work_per_row // max(rows.step, 8))
-        if not entry.reach.seen.isdisjoint(map(id, (optimizer, *optimizer.state.values()))):
+        if not entry.reach.outside.isdisjoint(map(id, (optimizer, *optimizer.state.values()))):
             count = 1  # a loss that can read the optimiser must see each step
         while count:
             some = range(rows.start, min(rows.stop, rows.start + count * rows.step), rows.step)
-            loss = self._descend(
-                optimizer, settings, entry, code, losses.arrays, losses.order, some
-            )
+            loss = _descend(optimizer, settings, code, _draws(entry), self.arrays, self.order, some)
             if loss is not None:
-                self.first_loss = code.first_loss
+                self._training.first_loss = code.first_loss
+                self.driver.policy.native_runs += some.stop - some.start
                 return loss, len(some)
             count = code.batches_done
-        return 0.0, 0
+        return MISSED
 
-    def _descend(
-        self,
-        optimizer: Optimizer,
-        settings: Settings,
-        entry: Entry,
-        code: Descent,
-        tables: Sequence[Array],
-        order: Order,
-        rows: range,
-    ) -> float | None:
-        code.failed = True
-        try:
-            return code.run(tables, order, rows, optimizer.steps, settings.values())
-        finally:  # even at Ctrl-C
-            if not code.failed:
-                optimizer.steps += code.batches_done
-                self._cache.hits += rows.stop - rows.start
-                if entry.draws:
-                    _draw(entry.draws, rows.stop - rows.start)
-
-    def _in_pieces(
-        self,
-        trainer: Trainer,
-        losses: Losses,
-        entry: Entry,
-        code: Descent,
-        batch: range,
-        affordable: int,
-    ) -> tuple[float, int]:
+    def _in_pieces(self, entry: Entry, code: Descent) -> Any:
         """Find one batch's gradient, in several calls if it is large, and have it applied."""
-        total, size, mean = 0.0, 4 * affordable + 64, code.state["gradient"]
+        batch, size = self._batch, 4 * (_WORK_PER_CALL // code.work_per_row) + 64
+        total, mean = 0.0, code.state["gradient"]
         gradient = mean if len(batch) <= size else np.zeros(len(mean))
         for skipped in range(0, len(batch), size):
             piece = batch[skipped : skipped + size]
-            loss = code.run(losses.arrays, losses.order, one_batch(piece), skipped=skipped)
+            loss = code.run(self.arrays, self.order, one_batch(piece), skipped=skipped)
             if loss is None:
-                return 0.0, 0
+                return MISSED
             total += loss
             if gradient is not mean:
                 gradient += mean * (len(piece) / len(batch))
-        _draw(entry.draws or {}, len(batch))
-        trainer.apply(gradient)
-        self._cache.hits += len(batch)
+        _draw(_draws(entry), len(batch))
+        self._trainer.apply(gradient)
+        self.driver.policy.native_runs += len(batch)
         return total, 1
+
+
+def _descend(
+    optimizer: Optimizer,
+    settings: Settings,
+    code: Descent,
+    draws: Draws,
+    tables: Sequence[Array],
+    order: Order,
+    rows: range,
+) -> float | None:
+    code.failed = True
+    try:
+        return code.run(tables, order, rows, optimizer.steps, settings.values())
+    finally:  # even at Ctrl-C
+        if not code.failed:
+            optimizer.steps += code.batches_done
+            if draws:
+                _draw(draws, rows.stop - rows.start)
+
+
+def _draws(entry: Entry) -> Draws:
+    """They are the form of a path's result here, so all paths have the same."""
+    return next((draws for _, draws in entry.paths.values()), {})
 
 
 def _first_batch(rows: range) -> range:
@@ -312,7 +326,7 @@ def _key(optimizer: Optimizer, settings: Settings) -> tuple[object, ...]:
     return optimizer.vector, type(optimizer), *settings, *map(id, optimizer.state.values())
 
 
-def _draw(draws: Mapping[Stream, int], rows: int) -> None:
+def _draw(draws: Draws, rows: int) -> None:
     for stream, count in draws.items():
         stream.position += rows * count
 

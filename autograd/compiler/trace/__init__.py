@@ -1,8 +1,14 @@
-"""From an ordinary run of a function to a tape of plain arithmetic.
+"""Tracing: from one run of a function to a recording of its arithmetic.
 
-recorder, tracked    listen to the run, and write down its ops and the branches that it took
-rewrite, expressions make a copy of the function that calls hooks
-twins                has those hooks; with choices and lookups, they turn branches into ops
-recording            what they leave, and the merging of several paths into one
+A trace has no effects. It stops before anything that could not be taken back, so the plain
+function can always run in its place.
+
+recorder             hears the run's ops and branches, and writes the recording
+tracked, arrays      the stand-ins for the numbers and arrays that may differ in the next call
+rewrite, expressions make a copy of the function that reports its calls, writes and lines
+hooks                what that copy calls; with choices and lookups, they turn branches into ops
+libraries            calls of NumPy and SciPy
+object_array         the stand-in for `np.array` of Values
+recording            what a trace leaves, and the merging of several paths into one
 lowering             replays a recording on symbols, derivatives included
 """

@@ -10,20 +10,20 @@ from typing import Any
 import numpy as np
 import numpy.random
 
-from autograd.compiler.trace.plain_array import PlainArray
-from autograd.compiler.trace.tracked import EXACT, Tracked, untracked
+from autograd.compiler.trace.arrays import TracedArray
+from autograd.compiler.trace.object_array import ObjectArray
+from autograd.compiler.trace.tracked import EXACT, WHOLE, Tracked, untracked
 from autograd.core import ieee, ops
 from autograd.core.arrays.scalar_array import ScalarArray
 from autograd.core.hooks import listener
-from autograd.core.operation import data_of
+from autograd.core.operation import Op, data_of
 from autograd.engine import Value
 from autograd.parameter import Parameter
 
 _MOST_ITEMS_TO_SORT = 64
 SCALARS = frozenset({*EXACT, Tracked, Value, Parameter})
-_PASSIVE = frozenset(
-    {str, type(None), list, tuple, dict, set, range, np.ndarray, ScalarArray, PlainArray}
-)
+ARRAYS = np.ndarray, ScalarArray, TracedArray, ObjectArray
+_PASSIVE = frozenset({str, type(None), list, tuple, dict, set, range, *ARRAYS})
 # Attributes that are only fetched: functions, slots, and the fields of a named tuple.
 _FIELDS = FunctionType, type(np.sum), type(Value.grad), type(inspect.Attribute.name)
 UNMERGED = object()
@@ -69,6 +69,12 @@ def merged(test: Any, if_true: Callable[[], Any], if_false: Callable[[], Any]) -
     return UNMERGED
 
 
+def merged_statement(test: Any, if_true: Callable[[], Any], if_false: Callable[[], Any]) -> Any:
+    """`merged`, for an `if` statement."""
+    may_merge = is_live(test) and test.recorder.merges_statements
+    return merged(test, if_true, if_false) if may_merge else UNMERGED
+
+
 def conditional(test: Any, if_true: Callable[[], Any], if_false: Callable[[], Any]) -> Any:
     """`if_true() if test else if_false()`."""
     result = merged(test, if_true, if_false)
@@ -111,10 +117,10 @@ def as_class(node: Any, kind: type) -> Any:
     """The same node as an instance of the user's subclass, if `kind` is one."""
     if kind in SCALARS:
         return node
-    twin: Any = object.__new__(kind)
+    instance: Any = object.__new__(kind)
     for name in Value.__slots__:
-        setattr(twin, name, getattr(node, name, None))
-    return twin
+        setattr(instance, name, getattr(node, name, None))
+    return instance
 
 
 def merge(condition: Any, a: Any, b: Any) -> Any:
@@ -129,13 +135,23 @@ def _chosen(condition: Any, a: Any, b: Any) -> Any:
         return a if condition else b
     if isinstance(a, Value) or isinstance(b, Value):
         return as_class(Value.apply(ops.choose, (condition, a, b)), type(a))
-    return condition.recorder.track(
-        ops.choose, (condition, a, b), untracked(a if condition.number else b)
-    )
+    number = untracked(a if condition.number else b)
+    result = condition.recorder.track(ops.choose, (condition, a, b), number)
+    note_if_mixed(result, ops.choose, condition, (a, b))
+    return result
+
+
+def note_if_mixed(result: Tracked, op: Op, selector: Tracked, options: Sequence[Any]) -> None:
+    """A choice among ints and floats has a type that depends on the choice, so that is tracked."""
+    recorder = result.recorder
+    flags = list(map(recorder.is_whole, options))
+    if any(type(flag) is Tracked or flag is not flags[0] for flag in flags):
+        is_whole = recorder.track(op, (selector, *flags), type(result.number) in WHOLE)
+        recorder.mixed[id(result)] = result, is_whole
 
 
 def standing_for(result: Any, choose: Callable[[], Any], items: Sequence[Any]) -> Any:
-    """Note how to find the very item that an ordinary run would have, in case that matters."""
+    """Note how to find the very item that the plain function would have, in case that matters."""
     merges = listener().merges  # type: ignore[attr-defined]
     is_uniform = len({x.__class__ for x in items}) == 1 and result.__class__ is items[0].__class__
     is_uniform = is_uniform and all(merges[id(x)][2] for x in items if id(x) in merges)
@@ -151,9 +167,9 @@ def _keyed(items: list[Any], key: Any) -> tuple[list[Any], bool]:
 
 
 def extreme(python: Callable[..., Any]) -> Callable[..., Any]:
-    """The twin of `max` or `min`."""
+    """The traced form of `max` or `min`."""
 
-    def twin(*args: Any, key: Any = None, **options: Any) -> Any:
+    def traced(*args: Any, key: Any = None, **options: Any) -> Any:
         items = list(args[0] if len(args) == 1 else args)
         if not items:
             return python(items, **options)
@@ -171,11 +187,11 @@ def extreme(python: Callable[..., Any]) -> Callable[..., Any]:
             top = data_of(best) if key is None else ieee.select(wins, number, top)
         return best if any(best is x for x in items) else standing_for(best, as_python_would, items)
 
-    return twin
+    return traced
 
 
 def in_order(iterable: Iterable[Any], /, *, key: Any = None, reverse: bool = False) -> list[Any]:
-    """The twin of `sorted`."""
+    """The traced form of `sorted`."""
     items = list(iterable)
     keys, is_recordable = _keyed(items, key)
     if is_recordable and len(items) <= _MOST_ITEMS_TO_SORT:

@@ -1,21 +1,23 @@
-"""Rewriting a function's expressions, so that a recorded run has fewer branches to guard.
+"""Rewriting a function, so that a trace hears what it does and has fewer branches to guard.
 
     f(x)                          hooks.callee(f)(x)
+    model.h = x                   hooks.written(model).h = x
     table[token]                  hooks.item(table, token)
     one_hot[token] = 1            hooks.store(1, one_hot, token)
     h if h > 0 else 0.1 * h       hooks.conditional(h > 0, lambda: h, lambda: 0.1 * h)
     sum(w * x for ...)            hooks.sum_of_products(sum, ((w, x) for ...))
     sum(1 for ... if test)        hooks.count(sum, (test for ...))
 
-An `if` statement that only returns or assigns plain arithmetic is treated as a conditional.
-Both arms of one are worked out, so the hooks first make sure that they can have no effect.
+Each straight run of statements starts with `hooks.entering(its lines)`. An `if` statement that only
+returns or assigns plain arithmetic is treated as a conditional. Both arms of one are worked out, so
+the hooks first make sure that they can have no effect.
 """
 
 from __future__ import annotations
 
 import ast
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 HOOKS = "<hooks>"  # a constant, for which the real object is swapped in after compiling
@@ -24,6 +26,12 @@ _PLAIN = (
     *(ast.Name, ast.Constant, ast.Attribute, ast.Subscript, ast.Call, ast.Tuple),
     *(ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.IfExp),
 )
+_BLOCKS = "body", "orelse", "finalbody"
+_IN_PLACE = {
+    ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.FloorDiv: "floordiv",
+    ast.Mod: "mod", ast.Pow: "pow", ast.MatMult: "matmul", ast.BitAnd: "and", ast.BitOr: "or",
+    ast.BitXor: "xor", ast.LShift: "lshift", ast.RShift: "rshift",
+}  # fmt: skip
 
 
 def _hook(name: str) -> ast.expr:
@@ -36,6 +44,20 @@ def _is_hook(node: object) -> bool:
 
 def _call(name: str, *args: ast.expr, at: ast.AST) -> ast.expr:
     return ast.copy_location(ast.Call(_hook(name), list(args), []), at)
+
+
+def _assign(name: str, value: ast.expr) -> ast.stmt:
+    return ast.Assign([ast.Name(name, ast.Store())], value)
+
+
+def _own_lines(node: Any) -> Iterator[int]:
+    """The lines of a statement or an expression, without those of the blocks under it."""
+    if getattr(node, "end_lineno", None):  # the nodes that are made here have no place
+        last: Any = node.end_lineno if isinstance(node, ast.expr) else node.lineno
+        yield from range(node.lineno, last + 1)
+    for child in ast.iter_child_nodes(node):
+        if isinstance(node, ast.ClassDef) or not isinstance(child, ast.stmt):
+            yield from _own_lines(child)
 
 
 def _is_plain(*nodes: ast.expr) -> bool:
@@ -104,9 +126,10 @@ def _target(statement: ast.stmt) -> str | None:
 
 
 class Rewriter(ast.NodeTransformer):
-    """Rewrites one statement, in place."""
+    """Rewrites one statement of a file, in place."""
 
-    def __init__(self) -> None:
+    def __init__(self, file: str) -> None:
+        self._file = file
         self._outer_names: set[str] = set()  # only Python's own choice may assign to these
 
     def visit_Global(self, node: ast.Global | ast.Nonlocal) -> ast.AST:
@@ -115,9 +138,25 @@ class Rewriter(ast.NodeTransformer):
 
     visit_Nonlocal = visit_Global
 
+    def _entering(self, *nodes: ast.AST) -> ast.expr:
+        lines = frozenset((self._file, line) for node in nodes for line in _own_lines(node))
+        return _call("entering", ast.Constant(lines), at=nodes[0])  # type: ignore[arg-type]
+
     def _arm(self, node: ast.expr) -> ast.expr:
         parameters = ast.arguments([], [], ast.arg(ARM), [], [], None, [])
-        return ast.Lambda(parameters, _vetted(self.visit(copy.deepcopy(node))))
+        body = [self._entering(node), _vetted(self.visit(copy.deepcopy(node)))]
+        return ast.Lambda(parameters, ast.BoolOp(ast.Or(), body))
+
+    def visit_Lambda(self, node: ast.Lambda) -> ast.AST:
+        entering = self._entering(node.body)
+        self.generic_visit(node)
+        node.body = ast.BoolOp(ast.Or(), [entering, node.body])
+        return node
+
+    def visit_ExceptHandler(self, node: ast.ExceptHandler) -> ast.AST:
+        self.generic_visit(node)
+        node.body.insert(0, ast.Expr(_call("caught", at=node.body[0])))
+        return node
 
     def visit_ClassDef(self, node: ast.ClassDef) -> ast.AST:
         # A lambda would not see the names of the class's body.
@@ -144,14 +183,17 @@ class Rewriter(ast.NodeTransformer):
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
         self.generic_visit(node)
-        if not isinstance(node.ctx, ast.Load) or isinstance(node.slice, ast.Slice):
+        if not isinstance(node.ctx, ast.Load):
+            node.value = _call("written", node.value, at=node.value)
+            return node
+        if isinstance(node.slice, ast.Slice):
             return node
         return _call("item", node.value, node.slice, at=node)
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
         self.generic_visit(node)
-        if node.attr == "dtype" and isinstance(node.ctx, ast.Load):
-            node.value = _call("as_numbers", node.value, at=node.value)
+        if not isinstance(node.ctx, ast.Load):
+            node.value = _call("written", node.value, at=node.value)
         return node
 
     def visit_Assign(self, node: ast.Assign) -> ast.AST:
@@ -184,8 +226,8 @@ class Rewriter(ast.NodeTransformer):
 
     def generic_visit(self, node: ast.AST) -> ast.AST:
         blocks = {
-            name: [new for i in range(len(block)) for new in self._statement(block[i:])]
-            for name in ("body", "orelse", "finalbody")
+            name: self._block(block)
+            for name in _BLOCKS
             if isinstance(block := getattr(node, name, None), list)
         }
         vars(node).update(dict.fromkeys(blocks, None))
@@ -193,9 +235,42 @@ class Rewriter(ast.NodeTransformer):
         vars(node).update(blocks)
         return node
 
+    def _block(self, block: list[ast.stmt]) -> list[ast.stmt]:
+        """A statement with blocks under it may not come back, so it ends a straight run."""
+        ends = [i + 1 for i, statement in enumerate(block) if _has_blocks(statement)]
+        runs = {start: block[start:end] for start, end in zip([0, *ends], [*ends, len(block)])}
+        calls = {start: ast.Expr(self._entering(*run)) for start, run in runs.items() if run}
+        statements: list[ast.stmt] = []
+        for i, statement in enumerate(block):
+            if i in calls:
+                statements.append(ast.copy_location(calls[i], statement))
+            statements += self._statement(block[i:])
+        return statements
+
+    def _update(self, node: ast.AugAssign) -> list[ast.stmt]:
+        """`a[i] += x` stores into `a`, and may also change `a[i]` itself in place."""
+        target: Any = self.visit(node.target)
+        node.value, statements = self.visit(node.value), []
+        if not isinstance(target, ast.Name):
+            statements.append(_assign(".holder", target.value))
+            target.value = ast.Name(".holder", ast.Load())
+        if isinstance(target, ast.Subscript):
+            statements.append(_assign(".index", target.slice))
+            target.slice = ast.Name(".index", ast.Load())
+        (current := copy.copy(target)).ctx = ast.Load()
+        method = ast.Constant(f"__i{_IN_PLACE[type(node.op)]}__")
+        statements += [
+            _assign(".item", _call("updated", current, method, at=node)),
+            ast.AugAssign(ast.Name(".item", ast.Store()), node.op, node.value),
+            ast.Assign([target], ast.Name(".item", ast.Load())),
+        ]
+        return [ast.copy_location(statement, node) for statement in statements]
+
     def _statement(self, rest: list[ast.stmt]) -> list[ast.stmt]:
         """The first of these, rewritten. An `if` first tries to work out both arms at once."""
         node = rest[0]
+        if isinstance(node, ast.AugAssign):
+            return self._update(node)
         if not isinstance(node, ast.If) or (target := _target(node.body[0])) in self._outer_names:
             return [self.visit(node)]
         whole = _result([node] if target else rest, target)
@@ -207,13 +282,15 @@ class Rewriter(ast.NodeTransformer):
         done = ast.Assign([ast.Name(target, ast.Store())], result) if target else ast.Return(result)
         is_merged = ast.Compare(result, [ast.IsNot()], [_hook("UNMERGED")])
         statements: list[ast.stmt] = [
-            ast.Assign([ast.Name(".test", ast.Store())], test),
-            ast.Assign(
-                [ast.Name(".result", ast.Store())], _call("merged", node.test, *arms, at=node)
-            ),
+            _assign(".test", test),
+            _assign(".result", _call("merged_statement", node.test, *arms, at=node)),
             ast.If(is_merged, [done], [self.visit(node)]),
         ]
         return [ast.copy_location(statement, node) for statement in statements]
+
+
+def _has_blocks(statement: ast.stmt) -> bool:
+    return hasattr(statement, "body") or isinstance(statement, ast.Match)
 
 
 def _is_look_up(node: ast.expr) -> bool:

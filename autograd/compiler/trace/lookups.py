@@ -9,26 +9,32 @@ from typing import Any
 import numpy as np
 import numpy.random
 
+from autograd.compiler.errors import ASSIGNS, Refusal
+from autograd.compiler.trace.arrays import TracedArray, on_function, real_numbers, traced
 from autograd.compiler.trace.choices import (
+    ARRAYS,
     as_class,
     can_merge,
     is_live,
     is_scalar,
     leave_arm,
     merge,
+    note_if_mixed,
     standing_for,
 )
-from autograd.compiler.trace.plain_array import PlainArray
-from autograd.compiler.trace.tracked import AS_INDEX, EXACT, Retry, Tracked, pinned, untracked
+from autograd.compiler.trace.object_array import ObjectArray
+from autograd.compiler.trace.tracked import AS_INDEX, EXACT, Tracked, pinned, untracked
 from autograd.core import ieee, ops
 from autograd.core.arrays.scalar_array import ScalarArray, scalar_array
-from autograd.maths.nests import holds_values
+from autograd.core.hooks import listener
 
 _MOST_ITEMS_TO_PICK_FROM, _MOST_ITEMS_TO_COMPARE = 100_000, 1000
 
 
 def _refuse_to_change(*args: Any, **options: Any) -> Any:
-    raise Retry("a change to a row that an input chose", "change a copy of it")
+    recorder: Any = listener()
+    what = "a change to a row that an input chose"
+    recorder.stop(Refusal(what, "change a copy of it", is_certain=False))
 
 
 # A row that was picked is new, so a change to it would not reach the table.
@@ -44,9 +50,11 @@ def item(container: Any, index: Any, is_kept: bool = True) -> Any:
     is_table = kind is list or isinstance(container, (list, tuple, np.ndarray))
     if not is_table and kind is not dict:
         leave_arm()  # a look-up might change it
+        if container is np.r_ or container is np.c_:
+            return on_function(container.__getitem__, (index,), {})
     if type(index) is tuple and isinstance(container, np.ndarray):
         return _entry(container, index)
-    if isinstance(index, ScalarArray) and isinstance(container, np.ndarray):
+    if type(index) is TracedArray and isinstance(container, np.ndarray):
         return _gathered(container, index)
     if kind is dict and is_live(index) and _are_few_numbers(list(container)):
         rows, position = list(container.values()), _position(list(container), index)
@@ -68,12 +76,26 @@ def item(container: Any, index: Any, is_kept: bool = True) -> Any:
     return _picked_whole(list(container), position, lambda: container[pinned(index)])
 
 
+def written(target: Any) -> Any:
+    """`target`, which is about to be changed. Only what the trace has made may be."""
+    recorder: Any = listener()
+    if recorder.is_recording and recorder.monitor.is_outside(target):
+        recorder.stop(ASSIGNS)
+    return target
+
+
+def updated(target: Any, method: str) -> Any:
+    """`target`, before `+=` or its kin, which change a list or an array in place."""
+    return written(target) if hasattr(type(target), method) else target
+
+
 def store(number: Any, container: Any, index: Any) -> None:
     """`container[index] = number`, as in making a one-hot list."""
+    written(container)
     is_plain = type(container) is list and is_live(index) and type(index.number) in (int, np.int64)
     if is_plain and _are_few_numbers([*container, number]):
         length, index.recorder.reads_types = len(container), True
-        if id(container) not in index.recorder.watched and (index >= 0) & (index < length):
+        if id(container) not in index.recorder.copied and (index >= 0) & (index < length):
             container[:] = [merge(index == i, number, x) for i, x in enumerate(container)]
             return
     container[index] = number
@@ -107,8 +129,7 @@ def _picked_whole(rows: Sequence[Any], position: Tracked, choose: Callable[[], A
 
 
 def _can_pick_from(recorder: Any, table: Any, holder: Any) -> bool:
-    kinds = list, tuple, np.ndarray, ScalarArray, PlainArray, PickedRow
-    if type(table) not in kinds or not len(table):
+    if type(table) not in (list, tuple, PickedRow, *ARRAYS) or not len(table):
         return False
     level = [table]
     while not is_scalar(level[0]):
@@ -119,7 +140,8 @@ def _can_pick_from(recorder: Any, table: Any, holder: Any) -> bool:
             return False
         level = [entry for row in level for entry in row]
     # A table that the function made could change while a picked row is still in use.
-    stays = is_scalar(table[0]) or type(table) is PickedRow or id(holder) in recorder.watched
+    is_given = id(holder) in recorder.copied or recorder.monitor.is_outside(holder)
+    stays = is_scalar(table[0]) or type(table) is PickedRow or is_given
     return (stays or isinstance(table, np.ndarray)) and can_merge(recorder, level)
 
 
@@ -129,14 +151,18 @@ def _picked(items: Sequence[Any], position: Tracked, choose: Callable[[], Any]) 
         result = as_class(ops.pick.apply([position, *items]), type(real))
         if type(result) is Tracked:
             result.number = untracked(real)
+            note_if_mixed(result, ops.pick, position, items)
         return standing_for(result, choose, items)
     row = [
         _picked(column, position, lambda i=i: choose()[i])  # type: ignore[misc]
         for i, column in enumerate(zip(*items))
     ]
     if isinstance(real, np.ndarray):
-        is_plain = type(real) is not ScalarArray and holds_values(row)
-        array = np.array(row, dtype=object).view(PlainArray if is_plain else ScalarArray)
+        array: Any = np.array(row, dtype=object)
+        if type(real) is TracedArray or real.dtype != object:
+            array = traced(array, getattr(real, "real_dtype", real.dtype))
+        else:
+            array = array.view(ScalarArray if type(real) is ScalarArray else ObjectArray)
         array.flags.writeable = False
         return array
     return PickedRow(row) if isinstance(real, list) else getattr(real, "_make", tuple)(row)
@@ -144,7 +170,7 @@ def _picked(items: Sequence[Any], position: Tracked, choose: Callable[[], Any]) 
 
 def _gathered(array: Any, index: Any) -> Any:
     """`array[index]`, for recorded positions or a recorded mask."""
-    numbers = np.array(list(map(untracked, index.flat))).reshape(index.shape)
+    numbers = real_numbers(index)
     found = array[numbers]
     if numbers.dtype == bool:  # the length of the result depends on it, so each mask is a path
         list(map(bool, index.flat))

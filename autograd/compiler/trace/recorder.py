@@ -1,36 +1,27 @@
-"""The recorder: it listens to one ordinary run of a function, and writes a Recording."""
+"""The recorder: it hears one traced run of a function, and writes a Recording."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Container, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import count
-from typing import Any, NamedTuple
+from typing import Any, NoReturn, Protocol
 
 import numpy as np
 
-from autograd.compiler.errors import Location, Refusal, running_line
+from autograd.compiler.errors import Location, Refusal, StopTracing, running_line
+from autograd.compiler.trace import arrays, hooks
 from autograd.compiler.trace import recording as steps
-from autograd.compiler.trace import twins
+from autograd.compiler.trace.choices import UndecidedError
 from autograd.compiler.trace.recording import Recording, instruction
-from autograd.compiler.trace.tracked import (
-    EXACT,
-    WHOLE,
-    Carrier,
-    Retry,
-    Tracked,
-    Use,
-    pinned,
-    untracked,
-)
+from autograd.compiler.trace.tracked import EXACT, WHOLE, Tracked, Use, pinned, untracked
 from autograd.core import ops
 from autograd.core.graph import chain_rule, topological_order
 from autograd.core.hooks import Function, Listener, keeping_graph
 from autograd.core.ieee import Number, as_float
 from autograd.core.operation import Differentiable, Op, as_parent, data_of
 from autograd.engine import Value
-from autograd.parameter import Parameter
 
 MAX_OPS = 5_000_000
 _WORTH_INTERPRETING = 4000
@@ -38,19 +29,27 @@ _WORTH_INTERPRETING = 4000
 # A Value of this run carries its slot in its mark, plus a number that no other run has.
 _SLOTS = 2**31
 _first_marks = count(0, _SLOTS)
-_VALUES = frozenset({Value, Parameter, Carrier})
 _OUTSIDE = steps.INPUT, steps.CAPTURED
+# The result of one of these is a whole number if its arguments are.
+_KEEP_WHOLE = frozenset(
+    {ops.add, ops.sub, ops.mul, ops.pow, ops.neg, ops.abs, ops.mod, ops.floordiv}
+)
+_NUMPY_RAISES = Refusal(
+    "NumPy's arithmetic while np.errstate or np.seterr asks for errors",
+    "check the result with np.isfinite instead",
+    is_certain=False,
+)
 
 
-class Run(NamedTuple):
-    """What a Recorder found."""
+class Monitor(Protocol):
+    """Knows what lies outside the trace. Each method says why the trace must stop, if it must."""
 
-    recording: Recording
-    choices: tuple[object, ...]
-    lines: list[Location | None] | None
-    refusal: Refusal | None
-    reads_types: bool
-    is_too_large: bool
+    outside: set[int]
+
+    def entering(self, lines: frozenset[Location]) -> Refusal | None: ...
+    def calling(self, function: Any) -> Refusal | None: ...
+    def calling_unheard(self, function: Any) -> Refusal | None: ...
+    def is_outside(self, item: object) -> bool: ...
 
 
 class Recorder(Listener):
@@ -58,42 +57,50 @@ class Recorder(Listener):
 
     Args:
         keeps_graph: False for a run under `no_grad`.
+        monitor: It is asked before each act that might have an effect.
         interpret: Runs a recording natively, which is quicker than Python's sweep of a large graph.
 
     Attributes:
         choices: What the run found at each branch and pin. It names the path.
-        refusal: The first thing that the run did and a recording cannot repeat.
+        choice_lines: If it is a list, the line of each choice is appended.
+        refusal: Why the trace was stopped, if it was.
         reads_types: Whether the recording is true only for arguments of these very types.
+        uses_numpy: Whether NumPy computed with plain numbers, so that its error state matters.
         catches: Whether the function could tell a ZeroDivisionError from an infinite result.
         may_merge: Whether a new node may stand for whichever of two Values a branch would pick.
-        is_trial: Whether nobody needs the result, so that the run can stop at a refusal.
-        watched: The ids of the containers in which a change would be noticed.
-        lines: If it is a list, the line of each choice is appended.
+        merges_statements: Whether both arms of an `if` statement may be worked out.
+        is_trial: Whether the arguments are only examples.
     """
 
     is_recording = True
+    on_ufunc, on_function = staticmethod(arrays.on_ufunc), staticmethod(arrays.on_function)
 
     def __init__(
         self,
         keeps_graph: bool,
+        monitor: Monitor,
         interpret: Callable[[Recording, Sequence[float]], list[float] | None],
     ) -> None:
         super().__init__(keeps_graph)
-        self._interpret = interpret
+        self.monitor, self._interpret = monitor, interpret
         self.recording, self.is_live = Recording(0), True
         self.choices: list[object] = []
+        self.choice_lines: list[Location | None] | None = None
         self.refusal: Refusal | None = None
-        self.reads_types = self.is_trial = False
-        self.catches = self.may_merge = True
-        self.lines: list[Location | None] | None = None
-        self.outside: dict[int, int] = {}
-        self.callees: dict[int, tuple[Any, Any]] = {}
-        self.watched: Container[int] = ()
-        # By id: what stands for a choice, how to make it, and whether its type is the same for all.
-        self.merges: dict[int, tuple[Any, Callable[[], Any], bool]] = {}
-        # By id: an array with a copy of it. A row that was picked from it would miss a change.
-        self.viewed: dict[int, tuple[Any, Any]] = {}
+        self.reads_types = self.uses_numpy = self.is_trial = self.is_in_library = False
+        self.catches = self.may_merge = self.merges_statements = True
         self.assumed: Tracked | None = None  # inside an arm of a conditional, its condition
+        self.entered: set[frozenset[Location]] = set()
+        # Each of these tables is by id, and holds the object too, so that its id is not reused.
+        self.outside: dict[int, int] = {}  # the slot of each Value from outside
+        self.callees: dict[int, tuple[Any, Any]] = {}  # what to call in a function's place
+        self.copied: dict[int, Any] = {}  # the copies of the arguments' containers
+        # What stands for a choice, how to make that choice, and whether all options share a type.
+        self.merges: dict[int, tuple[Any, Callable[[], Any], bool]] = {}
+        # A number that is an int on some paths and a float on others, and whether it is an int.
+        self.mixed: dict[int, tuple[Tracked, Tracked]] = {}
+        # An array and a copy of it. A row that was picked from it would miss a later change.
+        self.viewed: dict[int, tuple[Any, Any]] = {}
         self._first_mark = next(_first_marks)
         self._constants: dict[float | str, int] = {}
 
@@ -105,27 +112,56 @@ class Recorder(Listener):
 
     def set_outputs(self, scalars: Sequence[Any]) -> None:
         """End with this result. No gradient passes through a plain number in it."""
-        if any(now.tobytes() != then.tobytes() for now, then in self.viewed.values()):
-            raise Retry("a change to an array after an input chose a row of it", "change a copy")
+        if any(
+            np.asarray(now).tobytes() != np.asarray(then).tobytes()
+            for now, then in self.viewed.values()
+        ):
+            what = "a change to an array after an input chose a row of it"
+            self.stop(Refusal(what, "change a copy", is_certain=False))
         self.recording.outputs = [
             self._add(steps.LEAF, [self.slot(x)]) if type(x) is Tracked else self.slot(x)
             for x in scalars
         ]
 
-    def finish(self) -> Run:
-        """Stop. A tracked number that the function stored holds on to this object, but no more."""
-        is_too_large = len(self.recording.ops) > MAX_OPS
-        run = Run(
-            self.recording,
-            tuple(self.choices),
-            self.lines,
-            self.refusal,
-            self.reads_types,
-            is_too_large,
-        )
+    def close(self) -> None:
+        """Let go of the run's graph. A stand-in that outlives the run is then just its number."""
         vars(self).clear()
         self.is_live = False
-        return run
+
+    def stop(self, refusal: Refusal) -> NoReturn:
+        """End the trace. In an arm that may not be taken, only give up working out both arms."""
+        if self.assumed is not None:
+            raise UndecidedError
+        self.refusal = self.refusal or refusal.at(refusal.location or running_line())
+        raise StopTracing
+
+    def stop_if(self, refusal: Refusal | None) -> None:
+        """`stop`, if the monitor has given a reason."""
+        if refusal is not None:
+            self.stop(refusal)
+
+    # NumPy
+
+    def note_numpy(self) -> None:
+        """NumPy is computing with plain numbers. Native code cannot raise its errors."""
+        if not self.is_in_library:
+            self.uses_numpy = True
+            if not {"ignore", "warn"}.issuperset(np.geterr().values()):
+                self.stop(_NUMPY_RAISES)
+
+    @contextmanager
+    def in_library(self) -> Iterator[None]:
+        """A block in which our own form of a library's function runs, on stand-ins."""
+        outer, self.is_in_library = self.is_in_library, True
+        try:
+            with np.errstate(all="ignore"):
+                yield
+        finally:
+            self.is_in_library = outer
+
+    def as_array(self, objects: Any) -> Any:
+        """An object array of numbers, some of them tracked, as the array that it stands for."""
+        return objects if self.is_in_library else arrays.traced(objects)
 
     # Slots
 
@@ -150,21 +186,13 @@ class Recorder(Listener):
         key = number if number and number == number else repr(number)  # -0.0 and nan
         slot = self._constants.get(key)
         if slot is None:
-            slot = self._constants[key] = 0 if self.refusal else self.recording.add_constant(number)
+            slot = self._constants[key] = self.recording.add_constant(number)
         return slot
 
     def _slots(self, args: Sequence[Any]) -> list[int]:
-        if len(args) > 7 and _VALUES.issuperset(map(type, args)):  # as in a dot
-            first = self._first_mark
-            with suppress(TypeError):
-                slots = [x._mark - first for x in args]
-                if min(slots) >= 0 and max(slots) < _SLOTS:
-                    return slots
         return list(map(self.slot, args))
 
     def _add(self, op: Op, slots: list[int]) -> int:
-        if self.refusal:
-            return 0
         slot = self.recording.add(op, slots)
         if slot > MAX_OPS:
             self._require_room()
@@ -180,7 +208,25 @@ class Recorder(Listener):
 
     def track(self, op: Op, args: Sequence[Any], number: Any) -> Any:
         """`number`, as the result of this op."""
-        return Tracked(self, self._add(op, self._slots(args)), number) if self.is_live else number
+        if not self.is_live:
+            return number
+        result = Tracked(self, self._add(op, self._slots(args)), number)
+        if self.mixed and op in _KEEP_WHOLE:
+            flags = list(map(self.is_whole, args))
+            if all(flag is not False for flag in flags):
+                tracked = [flag for flag in flags if flag is not True]
+                if tracked:
+                    self.mixed[id(result)] = result, tracked[0] & tracked[-1]
+        return result
+
+    def is_whole(self, x: Any) -> Any:
+        """Whether a number is an int: True, False, or a condition if that depends on a choice."""
+        found = self.mixed.get(id(x))
+        return type(untracked(x)) in WHOLE if found is None else found[1]
+
+    def is_exact(self, x: Tracked) -> bool:
+        """Whether a float can hold this whole number. It is guarded."""
+        return self.expect(abs(x.as_real()) < 2**53)
 
     def track_fallible(self, op: Op, args: Sequence[Any], python: Callable[..., Any]) -> Any:
         """`python(*args)`, which raises or turns complex where the op gives inf or nan."""
@@ -210,17 +256,16 @@ class Recorder(Listener):
     def choose(self, choice: object) -> None:
         """Add to the name of the path."""
         self.choices.append(choice)
-        if self.lines is not None:
-            self.lines.append(running_line())
+        if self.choice_lines is not None:
+            self.choice_lines.append(running_line())
 
     def _guard(self, condition: Tracked, choice: object) -> None:
         """The recording is true only while `condition` is as true or false as it is now."""
         if self.assumed is not None:
-            raise twins.UndecidedError
-        if not self.refusal:
-            self.choose(choice)
-            test = instruction("eq" if condition.number else "ne")
-            self.recording.guards.append(self._add(test, self._slots((condition, 0.0))))
+            raise UndecidedError
+        self.choose(choice)
+        test = instruction("eq" if condition.number else "ne")
+        self.recording.guards.append(self._add(test, self._slots((condition, 0.0))))
 
     def branch(self, condition: Tracked) -> bool:
         """Python is about to go one way or the other."""
@@ -233,7 +278,7 @@ class Recorder(Listener):
             return bool(condition)
         broken = self.assumed & (condition == 0)
         if broken.number:
-            raise twins.UndecidedError
+            raise UndecidedError
         self.recording.guards.append(broken.slot)
         return True
 
@@ -241,11 +286,12 @@ class Recorder(Listener):
         """Python is about to use this number in a way that has no op."""
         number = x.number
         self.reads_types = True
-        twins.as_typed(x)  # it may be an int on one side of a choice, and a float on the other
-        if type(number) in WHOLE and abs(number) >= 2**53:
+        hooks.as_typed(x)  # it may be an int on one side of a choice, and a float on the other
+        if isinstance(number, (int, np.integer)) and abs(int(number)) >= 2**53:
             self.refuse("a whole number past 2**53", "keep it smaller, or out of the function")
-        same = x == number if number == number else x != x
-        if isinstance(number, float) and not number:  # 0.0 or -0.0
+        x = x.as_real()  # a narrow type would round the number that it is compared with
+        same = x == x.number if number == number else x != x
+        if isinstance(number, (float, np.floating)) and not number:  # 0.0 or -0.0
             same &= x.emit("div", 1.0, x) == math.copysign(math.inf, number)
         self._guard(same, (repr(number), use))
 
@@ -263,7 +309,18 @@ class Recorder(Listener):
 
     def hear(self, node: Differentiable) -> None:
         op: Any = node.operation
-        node._mark = self._first_mark + self._add(op, self._slots(node.parents))
+        first, constants, slots = self._first_mark, self._constants, []
+        for x in node.parents:  # the usual cases of `slot` are spelled out, which saves a third
+            if type(x) is float:
+                slots.append(constants.get(x) or self.slot(x))
+            elif type(mark := x._mark) is int and 0 <= (mark := mark - first) < _SLOTS:
+                slots.append(mark)
+            else:
+                slots.append(self.slot(x))
+        slot = self.recording.add(op, slots)
+        node._mark = first + slot
+        if slot > MAX_OPS:
+            self._require_room()
         if not self.keeps_graph:
             super().hear(node)
             self.hear_leaf(node, node)
@@ -280,7 +337,7 @@ class Recorder(Listener):
     ) -> list[float] | None:
         slots, ops = self._slots(inputs), self.recording.ops
         is_whole_run = slots and not self.outside and steps.LEAF not in ops[: min(slots)]
-        if len(ops) < _WORTH_INTERPRETING or self.refusal or not is_whole_run:
+        if len(ops) < _WORTH_INTERPRETING or not is_whole_run:
             return None
         total, so_far = self.slot(output), self.recording.copy()
         so_far.outputs, so_far.guards = so_far.add_gradient(total, slots), []
@@ -289,8 +346,6 @@ class Recorder(Listener):
     def hear_gradient(
         self, output: Number, inputs: Sequence[Differentiable], gradient: list[float]
     ) -> list[Number]:
-        if self.refusal:
-            return gradient
         found = self.recording.add_gradient(self.slot(output), self._slots(inputs))
         self._require_room()
         return [Tracked(self, slot, number) for slot, number in zip(found, gradient)]
@@ -312,8 +367,6 @@ class Recorder(Listener):
                 "backward() to Values from outside the function",
                 "return the loss and call backward() on it outside, or use autograd.grad",
             )
-        if self.refusal:
-            return False
         upstream = data_of(upstream)
         totals = chain_rule(order, {id(output): 1.0})
         gradient = [totals.get(id(node), 0.0) for node in order]
@@ -341,7 +394,7 @@ class Recorder(Listener):
     def callee(self, function: Function) -> Function:
         known = self.callees.get(id(function))
         if known is None:
-            known = self.callees[id(function)] = function, twins.find(function)
+            known = self.callees[id(function)] = function, hooks.traced_form(function)
         return known[1]
 
     def original(self, value: Any) -> Number:
@@ -350,6 +403,4 @@ class Recorder(Listener):
         return value
 
     def refuse(self, what: str, remedy: str) -> None:
-        self.refusal = self.refusal or Refusal(what, remedy, running_line())
-        if self.is_trial:
-            raise Retry(what, remedy)
+        self.stop(Refusal(what, remedy))

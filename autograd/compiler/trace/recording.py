@@ -73,7 +73,7 @@ class Recording:
     Attributes:
         ops: Each slot's op. The first `inputs` are the scalars of the function's arguments.
         args: The arguments of all slots, end to end. Slot i has those from `ends[i]` on.
-        late_inputs: Any further slots that each call fills.
+        filled: The slots that each call fills, in the order that it gives them, if not just those.
         constants: The number in each constant slot.
         captured: The Value from outside whose data each such slot holds.
         guards: Conditions that were false, and must be for the recording to be true.
@@ -83,7 +83,7 @@ class Recording:
 
     def __init__(self, inputs: int) -> None:
         self.inputs = inputs
-        self.late_inputs: list[int] = []
+        self.filled: list[int] | None = None
         self.ops = [INPUT] * inputs
         self.args, self.ends = array("i"), array("i", [0]) * (inputs + 1)
         self.constants: dict[int, float] = {}
@@ -111,7 +111,7 @@ class Recording:
 
     def input_slots(self) -> list[int]:
         """The slots that each call fills, in order."""
-        return [*range(self.inputs), *self.late_inputs]
+        return list(range(self.inputs)) if self.filled is None else self.filled
 
     def count_args(self, *kinds: Op) -> int:
         """How many arguments the steps of these kinds have in all."""
@@ -119,9 +119,9 @@ class Recording:
 
     def copy(self) -> Recording:
         """One that steps can be added to, without changing this."""
-        twin = copy.copy(self)
-        vars(twin).update({name: copy.copy(item) for name, item in vars(self).items()})
-        return twin
+        other = copy.copy(self)
+        vars(other).update({name: copy.copy(item) for name, item in vars(self).items()})
+        return other
 
     def __iter__(self) -> Iterator[tuple[Op, Sequence[int]]]:
         """Each step's op and arguments."""

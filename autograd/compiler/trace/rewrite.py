@@ -1,6 +1,7 @@
 """A copy of a function with its expressions rewritten, made from its source.
 
-This is for speed alone: a function with no source runs as it is, and guards give the same result.
+The copy tells the trace of its calls, its writes and the lines that it runs. A function with no
+source is traced as it is, and the compiler calls it *unheard*.
 """
 
 from __future__ import annotations
@@ -25,19 +26,36 @@ def rewritten(function: FunctionType, hooks: object) -> FunctionType:
     # Our layers hold the user's activations and modules.
     if not (is_users(file) or (file.startswith(NN_FOLDER) and code.co_name == "__call__")):
         return function
-    if is_rewritten(code) or "locals" in code.co_names:  # it would find some of ours
+    if is_rewritten(code):
         return function
     source = "".join(linecache.getlines(file, function.__globals__))
     flags = code.co_flags & __future__.annotations.compiler_flag
     place = _place(source, code.co_firstlineno)
-    new = _twins(source, place, file, flags, hooks).get(code) if place else None
-    if new is None:  # there is no source, or it is not what is running
+    copies = _copies(source, place, file, flags, hooks) if place else {}
+    if code not in copies and "@pytest_ar" in function.__globals__:
+        code = next((plain for plain in copies if _is_with_plain_asserts(plain, code)), code)
+    # There may be no source, or it may not be what is running. `locals()` would find our names.
+    if code not in copies or "locals" in code.co_names:
         return function
-    twin = FunctionType(
-        new, function.__globals__, None, function.__defaults__, function.__closure__
+    new = FunctionType(
+        copies[code], function.__globals__, None, function.__defaults__, function.__closure__
     )
-    twin.__kwdefaults__ = function.__kwdefaults__
-    return twin
+    new.__kwdefaults__ = function.__kwdefaults__
+    return new
+
+
+def _is_with_plain_asserts(plain: CodeType, running: CodeType) -> bool:
+    """pytest compiles the functions in a test file with its own, longer form of `assert`."""
+    has_same_names = set(plain.co_names) <= set(running.co_names) and "@pytest_ar" in all_names(
+        running
+    )
+    return _outline(plain) == _outline(running) and has_same_names
+
+
+def all_names(code: CodeType) -> list[str]:
+    """The names of all kinds in this code, and in the functions that it defines."""
+    inner = [x for each in code.co_consts if isinstance(each, CodeType) for x in all_names(each)]
+    return [*code.co_names, *inner]
 
 
 def is_rewritten(code: CodeType) -> bool:
@@ -64,7 +82,7 @@ def _place(source: str, line: int) -> tuple[ast.stmt, ...]:
 
 
 @lru_cache(maxsize=512)
-def _twins(
+def _copies(
     source: str, place: tuple[ast.stmt, ...], file: str, flags: int, hooks: object
 ) -> dict[CodeType, CodeType]:
     """The code of each function in one statement, and its rewritten code."""
@@ -73,18 +91,18 @@ def _twins(
         module = ast.Module(statements, [])
         return list(_functions(compile(module, file, "exec", flags, dont_inherit=True)))
 
-    statement, twins = copy.copy(place[0]), dict[CodeType, CodeType]()
+    statement, copies = copy.copy(place[0]), dict[CodeType, CodeType]()
     if isinstance(statement, ast.ClassDef):
         statement.body = list(place[1:])
     with suppress(SyntaxError, RecursionError), warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        changed = ast.fix_missing_locations(Rewriter().visit(copy.deepcopy(statement)))
+        changed = ast.fix_missing_locations(Rewriter(file).visit(copy.deepcopy(statement)))
         # A call of an imported module's function compiles differently; a notebook has no imports.
         for imports in (list(_imports(_parse(source), place[0])), []):
             before, after = compiled([*imports, statement]), compiled([*imports, changed])
             if list(map(_outline, before)) == list(map(_outline, after)):
-                twins |= {old: _with_hooks(new, hooks) for old, new in zip(before, after)}
-    return twins
+                copies |= {old: _with_hooks(new, hooks) for old, new in zip(before, after)}
+    return copies
 
 
 def _imports(statements: Sequence[ast.AST], before: ast.stmt) -> Iterator[ast.stmt]:

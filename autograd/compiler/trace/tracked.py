@@ -1,8 +1,8 @@
-"""Tracked numbers: what a recorded run has in place of its arguments, and of each `.data`.
+"""Tracked numbers: the stand-ins for a traced function's arguments, and for each `.data`.
 
-One holds a real Python or NumPy number and computes with it, so the run is an ordinary one. It also
-tells the recorder what it did. Whatever the recorder has no op for still works, by *pinning*: the
-recording is then true only for this very number. After the run, it is just its number.
+One holds a real Python or NumPy number and computes with it, so types and errors are the real ones.
+It also tells the recorder what it did. Whatever the recorder has no op for still works, by
+*pinning*: the recording is then true only for this very number.
 """
 
 from __future__ import annotations
@@ -15,15 +15,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from autograd.compiler.errors import Refusal
+from autograd.compiler.trace.checked import COMPARISONS, ORDINARY_NUMBERS_ONLY, UFUNC_NAMES
 from autograd.compiler.trace.recording import instruction
 from autograd.core import ops
-from autograd.core.arrays.scalar_array import (
-    ScalarArray,
-    call_function,
-    call_ufunc,
-    elementwise,
-    is_python,
-)
+from autograd.core.arrays.scalar_array import ScalarArray
 from autograd.core.arrays.ufuncs import METHODS, TESTS, UFUNCS
 from autograd.core.ieee import Number, Symbolic, as_float, real
 from autograd.core.operation import Op
@@ -33,29 +29,19 @@ from autograd.engine import Value
 EXACT = frozenset({float, int, bool, np.float64, np.int64, np.bool_})
 WHOLE = frozenset({int, bool, np.int64})
 _CONDITIONS = frozenset({bool, np.bool_})
-
-
-class Retry(BaseException):
-    """The run cannot go on as an ordinary one would, so it must start again, unrecorded."""
+_NARROW_FLOATS = frozenset({np.float16, np.float32})
 
 
 class Carrier(Value):
-    """A leaf that takes a tracked number into the graph, where an ordinary run has a constant."""
+    """A leaf that takes a tracked number into the graph, where a plain run has a constant."""
 
     __slots__ = ()
     _is_constant = True
 
 
 def untracked(x: Any) -> Any:
-    """The number that a tracked one holds now, with no word to the recorder."""
+    """The number that a tracked one holds now. The recorder is not told."""
     return x.number if type(x) is Tracked else x
-
-
-def numbers_of(array: Any) -> Any:
-    """An array of tracked numbers as an ordinary one."""
-    if array.dtype != object:
-        return array
-    return np.array(list(map(untracked, array.flat))).reshape(array.shape)
 
 
 class Use(NamedTuple):
@@ -87,6 +73,22 @@ def pinned(x: Any, use: Use = _BARE) -> Any:
     return x.number
 
 
+def cast(x: Any, dtype: np.dtype[Any]) -> Any:
+    """A number as an array of this type would hold it."""
+    kind = type(untracked(x))
+    if kind is dtype.type:
+        return x
+    if type(x) is Tracked and issubclass(kind, (float, int, np.floating, np.integer, np.bool_)):
+        if dtype.kind == "b":
+            return (x != 0).as_type(np.bool_)
+        if dtype == np.int64 and issubclass(kind, (float, np.floating)):
+            return cast(x.as_real().as_int(), dtype)
+        if dtype.type in EXACT or np.can_cast(kind, dtype):
+            x.recorder.reads_types |= dtype.kind != "f"  # a float would have to be rounded
+            return x.as_type(dtype.type)
+    return np.array(pinned(x, _NARROW), dtype)[()]
+
+
 def _operator(python: Callable[..., Any], record: Callable[..., Any], swap: bool = False) -> Any:
     """A method for `python(a, b)`. `record(recorder, a, b)` may return None, to pin instead."""
 
@@ -114,25 +116,46 @@ def _arithmetic(op: Op, python: Callable[..., Any]) -> tuple[Any, Any]:
         x, y = untracked(a), untracked(b)
         if op is ops.div or op is ops.pow:
             result = recorder.track_fallible(op, (a, b), python)
-        elif type(number := python(x, y)) is np.bool_:  # "or" of scalars, but a count in an array
-            raise Retry("a sum of NumPy conditions", "convert each with int() first")
+        elif type(number := python(x, y)) is np.bool_:  # NumPy's + and * are "or" and "and"
+            if recorder.is_in_library:
+                raise TypeError("NumPy's loops over objects would not count conditions")
+            return a | b if op is ops.add else a & b
         else:
             result = recorder.track(op, (a, b), number) if type(number) in EXACT else None
-        if type(result) is not Tracked or type(result.number) not in WHOLE:
+        if type(result) is not Tracked:
+            return result
+        if op is ops.pow and type(x) in WHOLE and type(y) in WHOLE:  # 2 ** -1 is no whole number
+            recorder.expect(b >= 0)
+        if type(result.number) is float:
+            return result
+        if isinstance(result.number, np.generic):
+            recorder.note_numpy()
+        if type(result.number) not in WHOLE:
             return result
         grows = op in (ops.mul, ops.pow) and _CONDITIONS.isdisjoint((type(x), type(y)))
-        if not grows and max(abs(int(x)), abs(int(y))) < 2**32:
-            return result
-        recorder.reads_types |= recorder.is_trial  # an example's 0 must not slow the floats to come
-        return result if recorder.expect(abs(result) < 2**53) else None
+        if grows or max(abs(int(x)), abs(int(y))) >= 2**32:
+            recorder.reads_types |= recorder.is_trial  # an example's 0 must not slow later floats
+            if not recorder.is_exact(result):
+                return None
+        return _unsigned_zero(result) if op is ops.mul else result
 
     return _operator(python, record), _operator(python, record, swap=True)
 
 
+def _unsigned_zero(x: Tracked) -> Tracked:
+    """Native code holds a whole number as a float, whose zero may be negative, unlike an int's."""
+    return x.recorder.track(ops.add, (x, 0), x.number) if type(x.number) in WHOLE else x
+
+
 def _comparison(name: str, python: Callable[..., Any], flip: bool = False) -> Any:
     def record(recorder: Any, a: Any, b: Any) -> Any:
-        number = python(untracked(a), untracked(b))
-        return recorder.track(instruction(name), (b, a) if flip else (a, b), number)
+        x, y = untracked(a), untracked(b)
+        if type(x) in _NARROW_FLOATS or type(y) in _NARROW_FLOATS:
+            # NumPy rounds a Python number to the other side's type before it compares them.
+            common = np.result_type(x, y)
+            if common != np.float64:
+                a, b = (z if isinstance(z, np.generic) else cast(z, common) for z in (a, b))
+        return recorder.track(instruction(name), (b, a) if flip else (a, b), python(x, y))
 
     return _operator(python, record)
 
@@ -158,7 +181,11 @@ def _whole_division(op: Op, python: Callable[..., Any]) -> tuple[Any, Any]:
             if not b or not WHOLE.isdisjoint((type(untracked(a)), type(untracked(b)))):
                 return None
         number = python(untracked(a), untracked(b))
-        return recorder.track(op, (a, b), number) if type(number) in EXACT else None
+        if isinstance(number, np.generic):
+            recorder.note_numpy()
+        if type(number) not in EXACT:
+            return None
+        return _unsigned_zero(recorder.track(op, (a, b), number))
 
     return _operator(python, record), _operator(python, record, swap=True)
 
@@ -171,15 +198,21 @@ def _reflected(python: Callable[..., Any]) -> Callable[..., Any]:
     return lambda self, other: python(pinned(other), pinned(self))
 
 
-_NUMPY_CONDITIONS = {
-    "less": "lt", "less_equal": "le", "equal": "eq", "not_equal": "ne",
-    "logical_and": "and", "logical_or": "or", "logical_not": "not",
-}  # fmt: skip
-_AS_OPERATORS: dict[str, Callable[..., Any]] = {
+_LOGICAL = {"logical_and": "and", "logical_or": "or", "logical_not": "not"}
+_OPERATORS: dict[str, Callable[..., Any]] = {
+    "less": operator.lt, "less_equal": operator.le, "equal": operator.eq, "not_equal": operator.ne,
     "greater": operator.gt, "greater_equal": operator.ge, "invert": operator.invert,
     "bitwise_and": operator.and_, "bitwise_or": operator.or_, "bitwise_xor": operator.xor,
     "remainder": operator.mod, "floor_divide": operator.floordiv,
 }  # fmt: skip
+# On whole numbers these go through the operators too, which guard against losing digits.
+_WHOLE_OPERATORS: dict[str, Callable[..., Any]] = {
+    "add": operator.add, "subtract": operator.sub, "multiply": operator.mul, "power": operator.pow,
+    "negative": operator.neg, "square": lambda x: x * x,
+}  # fmt: skip
+
+
+_OF_THE_TYPE = "dtype", "itemsize", "ndim", "shape", "size"
 
 
 class Tracked(Symbolic):
@@ -205,6 +238,9 @@ class Tracked(Symbolic):
 
     def apply(self, op: Op, args: Sequence[Number]) -> Number:
         return self.recorder.track(op, args, op.forward(*map(as_float, args)))
+
+    def as_array(self, array: Any) -> Any:
+        return self.recorder.as_array(array) if self.recorder.is_live else array
 
     def as_real(self) -> Number:
         if not self.recorder.is_live:
@@ -236,17 +272,22 @@ class Tracked(Symbolic):
     __xor__, __rxor__ = _logical("ne", operator.xor)
 
     def __neg__(self) -> Any:
-        return self.recorder.track(ops.neg, (self,), -self.number)
+        if type(self.number) not in EXACT and not isinstance(self.number, np.floating):
+            return -pinned(self, _NARROW)
+        return _unsigned_zero(self.recorder.track(ops.neg, (self,), -self.number))
 
     def __pos__(self) -> Any:
         return self.as_type(operator.pos)
 
     def __abs__(self) -> Any:
+        if isinstance(self.number, np.signedinteger) and type(self.number) not in EXACT:
+            return abs(pinned(self, _NARROW))  # abs(-128) is -128 in 8 bits
         return self.recorder.track(ops.abs, (self,), abs(self.number))
 
     def __invert__(self) -> Any:
         if type(self.number) is bool and self.recorder.is_live:
-            raise Retry("~, which does not negate a Python condition", "write `not`")
+            what = "~, which does not negate a Python condition"
+            self.recorder.stop(Refusal(what, "write `not`", is_certain=False))
         return self ^ np.True_ if type(self.number) is np.bool_ else ~pinned(self)
 
     def __bool__(self) -> bool:
@@ -256,11 +297,11 @@ class Tracked(Symbolic):
         """`math.floor`, `math.ceil` or `int` of it, still tracked."""
         if type(self.number) in _CONDITIONS:
             return self.as_type(int)
-        if not self.recorder.is_live or not self.recorder.expect(abs(self) < 2**53):
+        if not self.recorder.is_live or not self.recorder.is_exact(self):
             return how(pinned(self))
         down = self.recorder.track(instruction("floor"), (self,), math.floor(self.number))
         if how is math.floor:
-            return down
+            return _unsigned_zero(down)
         return down + ((down < self) & (how is not int or self < 0)).as_type(int)
 
     def as_int(self) -> Any:
@@ -308,6 +349,10 @@ class Tracked(Symbolic):
 
     real = property(conjugate)
 
+    def astype(self, dtype: Any) -> Any:
+        """A NumPy number as another."""
+        return cast(self, np.dtype(dtype))
+
     def item(self) -> Tracked:
         """A NumPy number as Python's."""
         return self.as_type(operator.methodcaller("item"))
@@ -321,51 +366,68 @@ class Tracked(Symbolic):
             if name.startswith("__") or name == "data":  # NumPy's `data` is a buffer
                 raise AttributeError(name)
             found = getattr(self.number, name)
-            if name == "dtype" and found != np.float64 and self.recorder.is_live:
-                # np.mean of objects would convert its result to this type.
-                raise Retry("NumPy's integers in an array of objects", "make them one array")
-            return found if name in ("ndim", "shape", "size") else getattr(pinned(self), name)
+            return found if name in _OF_THE_TYPE else getattr(pinned(self), name)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **options: Any) -> Any:
         if any(isinstance(arg, (Value, ScalarArray)) for arg in args):
             return NotImplemented
-        if is_python(ufunc) or any(array.dtype == object for array in options.get("out", ())):
-            return call_ufunc(ufunc, method, args, options)
-        if method != "__call__" or options:
-            return getattr(ufunc, method)(*map(pinned, args), **options)
-        if any(isinstance(arg, (np.ndarray, list, tuple)) and np.ndim(arg) for arg in args):
-            return elementwise(ufunc, *args)
-        args = tuple(arg[()] if type(arg) is np.ndarray else arg for arg in args)
-        return _ufunc(self.recorder, ufunc, args)
+        if not self.recorder.is_live:
+            return getattr(ufunc, method)(*map(untracked, args), **options)
+        args = tuple(x[()] if type(x) is np.ndarray and not x.ndim else x for x in args)
+        if method == "__call__" and not options and all(map(_is_number, args)):
+            return _ufunc(self.recorder, ufunc, args)
+        return self.recorder.on_ufunc(ufunc, method, args, options)
 
     def __array_function__(
         self, function: Callable[..., Any], types: Any, args: Any, options: Any
     ) -> Any:
-        return call_function(function, args, options)
+        if any(issubclass(kind, (Value, ScalarArray)) for kind in types):
+            return NotImplemented
+        return self.recorder.on_function(function, args, options)
+
+
+def _is_number(x: Any) -> bool:
+    return type(x) is Tracked or isinstance(x, (float, int, np.floating, np.integer, np.bool_))
 
 
 def _ufunc(recorder: Any, ufunc: np.ufunc, args: Sequence[Any]) -> Any:
-    """A ufunc of scalars."""
+    """A ufunc of scalars. NumPy gives the number, and the recording gets our op for it."""
     name, number = ufunc.__name__, ufunc(*map(untracked, args))
-    if not recorder.is_live:
-        return number
-    op = instruction(_NUMPY_CONDITIONS[name]) if name in _NUMPY_CONDITIONS else UFUNCS.get(name)
+    recorder.note_numpy()
+    is_whole = type(number) is np.int64
+    use = Use(f"{name}, which has no native code", "write it with autograd's functions")
+    if name not in UFUNC_NAMES or type(number) not in EXACT:
+        return _pinning(ufunc, _NARROW if name in UFUNC_NAMES else use)(*args)
+    operation = _OPERATORS.get(name) or (_WHOLE_OPERATORS.get(name) if is_whole else None)
+    if operation:
+        if name not in COMPARISONS:  # NumPy computes in the type of its result
+            args = [Tracked(recorder, recorder.slot(x), type(number)(untracked(x))) for x in args]
+        elif type(args[0]) is not Tracked:  # NumPy's number would only ask the ufunc again
+            args = [Tracked(recorder, recorder.slot(args[0]), args[0]), args[1]]
+        return cast(operation(*args), number.dtype)
+    op = instruction(_LOGICAL[name]) if name in _LOGICAL else UFUNCS.get(name)
     op = op or TESTS.get(name)
-    if name in ("reciprocal", "fmod"):  # which on ints are other functions
+    if name in ("reciprocal", "fmod"):  # on whole numbers, these are other functions
         recorder.reads_types = True
         op = op if type(number) is np.float64 else None
     if type(number) is np.bool_ and op in (ops.add, ops.maximum):
         op = instruction("or")
-    if type(number) in EXACT and name in _AS_OPERATORS:
-        as_numpy = partial(_as_numpy, recorder)
-        return _AS_OPERATORS[name](*map(as_numpy, args))
-    if type(number) in EXACT and op is not None:
-        if isinstance(op, Op):
-            return recorder.track(op, args, number)
-        return Tracked(recorder, recorder.slot(op(*map(real, args))), number)
-    use = Use(f"{name}, which has no native code", "write it with autograd's functions")
-    return _pinning(ufunc, use)(*args)
+    if op is None:
+        return _pinning(ufunc, use)(*args)
+    if isinstance(op, Op):
+        ours = recorder.track(op, args, number)
+    else:
+        with recorder.in_library():
+            ours = op(*map(real, args))
+    if name in ORDINARY_NUMBERS_ONLY:
+        if isinstance(op, Op):  # the guard must see what native code will
+            ours.number = op.forward(*map(as_float, args))
+        if not recorder.expect(_is_ordinary(args[0], 1e15) & _is_ordinary(ours, 1e300)):
+            return _pinning(ufunc, use)(*args)
+    result = Tracked(recorder, recorder.slot(ours), number)
+    return result if isinstance(op, Op) else _unsigned_zero(result)
 
 
-def _as_numpy(recorder: Any, x: Any) -> Tracked:
-    return Tracked(recorder, recorder.slot(x), np.array(untracked(x))[()])
+def _is_ordinary(x: Any, limit: float) -> Any:
+    size = abs(real(x))
+    return (size == 0.0) | ((size > 1e-300) & (size < limit))

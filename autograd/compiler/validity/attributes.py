@@ -13,10 +13,9 @@ from typing import Any, Generic, Protocol
 
 import numpy as np
 
-from autograd.compiler.errors import Location, Refusal
+from autograd.compiler.errors import RANDOM, Location, Refusal
 from autograd.compiler.validity import trust
-from autograd.compiler.validity.functions import FunctionWalk
-from autograd.compiler.validity.lines import Lines
+from autograd.compiler.validity.functions import Executed, FunctionWalk, Scope, is_impure
 from autograd.compiler.validity.trust import Origin
 from autograd.compiler.validity.watches import Entries, Fields
 from autograd.engine import Value
@@ -82,9 +81,9 @@ class _Holders:
 class AttributeWalk(FunctionWalk):
     """The part of a walk that pairs the names in the code with the objects that have them."""
 
-    def __init__(self, lines: Lines, is_narrow: bool) -> None:
-        super().__init__(lines, is_narrow)
-        self._seen: dict[int, Any] = {}
+    def __init__(self, roots: Sequence[Any], executed: Executed, scope: Scope) -> None:
+        super().__init__(roots, executed, scope)
+        self._impure_names: set[str] = set()  # of the attributes that were found to be `is_impure`
         self._holders: list[_Holders] = []
         self._makes_objects = False
 
@@ -105,9 +104,8 @@ class AttributeWalk(FunctionWalk):
         if isinstance(first, ModuleType) and holders.origin is not Origin.USER:
             return self._follow_library(holders, reads_any)
         if isinstance(holders.origin, Refusal):
-            if reads_any or any(x in self._names for x in holders.unread if x[0] != "_"):
-                self._doubt(holders.origin, holders.where)
-            return None
+            return self._follow_idle(holders, holders.origin, reads_any)
+        reads_any = reads_any or (isinstance(first, NAMESPACES) and self._compares_namespaces())
         reads_all = holders.is_librarys or (reads_any and holders.origin is Origin.USER)
         makes_objects = self._makes_objects or "__class__" in self._names
         is_searched = holders.origin is Origin.USER and not _SEARCHES.isdisjoint(self._names)
@@ -119,7 +117,7 @@ class AttributeWalk(FunctionWalk):
             else:
                 is_read = reads_all or name in self._names
             if is_read:
-                self._follow(holders.items(name), self._names.get(name) or holders.where)
+                self._follow_attribute(holders, name)
                 holders.unread.remove(name)
             elif is_searched and name in holders.unwatched and not name.startswith("__"):
                 self._follow(list(filter(_may_hold_values, holders.items(name))), holders.where)
@@ -128,14 +126,43 @@ class AttributeWalk(FunctionWalk):
             holders.unwatched.discard(name)
         return None
 
+    def _follow_attribute(self, holders: _Holders, name: str) -> None:
+        items, where = holders.items(name), self._names.get(name) or holders.where
+        if any(map(is_impure, {type(item): item for item in items}.values())):
+            self._impure_names.add(name)
+        # Python itself calls an operator or a property. The trace hears a call or a constructor.
+        is_special = name.startswith("__") and name not in ("__call__", *_CONSTRUCTORS)
+        is_class = isinstance(holders.objects[0], type)
+        is_called_by_python = is_class and (is_special or isinstance(items[0], property))
+        (self._follow_unheard if is_called_by_python else self._follow)(items, where)
+
+    def _compares_namespaces(self) -> bool:
+        """`==` between two namespaces reads all their attributes."""
+        groups = [each.objects for each in self._holders if isinstance(each.objects[0], NAMESPACES)]
+        return "==" in self._names and sum(map(len, groups)) + self._has_seen(NAMESPACES) > 1
+
+    def _follow_idle(self, holders: _Holders, refusal: Refusal, reads_any: bool) -> None:
+        """A generator, a path or a logger counts only if the code uses one of its attributes."""
+        names = [name for name in holders.unread if name[0] != "_" and name in self._names]
+        cls = type(holders.objects[0])
+        if reads_any or not all(callable(getattr(cls, name, None)) for name in names):
+            self._refuse(refusal, holders.where)
+        elif names:
+            self._impure_names.update(names)
+            self._refuse_calls(refusal, holders.where)
+
     def _follow_library(self, holders: _Holders, reads_any: bool) -> None:
         """A module that is imported inside a function, or passed around, may meet any name."""
         [module] = holders.objects
-        if reads_any and isinstance(holders.origin, Refusal):
-            self._doubt(holders.origin, holders.where)
+        if reads_any and module is np:  # of its data, only the generators can change
+            self._refuse_calls(RANDOM, holders.where)
+            self.has_unheard_calls |= self.may_write_unheard
+        elif reads_any and isinstance(holders.origin, Refusal):
+            self._refuse(holders.origin, holders.where)
         for name in sorted(self._users_names.keys() & holders.unread):
             where = self._users_names[name]
-            self._follow([self._in_module(module, name, where)], where)
+            self._follow([item := self._in_module(module, name, where)], where)
+            self._impure_names.update([name] * is_impure(item))
             holders.unread.remove(name)
 
     def _watch_attributes(self) -> None:

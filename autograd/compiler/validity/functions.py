@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+import inspect
 import sys
 from collections.abc import Sequence
-from types import CellType, FunctionType, ModuleType
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import partial
+from itertools import chain
+from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
 from autograd.compiler.errors import Location, Refusal
-from autograd.compiler.trace.twins import VOUCHED_FOR
+from autograd.compiler.trace.hooks import CALLS_BACK
+from autograd.compiler.trace.rewrite import all_names
 from autograd.compiler.validity import trust
 from autograd.compiler.validity.compare import MISSING
-from autograd.compiler.validity.lines import Lines
-from autograd.compiler.validity.names import Kind, Use, all_names, uses
+from autograd.compiler.validity.names import Kind, Use, uses
 from autograd.compiler.validity.trust import Origin
 from autograd.compiler.validity.watches import Fields, Name, Watch
 
@@ -20,27 +25,49 @@ from autograd.compiler.validity.watches import Fields, Name, Watch
 _OF_A_NEW_VALUE = frozenset({"grad", "_children", "_local_grads"})
 
 
+@dataclass
+class Executed:
+    """The lines that some traces have run, and the functions that they ran unheard."""
+
+    lines: set[Location] = field(default_factory=set)
+    unheard: set[CodeType] = field(default_factory=set)
+
+
+class Scope(Enum):
+    """Which lines of heard code a walk reads. It always reads the whole of unheard code."""
+
+    USERS = auto()  # all of the user's. An installed package may be vast, so only those that ran.
+    EXECUTED = auto()  # those that have run
+    FINISHED = auto()  # the same, and all of any function that was never heard to start
+    ALL = auto()  # all, since unheard code may call any function but the one that is traced
+
+
 class FunctionWalk:
     """The part of a walk that reads code. It leaves the objects that it finds in `_pending`.
 
     Attributes:
         watches: One for each thing that the code could read.
-        doubts: What it could read or do that no watch would notice.
+        refusals: What it could read or do that no watch would notice.
         catches: Whether it has an exception handler.
         meets_packages: Whether it could call the code of an installed package.
-        package_lines: The lines of such code that were followed.
+        may_write_unheard: Whether it could change something without the trace hearing first.
+        has_unheard_calls: Whether unheard code could call anything but pure libraries.
+        compares_unheard: Whether unheard code asks if one thing `is` another.
     """
 
-    def __init__(self, lines: Lines, is_narrow: bool) -> None:
+    def __init__(self, roots: Sequence[Any], executed: Executed, scope: Scope) -> None:
         self.watches: list[Watch] = []
-        self.doubts: list[Refusal] = []
+        self.refusals: list[Refusal] = []
         self.catches = self.meets_packages = False
-        self.package_lines: set[Location] = set()
-        self._lines, self._is_narrow = lines, is_narrow
+        self.may_write_unheard = self.has_unheard_calls = self.compares_unheard = False
+        self._executed, self._scope, self._unheard = executed, scope, set(executed.unheard)
+        self._root_ids = set(map(id, roots))
         self._pending: list[tuple[Sequence[Any], Location | None]] = []
+        self._seen: dict[int, Any] = {}
         # Attribute names, each with a line that has it: in any code, and in the user's own.
         self._names: dict[str, Location | None] = {"keys": None}  # which `**` calls
         self._users_names: dict[str, Location] = {}
+        self._unheard_names: set[str] = set()
         # A probe asks for an attribute that may not be there.
         self._assigns_attributes = self._probes_anything = self._probes_values = False
         self._watched: set[tuple[int, str]] = set()
@@ -48,8 +75,23 @@ class FunctionWalk:
     def _follow(self, items: Sequence[Any], where: Location | None) -> None:
         self._pending.append((items, where))
 
-    def _doubt(self, doubt: Refusal, where: Location | None) -> None:
-        self.doubts.append(doubt._replace(location=where))
+    def _follow_unheard(self, items: Sequence[Any], where: Location | None) -> None:
+        """Follow things that Python or a library may call, with no word to the trace."""
+        for item in chain.from_iterable(map(_functions_in, items)):
+            if type(item) is not FunctionType or trust.of(item) is not Origin.USER:
+                self.has_unheard_calls |= not isinstance(item, type) and is_impure(item)
+            elif item.__code__ not in self._unheard:
+                self._unheard.add(item.__code__)
+                self._seen.pop(id(item), None)  # it may have been read only in part
+        self._follow(items, where)
+
+    def _refuse(self, refusal: Refusal, where: Location | None) -> None:
+        self.refusals.append(refusal.at(where))
+
+    def _refuse_calls(self, refusal: Refusal | None, where: Location | None) -> None:
+        """A trace stops by itself at such a call, unless unheard code makes it."""
+        if refusal is not None and self._scope is Scope.ALL:
+            self._refuse(refusal, where)
 
     def _watch(self, watch: Watch) -> Any:
         self.watches.append(watch)
@@ -62,52 +104,74 @@ class FunctionWalk:
         return names.get(name, MISSING)
 
     def _visit_function(self, function: FunctionType, where: Location | None) -> bool:
-        """True if it is the user's, and may run."""
+        """True if it is the user's."""
         code, known = function.__code__, trust.of(function)
         cells = dict(zip(code.co_freevars, function.__closure__ or ()))
         if isinstance(known, Refusal):
-            self._doubt(known, where)
-        elif known is not Origin.USER:  # it counts only for what it may read of the user's
+            self._refuse_calls(known, where)
+        elif known is Origin.USER:
+            self._visit_code(function, cells, where)
+        else:  # a library's function counts only for what it may read of the user's
             self._names = dict.fromkeys(all_names(code), where) | self._names
             held = Fields(list(cells.values()), ["cell_contents"]).was
-            self._follow([x for x in held if not isinstance(x, type)], where)
-        else:
-            return self._visit_code(function, cells, where)
-        return False
+            held = [x for x in held if not isinstance(x, type)]
+            # Our own functions pass the user's through `callee`, so the trace hears those.
+            (self._follow if known is Origin.OURS else self._follow_unheard)(held, where)
+        return known is Origin.USER
 
     def _visit_code(
         self, function: FunctionType, cells: dict[str, CellType], where: Location | None
-    ) -> bool:
-        code, lines = function.__code__, self._lines
-        # An installed package may be vast, so only the lines of it that run are ever followed.
-        is_installed = "-packages" in code.co_filename
-        self.meets_packages |= is_installed
-        if (is_installed or self._is_narrow) and not lines.entered(code):
-            return False
+    ) -> None:
+        code = function.__code__
+        is_unheard = code in self._unheard
+        # The methods that `dataclass` writes only read the fields, or refuse to set them.
+        is_generated = code.co_filename == "<string>" and code.co_flags & inspect.CO_NESTED
+        is_harmless = is_generated and code.co_name.startswith("__") and code.co_name != "__init__"
+        self.meets_packages |= "-packages" in code.co_filename
+        self.may_write_unheard |= is_unheard and not is_harmless
         fields = Fields([function], ["__code__", "__defaults__", "__kwdefaults__"], where)
         self._follow(self._watch(fields), where)
+        is_whole = is_unheard or self._is_read_whole(function)
         for use in uses(code):
-            line = code.co_filename, use.line
-            if line in lines.ran or not (is_installed or self._is_narrow):
-                self._visit_use(function, cells, use)
-                if is_installed:
-                    self.package_lines.add(line)
-        return True
+            if is_harmless and use.kind is not Kind.ATTRIBUTE:
+                continue
+            if is_whole or (code.co_filename, use.line) in self._executed.lines:
+                item = self._visit_use(function, cells, use)
+                if is_unheard and not is_harmless:
+                    self._note_unheard(use, item)
 
-    def _visit_use(self, function: Any, cells: dict[str, CellType], use: Use) -> None:
+    def _is_read_whole(self, function: FunctionType) -> bool:
+        code, scope = function.__code__, self._scope
+        if scope is Scope.ALL:
+            return id(function) not in self._root_ids or code.co_name in all_names(code)
+        if scope is Scope.EXECUTED or "-packages" in code.co_filename:
+            return False
+        lines = ((code.co_filename, line) for _, _, line in code.co_lines())
+        return scope is Scope.USERS or self._executed.lines.isdisjoint(lines)
+
+    def _note_unheard(self, use: Use, item: Any) -> None:
+        self._unheard_names.update(use.attributes, [use.name] * (use.kind is Kind.ATTRIBUTE))
+        self.compares_unheard |= use.kind is Kind.IDENTITY
+        calls_anything = use.kind in (Kind.CALL, Kind.IMPORT) or id(item) in CALLS_BACK
+        self.has_unheard_calls |= calls_anything or is_impure(item)
+
+    def _visit_use(self, function: Any, cells: dict[str, CellType], use: Use) -> Any:
+        """Returns the object that the name stands for, if it is known."""
         where, item = (function.__code__.co_filename, use.line), MISSING
         attributes = list(use.attributes)
         if use.kind is Kind.GLOBAL:
             item = self._look_up(function.__globals__, use.name, where)
             if item is MISSING:
                 item = self._look_up(function.__builtins__, use.name, where)
+            self.may_write_unheard |= use.is_store
         elif use.kind is Kind.FREE and use.name in cells:
             [item] = self._watch(Fields([cells[use.name]], ["cell_contents"], where))
+            self.may_write_unheard |= use.is_store
         elif use.kind is Kind.ATTRIBUTE:
             starts_self = use.is_store and use.is_on_self and function.__name__ == "__init__"
             if starts_self and use.name in _OF_A_NEW_VALUE:
                 self._names.setdefault(use.name, where)  # it may be a property
-                return
+                return item
             attributes = [use.name]
             self._assigns_attributes |= use.is_store
         elif use.kind is Kind.IMPORT:
@@ -116,6 +180,8 @@ class FunctionWalk:
             self.catches = True
         elif use.kind is Kind.PATTERN:
             attributes = ["__class__", "__dict__"]
+        elif use.kind is Kind.EQUALITY:
+            self._names.setdefault("==", where)
         while attributes and isinstance(item, ModuleType):
             item = self._in_module(item, attributes.pop(0), where)
         for name in attributes:
@@ -124,33 +190,47 @@ class FunctionWalk:
         if attributes and (item is getattr or item is hasattr):  # it reads only that one
             self._probes_values |= not (use.is_on_self or attributes[0].startswith("__"))
             self._probes_anything = True
-            return
+            return item
         if item is type:
             self._names.setdefault("__class__", where)
-        is_heard = self._is_narrow and where not in self._lines.ran_unheard
-        if not (is_heard and _is_vouched_for(item)):
-            self._follow([item], where)
+        self._follow([item], where)
+        return item
 
     def _visit_import(self, function: FunctionType, name: str, where: Location) -> None:
         package = function.__globals__.get("__package__") or ""
         names = name, name.partition(".")[0], f"{package}.{name}".rstrip(".")
         modules = [self._look_up(sys.modules, each, where) for each in names]
         if all(module is MISSING for module in modules):
-            self._doubt(trust.unknown(f"the module {name}"), where)
+            self._refuse(trust.unknown(f"the module {name}"), where)
         self._follow(modules, where)
 
     def _in_module(self, module: ModuleType, name: str, where: Location | None) -> Any:
-        known = trust.by_name(module.__name__, name)
-        if known is Origin.USER:
-            self._follow([vars(module).get("__getattr__")], where)
+        if trust.by_name(module.__name__, name) is Origin.USER:
+            self._follow_unheard([vars(module).get("__getattr__")], where)
             return self._look_up(vars(module), name, where)
         item = getattr(module, name, MISSING)  # a library may load it only now
-        is_judged_later = isinstance(item, ModuleType) or _is_vouched_for(item)
-        if isinstance(known, Refusal) and not is_judged_later:
-            self._doubt(known, where)
-            return MISSING
         return self._look_up(vars(module), name, where) if name in vars(module) else item
 
 
-def _is_vouched_for(item: object) -> bool:
-    return any(item is function for function in VOUCHED_FOR)
+def is_impure(item: Any) -> bool:
+    """Whether this is something that can be called, and is no pure function of a library."""
+    if (parts := _functions_in(item))[0] is not item:
+        return any(map(is_impure, parts))
+    if not callable(item):
+        return False
+    owner = getattr(item, "__self__", None) if trust.is_function(item) else None
+    if owner is not None and not isinstance(owner, ModuleType):
+        return trust.of_instances(type(owner)) is not None
+    known = trust.of(item if isinstance(item, type) or trust.is_function(item) else type(item))
+    is_layer = type(item).__module__.startswith("nn.")  # it may hold a function of the user's
+    return known is Origin.USER or is_layer or trust.of_call(item) is not None
+
+
+def _functions_in(item: Any) -> list[Any]:
+    """The functions that a property, a method or a partial function calls."""
+    if isinstance(item, property):
+        return [item.fget, item.fset, item.fdel]
+    if isinstance(item, partial):
+        return _functions_in(item.func)
+    is_method = isinstance(item, (classmethod, staticmethod)) or inspect.ismethod(item)
+    return [item.__func__] if is_method else [item]

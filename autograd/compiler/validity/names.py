@@ -19,6 +19,9 @@ class Kind(Enum):
     IMPORT = auto()
     HANDLER = auto()  # `try` or `with`, which may catch an exception
     PATTERN = auto()  # `case Point(x)`, which reads a type and any attribute
+    CALL = auto()  # a call of something that no name stands for, such as a parameter
+    EQUALITY = auto()  # `==`, `!=` or `in`
+    IDENTITY = auto()  # `is`, with anything but a constant
 
 
 class Use(NamedTuple):
@@ -43,6 +46,9 @@ _ENDINGS = {
     Kind.ATTRIBUTE: ("_ATTR", "_METHOD", "IMPORT_FROM"),
     Kind.HANDLER: ("PUSH_EXC_INFO", "SETUP_FINALLY", "SETUP_WITH"),
     Kind.PATTERN: ("MATCH_CLASS",),
+    Kind.CALL: ("PUSH_NULL", "CALL_FUNCTION", "CALL_FUNCTION_KW", "CALL_FUNCTION_EX"),
+    Kind.EQUALITY: ("COMPARE_OP", "CONTAINS_OP"),
+    Kind.IDENTITY: ("IS_OP",),
 }
 _KINDS = {
     opname: next((kind for kind, ends in _ENDINGS.items() if opname.endswith(ends)), None)
@@ -50,12 +56,6 @@ _KINDS = {
 }
 _ONE_LOAD = r"LOAD_(?:FAST|FAST_BORROW|GLOBAL|DEREF|CONST|SMALL_INT|COMMON_CONSTANT) "
 _LITERAL_CALL = re.compile(rf"({_ONE_LOAD}(?:LOAD_ATTR )*)LOAD_CONST ({_ONE_LOAD})?(?:PRE)?CALL")
-
-
-def all_names(code: CodeType) -> list[str]:
-    """The names of all kinds in this code, and in the functions that it defines."""
-    inner = [x for each in code.co_consts if isinstance(each, CodeType) for x in all_names(each)]
-    return [*code.co_names, *inner]
 
 
 def uses(code: CodeType) -> list[Use]:
@@ -80,7 +80,7 @@ def _own_uses(code: CodeType, lines: tuple[tuple[int, int, int | None], ...]) ->
             chain.append(step.argval)
             continue
         chain = None
-        if kind := _KINDS.get(step.opname):
+        if (kind := _KINDS.get(step.opname)) and _counts(step, steps[i - 1]):
             is_store = step.opname.startswith(("STORE", "DELETE"))
             is_on_self = kind is Kind.ATTRIBUTE and _loads_self(steps[i - 1])
             found.append(Use(kind, str(step.argval), [], is_store, line, is_on_self))
@@ -89,6 +89,14 @@ def _own_uses(code: CodeType, lines: tuple[tuple[int, int, int | None], ...]) ->
             if kind is Kind.GLOBAL and step.argval in ("getattr", "hasattr"):
                 found[-1] = _with_literal(found[-1], steps[i + 1 : i + 9])
     return found
+
+
+def _counts(step: dis.Instruction, before: dis.Instruction) -> bool:
+    if step.opname == "COMPARE_OP":
+        return step.argval in ("==", "!=")
+    if step.opname == "IS_OP":
+        return before.opname != "LOAD_CONST"
+    return not str(step.argval).startswith("@py")  # pytest's form of `assert` has such names
 
 
 def _loads_self(step: dis.Instruction) -> bool:

@@ -1,8 +1,8 @@
 """Everything that a function could read, found by following the names in its code.
 
 An attribute is followed only if some of that code names it, so an array that nothing reads costs
-nothing. Each thing that could change gets a watch, and each thing that cannot be watched raises a
-doubt. Objects of one type are taken together, so that many rows of data need few watches.
+nothing. Each thing that could change gets a watch, and each thing that cannot be watched is a
+refusal. Objects of one type are taken together, so that many rows of data need few watches.
 """
 
 from __future__ import annotations
@@ -10,23 +10,22 @@ from __future__ import annotations
 import array
 import gc
 import types
-from collections import OrderedDict, deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections import OrderedDict, defaultdict, deque
+from collections.abc import Iterator, Sequence
 from contextvars import ContextVar
-from decimal import Decimal
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from autograd.compiler.errors import Location, Refusal
+from autograd.compiler.errors import RANDOM, WORLD, Location, Refusal
 from autograd.compiler.validity import trust
 from autograd.compiler.validity.attributes import NAMESPACES, PROBES, AttributeWalk, slots_of
-from autograd.compiler.validity.lines import Lines
+from autograd.compiler.validity.functions import Executed, Scope
 from autograd.compiler.validity.trust import Origin
-from autograd.compiler.validity.watches import Contents, Entries, Frame, Items, Members, Variables
+from autograd.compiler.validity.watches import Contents, Entries, Items, Members, Variables
 from autograd.core.hooks import no_grad
 from autograd.core.ieee import Symbolic
 from autograd.engine import Value
@@ -34,13 +33,8 @@ from autograd.engine import Value
 _LARGEST_ARRAY = 64 << 20
 _COMMON_ATOMS = frozenset({float, int, bool, str, type(None), object, np.float64, types.CodeType})
 _ATOMS = (
-    *(complex, bytes, range, slice, Decimal, Fraction, Symbolic),
+    *(complex, bytes, range, slice, Fraction, Symbolic),
     *(np.number, np.bool_, np.character, np.dtype, types.MemberDescriptorType),
-)
-_NATIVE_FUNCTIONS = (
-    *(types.BuiltinFunctionType, types.MethodDescriptorType, types.ClassMethodDescriptorType),
-    *(types.MethodWrapperType, types.WrapperDescriptorType, types.GetSetDescriptorType),
-    *(types.MethodType, type(np.sum)),
 )
 # All that matters of these. One also has a lock, and the other a generator that it never starts.
 _READS: dict[type, tuple[str, ...]] = {
@@ -48,6 +42,7 @@ _READS: dict[type, tuple[str, ...]] = {
     type(no_grad()): ("func", "args"),
 }
 _READS_GRAPH = frozenset({"parents", "op", "operation", "_prev", "_op", "_children"})
+_OF_VALUE = frozenset(dir(Value))
 
 
 class Reach(AttributeWalk):
@@ -55,12 +50,13 @@ class Reach(AttributeWalk):
 
     Args:
         roots: The function, and any objects that it is called with.
-        lines: The lines that are known to run.
-        is_narrow: Whether they are the only ones that count.
+        executed: What traces of it have run so far.
+        scope: Which lines count.
 
     Attributes:
         values: The Values that it could read.
-        seen: The ids of the containers and objects that it could read.
+        outside: The ids of those, and of every other object that it could read or change.
+        generators: The random generators among those.
         stores: More watches, which need only hold for the length of a run.
         attributes: The attribute names in the user's code that are not Value's own.
         reads_types: Whether it can tell an int from a float.
@@ -68,36 +64,50 @@ class Reach(AttributeWalk):
     """
 
     def __init__(
-        self, roots: Iterable[Any], lines: Lines | None = None, is_narrow: bool = False
+        self, roots: Sequence[Any], executed: Executed | None = None, scope: Scope = Scope.USERS
     ) -> None:
-        super().__init__(lines or Lines(), is_narrow)
+        super().__init__(roots, executed or Executed(), scope)
         self.values: list[Value] = []
         self._classes: set[type] = set()
         self._visit_class(Value, None)
         self._follow(list(roots), None)
         held = 0
-        while self._pending:
-            while self._pending:
-                self._visit(*self._pending.pop())
-            self._follow_new_names()
+        # A walk of all the code may lead far into a package, and one refusal is enough.
+        while self._pending and not (scope is Scope.ALL and self.refusals):
+            self._visit(*self._pending.pop())
+            if not self._pending:
+                self._follow_new_names()
             if not self._pending and self.values[held:] and self._tells_values_apart():
                 self._hold(self.values[held:], None)
                 held = len(self.values)
         self._watch_attributes()
+        self._sum_up()
+        del self._seen, self._holders, self._classes, self._pending  # or a model would stay alive
 
+    def _sum_up(self) -> None:
         named = self._users_names
         self.stores = [Entries(list(map(vars, self.values)))] if self._assigns_attributes else []
-        self.seen, self.attributes = set(self._seen), named.keys() - set(dir(Value))
+        dicts = [each for holders in self._holders for each in holders.dicts]
+        self.outside = {*self._seen, *map(id, self.values), *map(id, dicts)}
+        self.generators = [
+            x for each in self._holders if each.origin is RANDOM for x in each.objects
+        ]
+        self.attributes = self._added_names()
         tests_types = self._has_seen((isinstance, type)) and any(map(_is_numeric, self._classes))
         probes = self._probes_anything or self._has_seen(PROBES)
         self.reads_types = tests_types or probes or "__class__" in named
         self.reads_graph = self._tells_values_apart() or not _READS_GRAPH.isdisjoint(named)
         if "grad" in named and self.values:
-            self._doubt(trust.GRAD, named["grad"])
-        if "sample" in named and Frame in map(type, self.watches):
-            self._doubt(trust.RANDOM, named["sample"])
-        self.doubts.sort(key=lambda doubt: not doubt.is_certain)
-        del self._seen, self._holders, self._classes  # or they would keep a model alive
+            self._refuse(trust.GRAD, named["grad"])
+        if "local_grads" in named:
+            self._refuse(trust.LOCAL_GRADS, named["local_grads"])
+        for name in self._unheard_names.intersection(trust.ARRAY_TO_FILE):
+            self._refuse(WORLD, named.get(name))
+        self.has_unheard_calls |= not self._unheard_names.isdisjoint(self._impure_names)
+        self.refusals.sort(key=lambda refusal: not refusal.is_certain)
+
+    def _added_names(self) -> set[str]:
+        return {name for name in self._users_names.keys() - _OF_VALUE if name[:2] != "__"}
 
     def _tells_values_apart(self) -> bool:
         """Whether the code may read an attribute that the user has given to a Value."""
@@ -105,6 +115,10 @@ class Reach(AttributeWalk):
             return True
         own = self._users_names.keys() - {"data", "grad"}
         kinds = set(map(type, self.values)) if own else ()
+        if any(
+            not callable(getattr(kind, name, len)) for kind in kinds for name in self._added_names()
+        ):
+            return True  # the class has it, and one of its instances may come to have its own
         return bool(kinds) and not own.isdisjoint(
             chain(*map(slots_of, kinds), *map(vars, self.values))
         )
@@ -127,24 +141,27 @@ class Reach(AttributeWalk):
             for function in group:
                 if self._visit_function(function, where):
                     self._hold([function], where)
-        elif kind in _NATIVE_FUNCTIONS or "cython_function" in kind.__name__:
+        elif trust.is_function(group[0]) or kind is types.GetSetDescriptorType:
             for function in group:
                 self._visit_native_function(function, where)
         elif issubclass(kind, type):
             for cls in group:
                 self._makes_objects |= trust.of(cls) is Origin.USER
-                self._visit_class(cls, where)
+                self._refuse_calls(trust.of_call(cls), where)
+                if cls is not type and trust.of_instances(cls) is None:
+                    self._visit_class(cls, where)
         elif issubclass(kind, types.ModuleType):
             for module in group:
                 self._hold([module], where)
-        elif kind.__module__.startswith("pandas") and hasattr(kind, "equals"):
-            self.watches += [Frame([table], where) for table in group]
         elif kind is ContextVar:
             self._follow(self._watch(Variables(group, where)), where)
         elif trust.is_idle(kind) or kind in NAMESPACES:
             self._hold(group, where)
         elif kind in _READS:
-            self._follow([getattr(item, x, None) for item in group for x in _READS[kind]], where)
+            held = [getattr(item, x, None) for item in group for x in _READS[kind]]
+            self._follow_unheard(held, where)
+        elif callable(group[0]) and trust.of_instances(kind) and not hasattr(kind, "__getitem__"):
+            self._refuse_calls(trust.of_instances(kind), where)  # such as a function of JAX's
         elif not issubclass(kind, _ATOMS) or trust.of(kind) is Origin.USER:
             self._visit_class(kind, where)
             if not isinstance(trust.of(kind), Refusal):
@@ -160,18 +177,19 @@ class Reach(AttributeWalk):
         if owner is not None and not isinstance(owner, types.ModuleType):
             self._names.setdefault(getattr(function, "__name__", ""), where)
             self._follow([owner, getattr(function, "__func__", None)], where)
-        elif isinstance(known := trust.of(function), Refusal):
-            self._doubt(known, where)
-        elif known is Origin.USER:
-            self._doubt(trust.unknown(function.__name__), where)
+        elif callable(function):
+            self._refuse_calls(trust.of_call(function), where)
 
     def _visit_contents(self, kind: type, group: list[Any], where: Location | None) -> None:
         if issubclass(kind, Iterator):
-            self._doubt(trust.ITERATOR, where)
+            self._refuse(trust.ITERATOR, where)
         elif issubclass(kind, (tuple, frozenset)):
             self._follow(list(chain.from_iterable(group)), where)
         elif issubclass(kind, dict):
             self._follow(self._watch(Entries(group, where)), where)
+            if issubclass(kind, defaultdict):  # a look-up may call its factory, and add an item
+                self.may_write_unheard = True
+                self._follow_unheard([each.default_factory for each in group], where)
             if issubclass(kind, OrderedDict):  # its order is not the dict's own
                 self._watch(Items(group, where))
         elif issubclass(kind, (list, set, deque, bytearray, array.array)):
@@ -180,14 +198,18 @@ class Reach(AttributeWalk):
             if (size := max(each.nbytes for each in group)) > _LARGEST_ARRAY:
                 what = f"a function that reads an array of {size >> 20} MB"
                 remedy = "pass the part that is needed as an argument"
-                self._doubt(Refusal(what, remedy, is_certain=False), where)
+                self._refuse(Refusal(what, remedy, is_certain=False), where)
+            if any(each.dtype.kind == "T" for each in group):  # a long item lies elsewhere
+                self._refuse(trust.unknown("an array of StringDType"), where)
             group = [each for each in group if each.nbytes <= _LARGEST_ARRAY]
             self._follow(self._watch(Contents(group, where))[3 * len(group) :], where)
         elif trust.of(kind) is Origin.PURE:
             # Such as a view of a dict, a static method, or the results of a cached function.
             own = {id(vars(item)) for item in group if kind.__dictoffset__}
             inside = [x for x in gc.get_referents(*group) if id(x) not in own]
-            self._follow([x for x in inside if not isinstance(x, (type, types.ModuleType))], where)
+            inside = [x for x in inside if not isinstance(x, (type, types.ModuleType))]
+            is_heard = kind in (staticmethod, classmethod, partial)
+            (self._follow if is_heard else self._follow_unheard)(inside, where)
 
     def _visit_class(self, cls: type, where: Location | None) -> None:
         if cls in self._classes:
@@ -195,15 +217,20 @@ class Reach(AttributeWalk):
         self._classes.add(cls)
         known = trust.of(cls)
         if isinstance(known, Refusal):
-            self._doubt(known, where)
+            self._refuse(known, where)
         elif known is not Origin.PURE:
             if known is Origin.OURS:  # the user may have patched it
                 members = [x for x in self._watch(Members([cls])) if type(x) is types.FunctionType]
-                self._follow([f for f in members if trust.of(f) is Origin.USER], where)
+                self._follow_unheard([f for f in members if trust.of(f) is Origin.USER], where)
             if not cls.__module__.startswith("autograd."):
                 self._hold([cls], where)
             for base in {*cls.__bases__, type(cls)} - {type}:
                 self._visit_class(base, where)
+
+
+def values_in_reach(roots: Sequence[Any]) -> list[Value]:
+    """The Values that these functions could read."""
+    return Reach(roots).values
 
 
 def _is_numeric(cls: type) -> bool:

@@ -7,9 +7,12 @@ are often asked are first put to a native comparison.
 from __future__ import annotations
 
 import ctypes
+import pickle
+import random
 import weakref
-from collections.abc import Callable, Mapping, Sequence
-from itertools import chain
+from collections import deque
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import chain, islice, takewhile
 from operator import is_
 from typing import Any
 
@@ -56,6 +59,9 @@ class Watch:
         """Have native code see that they do not change from now on. False if it cannot."""
         return False
 
+    def restore(self) -> None:
+        """Put them back as they were, as far as that can be done."""
+
 
 class Name(Watch):
     """One global, or its absence."""
@@ -70,6 +76,11 @@ class Name(Watch):
     def add_to(self, comparison: Comparison) -> bool:
         comparison.name(self.owners[0], self._name)
         return True
+
+    def restore(self) -> None:
+        self.owners[0][self._name] = self.was[0]
+        if self.was[0] is MISSING:
+            del self.owners[0][self._name]
 
 
 class Entries(Watch):
@@ -105,6 +116,15 @@ class Entries(Watch):
         comparison.dicts(self.owners, self._ignored)
         return True
 
+    def restore(self) -> None:
+        pairs = zip(self.was[::2], self.was[1::2])
+        for owner in self.owners:
+            old = dict(takewhile(lambda pair: pair[0] is not MISSING, pairs))
+            if "__module__" not in owner:  # a class's own dict must not be written behind its back
+                for key in owner.keys() - old.keys() - self._ignored:
+                    del owner[key]
+                dict.update(owner, old)
+
 
 class Fields(Watch):
     """Slots, closures' cells, functions' code and defaults, or objects' classes and dicts."""
@@ -133,6 +153,12 @@ class Fields(Watch):
                 comparison.dict_of(item)
         return True
 
+    def restore(self) -> None:
+        places = [(item, name) for item in self.holders() for name in self._names]
+        for (item, name), old in zip(places, self.was):
+            if old is not MISSING and _field(item, name) is not old:
+                object.__setattr__(item, name, old)
+
 
 def _field(item: object, name: str) -> object:
     try:
@@ -151,6 +177,14 @@ class Items(Watch):
         if are_lists := isinstance(self.owners[0], list):
             comparison.lists(self.owners)
         return are_lists
+
+    def restore(self) -> None:
+        items = iter(self.was[len(self.owners) :])
+        for owner, length in zip(self.owners, self.was):
+            old = list(islice(items, length))
+            if isinstance(owner, (list, set, deque)):
+                owner.clear()
+                (owner.update if isinstance(owner, set) else owner.extend)(old)
 
 
 class Contents(Watch):
@@ -178,15 +212,48 @@ class Contents(Watch):
             comparison.span(data, copy)
         return True
 
+    def restore(self) -> None:
+        for array, old in zip(self.owners, self.was[2::3]):
+            if array.dtype != object and array.nbytes == len(old) and array.tobytes("A") != old:
+                order: Any = "F" if np.isfortran(array) else "C"
+                array[...] = np.frombuffer(old, array.dtype).reshape(array.shape, order=order)
 
-class Frame(Watch):
-    """The labels and contents of one pandas object."""
+
+class ErrorState(Watch):
+    """What NumPy does at an overflow or a division by zero."""
+
+    def __init__(self) -> None:
+        super().__init__([np.geterr])
 
     def read(self) -> list[Any]:
-        return [self.owners[0].copy(deep=True)]
+        return [{"ignore", "warn"}.issuperset(np.geterr().values())]
+
+
+class Generators(Watch):
+    """The state of the random generators among some objects, and of the two global ones."""
+
+    def __init__(self, objects: Iterable[Any]) -> None:
+        kinds = random.Random, np.random.RandomState, np.random.Generator
+        super().__init__([random, np.random, *(x for x in objects if type(x) in kinds)])
+
+    def read(self) -> list[Any]:
+        return [pickle.dumps(_state_of(generator)) for generator in self.owners]
 
     def holds(self) -> bool:
-        return bool(self.owners[0].equals(self.was[0]))
+        return self.read() == self.was
+
+    def restore(self) -> None:
+        for generator, state in zip(self.owners, map(pickle.loads, self.was)):
+            if isinstance(generator, np.random.Generator):
+                generator.bit_generator.state = state
+            else:
+                (getattr(generator, "setstate", None) or generator.set_state)(state)
+
+
+def _state_of(generator: Any) -> Any:
+    if isinstance(generator, np.random.Generator):
+        return generator.bit_generator.state
+    return (getattr(generator, "getstate", None) or generator.get_state)()
 
 
 class Variables(Watch):
@@ -216,13 +283,13 @@ class Watches:
     """All the watches of one recording."""
 
     def __init__(self, watches: Sequence[Watch]) -> None:
-        self._patience = _CHECKS_BEFORE_NATIVE
+        self._checks_needed = _CHECKS_BEFORE_NATIVE
         self.replace(watches)
 
     def replace(self, watches: Sequence[Watch]) -> None:
         """Watch these instead."""
-        self._quiet: Callable[[], bool] = lambda: False
-        self._announced = self._quiet
+        self._silent: Callable[[], bool] = lambda: False
+        self._announced = self._silent
         self._watches, self._checks = list(watches), 0
         self._first = self._watches[:1]
         self._edit: object = None
@@ -237,22 +304,22 @@ class Watches:
     def hold(self) -> bool:
         """Whether all is as it was."""
         edit = latest_edit[0]
-        if self._quiet() and (edit is self._edit or self._announced()):
+        if self._silent() and (edit is self._edit or self._announced()):
             self._edit = edit
             return not self._in_python or all(watch.holds() for watch in self._in_python)
         if self.broken():
             return False
         # The kernel was not yet worth it, or it saw a change that makes no difference.
         self._checks += 1
-        return self._checks < self._patience or self._go_native()
+        return self._checks < self._checks_needed or self._go_native()
 
     def _go_native(self) -> bool:
-        watches, quiet, announced = self._watches, Comparison(), Comparison()
-        left = [w for w in watches if not w.add_to(announced if w.is_announced else quiet)]
-        kernels = announced.native(), quiet.native()
+        watches, silent, announced = self._watches, Comparison(), Comparison()
+        left = [w for w in watches if not w.add_to(announced if w.is_announced else silent)]
+        kernels = announced.native(), silent.native()
         if self.broken() or watches is not self._watches:  # another thread got in between
             return False
         self._edit, self._in_python = None, left
-        self._announced, self._quiet = kernels
-        self._checks, self._patience = 0, min(2 * self._patience, 256)
+        self._announced, self._silent = kernels
+        self._checks, self._checks_needed = 0, min(2 * self._checks_needed, 256)
         return True

@@ -152,7 +152,16 @@ def test_the_same_as_on_floats(name):
     is_finite = np.isfinite(differences)
     assert_allclose(slopes[:10][is_finite], differences[is_finite], rtol=1e-5, atol=1e-6)
 
-    assert_allclose(ag.compile(function, np.zeros(6)).map(rows), expected, rtol=1e-11, atol=1e-13)
+    with warnings.catch_warnings():
+        if name in (
+            "frompyfunc",
+            "gamma",
+            "logsumexp",
+            "vectorize",
+        ):  # on floats, the real thing runs
+            warnings.simplefilter("ignore", ag.EagerWarning)
+        found = ag.compile(function, np.zeros(6)).map(rows)
+    assert_allclose(found, expected, rtol=1e-11, atol=1e-13)
     compiled = ag.compile(with_slope, np.zeros(6)).map(rows)
     assert_allclose(compiled[0], expected, rtol=1e-11, atol=1e-13)
     is_finite = np.isfinite(slopes)
@@ -165,6 +174,7 @@ def test_a_mask_that_picks_items_is_a_path_for_each_mask(run):
     assert_allclose(found, [[2.1, 0, 6], [-0.1, 0, 4], [8, 10, 12], [4.1, 0, 2]])
 
 
+@pytest.mark.filterwarnings("ignore:cannot compile a use of pandas")
 def test_pandas_columns(run):
     table = pd.DataFrame({"a": [1.0, 2.0, 4.0], "y": [0.0, 3.0, 1.0]})
 

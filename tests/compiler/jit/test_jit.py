@@ -18,13 +18,13 @@ from pytest import approx
 import autograd as ag
 import nn
 from autograd import Value
-from autograd.compiler.calls.jit import paths
+from autograd.compiler.calls.policy import JitPolicy
 
 
 @pytest.fixture(params=["interpreted", "specialised"])
 def tier(request, monkeypatch):
     if request.param == "specialised":
-        monkeypatch.setattr(paths, "_CALLS_TO_INTERPRET", 1)
+        monkeypatch.setattr(JitPolicy, "calls_to_interpret", 1)
 
 
 def gradients(loss, weights):
@@ -430,7 +430,7 @@ def test_a_gradient_of_arrays(tier):
 
 
 def test_threads(monkeypatch):
-    monkeypatch.setattr(paths, "_CALLS_TO_INTERPRET", 100)
+    monkeypatch.setattr(JitPolicy, "calls_to_interpret", 100)
     w, wrong = Value(2.0), []
     f = ag.jit(lambda x, ks: sum(w * x * k for k in ks))
 

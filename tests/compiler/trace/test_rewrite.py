@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import autograd as ag
-from autograd.compiler.trace import twins
+from autograd.compiler.trace import hooks
 from autograd.compiler.trace.rewrite import is_rewritten, rewritten
 
 SOURCE = """
@@ -29,7 +29,7 @@ functions = Outer.Inner.nested, Outer().method, make(3.0), first, second
 @pytest.mark.parametrize("has_file", [True, False])
 def test_each_kind_of_function_is_rewritten_if_it_has_source(has_file, script):
     for function in script(SOURCE, has_file).functions:
-        twin = rewritten(getattr(function, "__func__", function), twins)
+        twin = rewritten(getattr(function, "__func__", function), hooks)
         assert is_rewritten(twin.__code__) == has_file
         owner = [function.__self__] if hasattr(function, "__self__") else []
         assert [twin(*owner, x) for x in (-1.5, 2.0)] == [function(-1.5), function(2.0)]

@@ -131,16 +131,6 @@ f = lambda x: g([1.0, 2.0]).sum() * x
 ws = np.array([Value(1.0), Value(2.0)])
 f = lambda x: ws.sum() * x
 -> ws[0] = Value(5.0)
-# a pandas table
-import pandas as pd
-table = pd.DataFrame({"k": [1.0, 2.0]})
-f = lambda x: table["k"].sum() * x
--> table.loc[0, "k"] = 5.0
-# a pandas series
-import pandas as pd
-series = pd.Series({"k": 2.0})
-f = lambda x: series.k * x
--> series["k"] = 5.0
 # a namespace
 c = types.SimpleNamespace(k=2.0, unread=iter([]))
 f = lambda x: c.k * x
@@ -575,6 +565,16 @@ f = lambda x: k * x
 
 # Nothing here can be watched, so each must be refused, or else give the new result.
 DOUBTED = """
+# a pandas table
+import pandas as pd
+table = pd.DataFrame({"k": [1.0, 2.0]})
+f = lambda x: table["k"].sum() * x
+-> table.loc[0, "k"] = 5.0
+# a pandas series
+import pandas as pd
+series = pd.Series({"k": 2.0})
+f = lambda x: series.k * x
+-> series["k"] = 5.0
 # a record of an array
 a = np.ones(2, [("k", float)])
 record = a[0]

@@ -4,39 +4,26 @@ from __future__ import annotations
 
 import functools
 import sys
-import weakref
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
-from operator import is_
+from collections.abc import Callable
 from types import MethodType
 from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar
 
-from autograd.compiler.calls.cache import Cache, Entry
-from autograd.compiler.calls.jit.forms import Contents
-from autograd.compiler.calls.jit.nodes import NO_PARENTS, Parents
-from autograd.compiler.calls.jit.paths import MISSED
-from autograd.compiler.calls.jit.recorded import (
-    OVERFED,
-    RecordedCall,
-    aliases_of,
-    container_aliases,
-)
+from autograd.compiler.calls.call import MISSED
+from autograd.compiler.calls.jit.call import TOO_MANY_NUMBERS, ArgumentReader, JitCall, JitDriver
 from autograd.compiler.errors import Refusal
-from autograd.core.edges import collector_paused
 from autograd.core.hooks import listener, listeners
 from autograd.core.levels import level, levels
-from autograd.core.micrograd_names import hand_made_op
-from autograd.engine import Value
 from autograd.transforms import Transform
 
 Params = ParamSpec("Params")
 Returned = TypeVar("Returned")
 
-_RECORDING = "to record a new form of arguments, a new path, or changed surroundings"
-_INSIDE = "as part of a transform, or of another function's recording"
-_HUGE = Refusal("a call with a whole number past 2**53", "pass a smaller one, or a float")
-_CIRCLE = Refusal("a call whose arguments contain themselves", "pass only what it needs")
-_OWN = "_cache", "_calls", "_function", "_last_values", "_op", "_too_large", "_transformed"
+_TRACING = "to trace a new form of arguments, a new path, or changed surroundings"
+_INSIDE = "as part of a transform, or of another function's trace"
+_DEBUGGED = "under a debugger, so that breakpoints are hit"
+_OWN = "_calls", "_driver", "_function", "_too_large", "_transformed"
+_MONITORING = getattr(sys, "monitoring", None)
 
 
 class Stats(NamedTuple):
@@ -60,90 +47,36 @@ class Jitted(Generic[Params, Returned]):
     def __init__(self, function: Callable[Params, Returned]) -> None:
         functools.update_wrapper(self, function, updated=())
         self._function = function
-        self._op = hand_made_op(getattr(function, "__name__", None) or type(function).__name__)
-        # An interpreted recording costs only a few calls in Python.
-        self._cache = Cache(calls_to_pay=8, has_one_layout=False)
+        self._driver = JitDriver(getattr(function, "__name__", None) or type(function).__name__)
         self._calls = Counter[object]()  # by the reason for running in Python, or None
         self._transformed: dict[object, Jitted[..., Any]] = {}
-        self._last_values = NO_PARENTS
-        self._too_large = 0  # the id of an argument that is not even worth looking over
+        self._too_large = 0  # the id of an argument that is not even worth reading
 
     def __call__(self, /, *args: Params.args, **options: Params.kwargs) -> Returned:
+        driver = self._driver
         if (listeners and listener().is_recording) or (levels and level()):
             self._calls[_INSIDE] += 1
             return listener().callee(self._function)(*args, **options)
-        if self._too_large and self._too_large in map(id, (*args, *options.values())):
-            return self._plainly(OVERFED, args, options)
-        given, cache = Contents(), self._cache
-        try:
-            form = given.add((args, options) if options else args)
-        except RecursionError:
-            return self._plainly(_CIRCLE, args, options)
-        if not given.is_exact():
-            return self._plainly(_HUGE, args, options)
-        key = form, bool(options), not listeners or listener().keeps_graph
-        roots = [self._function, *given.others, *given.classes]
-        if given.values:  # one among the roots tells the check that the function is given some
-            roots.append(_ANY_VALUE)
-        entry = cache.find(key, roots, tuple)
-        if entry is None or entry.refusal or entry.is_spoiled:
-            return self._plainly((entry and entry.refusal) or cache.reason, args, options)
-        values, aliases = NO_PARENTS, None
-        if given.values:
-            values, aliases = self._parents(given.values), aliases_of(given.values, entry.value_ids)
-        for choices, (_, path) in reversed(list(entry.paths.items())):
-            if path.aliases != (aliases, *container_aliases(given, entry, len(path.aliases) > 1)):
-                continue
-            result = path.run(given, values, self._op)
+        if (sys.gettrace() or _MONITORING) and _is_debugger_attached():
+            self._calls[_DEBUGGED] += 1
+            return self._function(*args, **options)
+        if driver.shortcut is not None and not (options or listeners):
+            result = driver.shortcut.run(args)
             if result is not MISSED:
-                if len(entry.paths) > 1:  # it is tried first next time
-                    entry.paths[choices] = entry.paths.pop(choices, (_, path))
-                cache.hits += 1
                 self._calls[None] += 1
                 return result
-        self._forget_with(entry, key, given.others)
-        cache.make_room(entry)
-        with collector_paused():  # until the recorded run's graph has been dropped
-            run = RecordedCall(self._function, args, options, form, given, entry, aliases)
-            try:
-                cache.record(entry, roots, run.recorded, run.plainly, tuple)
-            finally:
-                if entry.refusal or entry.is_spoiled or run.path is None:
-                    run.clear_up()
-            if run.path is not None and any(run.path is x for _, x in list(entry.paths.values())):
-                result = run.path.run(given, values, self._op)
-                run.result = run.result if result is MISSED else result
-        if isinstance(entry.refusal, Refusal) and entry.refusal.what == OVERFED.what:
-            self._too_large = id(max((*args, *options.values()), key=_burden))
-        self._calls[entry.refusal or _RECORDING] += 1
-        cache.report()
-        return run.result
-
-    def _plainly(self, reason: Any, args: Any, options: Any) -> Returned:
-        self._calls[reason or _RECORDING] += 1
-        if not isinstance(reason, ImportError):
-            self._cache.reason = reason
-            self._cache.report()
-        return self._function(*args, **options)
-
-    def _parents(self, values: list[Value]) -> Parents:
-        """Weights that are passed again and again are looked over only once."""
-        parents = self._last_values
-        last = parents.vector.values
-        if len(last) != len(values) or not all(map(is_, last, values)):  # == may be patched
-            parents = Parents(values)
-            self._last_values = NO_PARENTS if parents.computed else parents
-        return parents
-
-    def _forget_with(self, entry: Entry, key: Hashable, others: Sequence[Any]) -> None:
-        """The key has these objects' ids, so the entry must not outlive them."""
-        forget = self._cache.forget
-        for item in others if not entry.kept else ():
-            try:
-                is_method = type(item) is MethodType  # the key has it, and not its id
-                entry.kept.append(item if is_method else weakref.ref(item, lambda _: forget(key)))
-            except TypeError:
-                entry.kept.append(item)
+            driver.shortcut = None
+        if self._too_large and self._too_large in map(id, (*args, *options.values())):
+            self._calls[TOO_MANY_NUMBERS] += 1
+            return self._function(*args, **options)
+        call = JitCall(driver, self._function, args, options)
+        try:
+            return driver.run(call)
+        finally:
+            is_native = call.ran_native and not call.was_traced
+            self._calls[None if is_native else call.reason or _TRACING] += 1
+            if isinstance(call.reason, Refusal) and call.reason.is_like(TOO_MANY_NUMBERS):
+                self._too_large = id(max((*args, *options.values()), key=_size))
 
     def transformed(self, transform: Transform) -> Jitted[..., Any]:
         """`grad(jit(f))` is `jit(grad(f))`. Its calls count as this function's."""
@@ -187,7 +120,7 @@ class Jitted(Generic[Params, Returned]):
             setattr(self._function, name, item)
 
     def __repr__(self) -> str:
-        return f"jit({self._op.name})"
+        return f"jit({self._driver.op.name})"
 
     def __reduce__(self) -> Any:
         """By name, as a function pickles, if it has taken the function's name."""
@@ -197,12 +130,19 @@ class Jitted(Generic[Params, Returned]):
         return self.__qualname__ if found is self else (jit, (self._function,))
 
 
-_ANY_VALUE = Value(0.0)
+def _size(argument: object) -> int:
+    (reader := ArgumentReader()).read(argument)
+    return reader.size
 
 
-def _burden(argument: object) -> int:
-    (contents := Contents()).add(argument)
-    return contents.burden
+def _is_debugger_attached() -> bool:
+    """pdb and those built on it, and the debuggers of PyCharm, VS Code and Jupyter."""
+    tracer = sys.gettrace()
+    if tracer is None:
+        return bool(_MONITORING and _MONITORING.get_tool(_MONITORING.DEBUGGER_ID))
+    classes = type(getattr(tracer, "__self__", tracer)).__mro__
+    modules = [getattr(tracer, "__module__", ""), *(cls.__module__ for cls in classes)]
+    return any(name == "bdb" or "pydevd" in str(name) for name in modules)
 
 
 def _is_own(name: str) -> bool:

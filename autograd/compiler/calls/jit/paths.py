@@ -8,49 +8,65 @@ from typing import Any
 
 import numpy as np
 
-from autograd.compiler.calls.jit.forms import Contents, Form, Results, build
+from autograd.compiler.calls.arguments import input_blocks
+from autograd.compiler.calls.call import MISSED
 from autograd.compiler.calls.jit.nodes import NO_PARENTS, Array, Call, Parents
+from autograd.compiler.calls.jit.results import ResultBuilder, ResultReader
+from autograd.compiler.calls.policy import Policy
 from autograd.compiler.calls.runners import OneCall, captured_in_order
 from autograd.compiler.trace import recording as steps
 from autograd.compiler.trace.choices import as_class
 from autograd.compiler.trace.recording import Recording
-from autograd.compiler.trace.tracked import numbers_of, untracked
+from autograd.compiler.trace.tracked import untracked
 from autograd.core import ops
 from autograd.core.operation import Op
 from autograd.engine import Value
 from autograd.maths.arguments import FLOAT64
-
-# Code of its own takes about as long to make as this many interpreted calls do. Long dots are
-# nearly as quick in the interpreter, so a function that is mostly those must wait far longer.
-_CALLS_TO_INTERPRET, _LONG, _FAR_LONGER = 1500, 16, 20
-MISSED: Any = object()
+from autograd.maths.nests import SCALAR, Layout, Reader
 
 
 class Path:
-    """Args:
-    recording: Its inputs and outputs are in the order of `Contents.scalars`.
-    given: The arguments that it was recorded on.
-    form, results: What the function returned.
-    aliases: Which of the given Values the function could also reach in another way, and if
-        it matters, which of the given containers.
+    """Runs one recording, and builds the function's result.
+
+    Args:
+        recording: Its inputs and outputs are in the order of `Reader.all_scalars`.
+        given: The arguments that it was traced on.
+        layout, results: What the function returned.
+        op: What its nodes are named after.
+        policy: It says when the recording gets code of its own.
+
+    Attributes:
+        value_aliases: Which of the given Values the function could also reach in another way.
+        container_aliases: If that matters, a list of the same for the given containers.
     """
 
     def __init__(
         self,
         recording: Recording,
-        given: Contents,
-        form: Form,
-        results: Results,
-        aliases: tuple[Hashable, ...],
+        given: Reader,
+        layout: Layout,
+        results: ResultReader,
+        op: Op,
+        policy: Policy,
     ) -> None:
-        self._recording, self._form, self.aliases = recording, form, aliases
-        self._given = [(len(given.numbers),), *(array.shape for array in given.arrays)]
-        self._given_values = len(given.values)
-        self._kinds = [type(untracked(x)) for x in results.numbers]
-        self._arrays = [(numbers_of(array).dtype, array.shape) for array in results.arrays]
-        self._labels = [x.label for x in results.values]
-        self._classes = list(map(type, results.values))
-        self._others = results.others
+        self._recording, self._layout, self._op, self._policy = recording, layout, op, policy
+        self.value_aliases: Hashable = None
+        self.container_aliases: list[Hashable] | None = None
+        self._returns_argument, self._given_containers = (
+            results.returns_argument,
+            len(given.containers),
+        )
+        self._inputs, self._outputs = input_blocks(given), input_blocks(results)
+        self._is_value = [isinstance(x, Value) for x in results.scalars]
+        self._kinds = [type(untracked(x)) for x in results.scalars if not isinstance(x, Value)]
+        self._dtypes = [getattr(array, "real_dtype", array.dtype) for array in results.arrays]
+        values = [x for x in results.scalars if isinstance(x, Value)]
+        self._labels, self._classes = [x.label for x in values], list(map(type, values))
+
+    @property
+    def needs_containers(self) -> bool:
+        """Whether `run` must be given those of the arguments."""
+        return self._returns_argument or self.container_aliases is not None
 
     @cached_property
     def _runner(self) -> OneCall:
@@ -60,6 +76,8 @@ class Path:
         outputs   data of the nodes, data of the new leaves, and gradients of all four kinds
         """
         recording = self._recording.copy()
+        (filled, inputs), (places, outputs) = self._inputs, self._outputs
+        recording.outputs = [recording.outputs[place] for place in places]
         first_value = len(recording.outputs) - len(self._labels)
         self._slots = recording.outputs[first_value:]
         kinds = {slot: recording.ops[slot] for slot in self._slots}
@@ -73,63 +91,64 @@ class Path:
 
         values, captured = captured_in_order(recording)
         self._captured = Parents(values)
-        given = range(recording.inputs - self._given_values, recording.inputs)
+        given = filled[len(filled) - inputs[-1][0] :]
+        self._given_places = {slot: place for place, slot in enumerate(given)}
         seeds = [recording.add(steps.INPUT, []) for _ in self._nodes[self._is_single :]]
-        recording.captured, recording.late_inputs = {}, captured + seeds
+        recording.captured, recording.filled = {}, filled + captured + seeds
         self._first_seeds = np.eye(1, len(seeds))[0]
 
         groups = [given, captured, self._leaves, self._nodes if seeds else []] * bool(self._nodes)
         found = _add_backward_pass(recording, self._nodes, seeds, groups)
         recording.outputs[first_value:] = self._nodes + self._leaves + found
-        inputs = [*self._given, *((len(slots),) for slots in (given, captured, seeds))]
-        outputs = [(len(self._kinds),), *(shape for _, shape in self._arrays)]
-        outputs += [(len(slots),) for slots in (self._nodes, self._leaves, *groups)]
-        counts = np.diff(self._recording.ends)
-        is_mostly_dots = 2 * counts[counts >= _LONG].sum() > counts.sum() > 10_000
-        patience = _CALLS_TO_INTERPRET * (_FAR_LONGER if is_mostly_dots else 1)
-        return OneCall(recording, inputs, outputs, patience)
+        inputs = [*inputs, (len(captured),), (len(seeds),)]
+        outputs = outputs[:-1] + [(len(slots),) for slots in (self._nodes, self._leaves, *groups)]
+        return OneCall(recording, inputs, outputs, self._policy)
 
     @property
     def _is_single(self) -> bool:
         return len(self._nodes) == 1
 
-    def run(self, given: Contents, values: Parents, op: Op) -> Any:
-        """The function's result, or MISSED if it goes another way this time."""
+    def run(
+        self, blocks: list[Any], values: Parents = NO_PARENTS, containers: Sequence[Any] = ()
+    ) -> Any:
+        """The function's result, or MISSED if it goes another way this time.
+
+        `blocks` has the numbers in the arguments, and then each array.
+        """
         runner = self._runner
         data = values.data(), self._captured.data()
-        found = runner.run([given.numbers, *given.arrays, *data, self._first_seeds])
+        found = runner.run([*blocks, *data, self._first_seeds])
         if found is None:
             return MISSED
-        numbers, arrays = found[0].tolist(), found[1 : len(self._arrays) + 1]
+        numbers, arrays = found[0].tolist(), found[1 : len(self._dtypes) + 1]
         for i, kind in enumerate(self._kinds):
             if kind is not float:
                 is_whole = abs(numbers[i]) < 2**53 and numbers[i].is_integer()  # not so 2 ** -1
                 if not is_whole and issubclass(kind, (int, np.integer)):
                     return MISSED
                 numbers[i] = kind(numbers[i])
-        for i, (dtype, _) in enumerate(self._arrays):
+        for i, dtype in enumerate(self._dtypes):
             if dtype is not FLOAT64:
                 if dtype.kind in "iu" and not (abs(arrays[i]) < 2**53).all():
                     return MISSED
                 arrays[i] = np.asarray(arrays[i], dtype)
-        results = self._slots and self._values(given, values, data, found[len(arrays) + 1 :], op)
-        return build(
-            self._form,
-            iter(numbers),
-            iter(arrays),
-            iter(results),
-            iter(self._others),
-            given.containers[:],
-        )
+        if self._slots:
+            nodes = self._values(blocks, values, data, found[len(arrays) + 1 :])
+            sources = iter(numbers), iter(nodes)
+            numbers = [next(sources[is_value]) for is_value in self._is_value] if numbers else nodes
+        if self._layout is SCALAR:
+            return numbers[0]
+        given = containers or [None] * self._given_containers
+        return ResultBuilder(numbers, arrays, given).build(self._layout)
 
     def _values(
-        self, given: Contents, values: Parents, data: Any, found: Sequence[Array], op: Op
+        self, blocks: list[Any], values: Parents, data: Any, found: Sequence[Array]
     ) -> list[Value]:
         leaves = list(map(as_class, map(Value, found[1].tolist()), self._leaf_classes))
         made = dict(zip(self._leaves, leaves))
         if self._nodes:
             # The arguments and weights may have changed by the time that this is called.
-            kept = () if self._is_single else [given.numbers, *map(np.copy, given.arrays), *data]
+            kept = () if self._is_single else [*map(np.copy, blocks), *data]
 
             def gradients(seeds: Array) -> Sequence[Array]:
                 return self._runner.run_again([*kept, seeds])[-4:]
@@ -139,13 +158,15 @@ class Path:
                 found[2:],
                 gradients,
             )
-            made.update(zip(self._nodes, call.results(op, found[0].tolist(), self._node_classes)))
+            made.update(
+                zip(self._nodes, call.results(self._op, found[0].tolist(), self._node_classes))
+            )
         results, recording = [], self._recording
         for slot, label in zip(self._slots, self._labels):
             if slot not in made:
-                is_given = slot < recording.inputs
+                given, captured = values.vector.values, recording.captured
                 results.append(
-                    given.values[slot - recording.inputs] if is_given else recording.captured[slot]
+                    captured[slot] if slot in captured else given[self._given_places[slot]]
                 )
                 continue
             if label:

@@ -1,4 +1,4 @@
-"""What a recorded run has in place of `np.array` or `np.asarray` of Values.
+"""The stand-in for `np.array` or `np.asarray` of Values.
 
 Python has a plain array of objects there. NumPy's `maximum` picks an item of it with `if`, which
 would be a branch for each. This makes the same choice, on a tie or a nan too, with `where`.
@@ -33,8 +33,8 @@ _COMPARISONS = {np.less, np.less_equal, np.greater, np.greater_equal, np.equal, 
 _LIMITS = {"a_min": "min", "a_max": "max"}
 
 
-class PlainArray(ScalarArray):
-    """It stays one until it meets a Value, or an array that knows Values in Python too."""
+class ObjectArray(ScalarArray):
+    """Its results are of this class too, unless the plain function's would be a ScalarArray."""
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **options: Any) -> Any:
         if _knows_values(args):
@@ -76,4 +76,4 @@ def _knows_values(args: Iterable[Any]) -> bool:
 
 def _as_plain(result: Any) -> Any:
     is_array = type(result) in (np.ndarray, ScalarArray) and result.dtype == object
-    return result.view(PlainArray) if is_array else result
+    return result.view(ObjectArray) if is_array else result

@@ -1,0 +1,79 @@
+"""A call of a compiled function, as the driver sees it."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any
+
+from autograd.compiler.calls.cache import Entry
+from autograd.compiler.errors import Refusal
+from autograd.compiler.trace.recorder import Recorder
+from autograd.core.ieee import Number
+from autograd.engine import Value
+
+MISSED: Any = object()
+# The form of a result (a Layout, or whatever else is needed to build it), and its scalars.
+Result = tuple[Any, list[Number]]
+HUGE_NUMBER = Refusal(
+    "a call with a whole number past 2**53", "pass a smaller one, or a float", is_certain=False
+)
+
+
+class Call:
+    """Work to be done natively if possible: one call, or one for each of many rows.
+
+    A *sample* is one set of arguments: a row's number, or 0 if there is only the one.
+
+    Attributes:
+        key: The layout of the arguments. The cache has other entries for other keys.
+        roots: The function, and any other objects that it is given.
+        values: The Values among the arguments.
+        rows: How many samples are still to be done.
+        refusal: Why these very arguments cannot go to native code, if they cannot.
+        is_trial: Whether the arguments are only examples, whose result nobody needs.
+        as_values: Whether the function is given Values in the place of numbers.
+        seeks_gradient: Whether no path so far reaches a weight, so that more are worth a search.
+        mixed_forms: Why paths may not give results of different forms, unless they may.
+        was_traced, reason: The driver sets these: whether it traced, and why Python ran if it did.
+    """
+
+    key: Hashable
+    roots: Sequence[Any]
+    values: Sequence[Value] = ()
+    rows = 1
+    refusal: Refusal | None = None
+    is_batch = is_trial = as_values = seeks_gradient = was_traced = False
+    keeps_graph = True
+    mixed_forms: Refusal | None = None
+    reason: Refusal | Exception | None = None
+
+    def types(self) -> Hashable:
+        """The types of the numbers in the arguments, or None if they differ from row to row."""
+        return ()
+
+    def run_native(self, entry: Entry) -> Any:
+        """The result; or MISSED if the entry lacks a path for some of the work."""
+        raise NotImplementedError
+
+    def run_python(self) -> Any:
+        """The result; or MISSED if Python has done only some of the rows."""
+        raise NotImplementedError
+
+    def samples(self, entry: Entry) -> Iterable[int]:
+        """The samples to trace, once native code has missed."""
+        return () if self.was_traced else (0,)
+
+    def trace(self, recorder: Recorder, entry: Entry, sample: int) -> Result:
+        """Run the function on stand-ins for a sample."""
+        raise NotImplementedError
+
+    def rehearse(self, sample: int, is_writing: bool) -> list[Number]:
+        """Run the plain function on a sample, and return the scalars of its result.
+
+        This is a real run, so `run_python` must use its result rather than run it again. If it is
+        known to be writing to its surroundings, all earlier samples must have their turn first.
+        """
+        raise NotImplementedError
+
+    def note_write(self) -> None:
+        """A run has changed the surroundings, so what was worked out ahead of it is out of date."""

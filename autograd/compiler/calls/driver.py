@@ -1,0 +1,204 @@
+"""The driver: the one loop behind `jit`, `compile`, `predict` and training.
+
+    is there an entry for arguments of this layout,
+    and is all that the function can read as it was?   ── no ──► make an entry
+                      │                                               │
+    run native code: did every guard hold?             ── no ──► trace, and try again
+                      │ yes                                           │ refused
+                  the result                                   run the plain function
+
+A trace has no effects, so whichever way a call goes, the function's effects happen once.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from autograd.compiler.calls.cache import Cache, Entry
+from autograd.compiler.calls.call import MISSED, Call
+from autograd.compiler.calls.policy import Policy
+from autograd.compiler.calls.tracing import Trace
+from autograd.compiler.errors import ASSIGNS, Refusal, warn_at_call
+from autograd.compiler.runtime.llvm import CompilingIsOff, current_target
+from autograd.compiler.trace import recorder
+from autograd.compiler.validity.monitor import NEEDS_REHEARSAL
+from autograd.compiler.validity.reach import Reach
+from autograd.core.errors import EagerWarning
+
+
+class Driver:
+    """Runs the calls of one function.
+
+    Attributes:
+        reason: Why the function last had to run in Python, other than to be traced.
+    """
+
+    def __init__(self, policy: Policy) -> None:
+        self.policy, self.cache = policy, Cache()
+        self.reason: Refusal | Exception | None = None
+        self.has_warned = False
+
+    def run(self, call: Call) -> Any:
+        """Do the call's work, and return its result."""
+        while True:
+            entry = self.find(call)
+            while entry is not None and entry.refusal is None:
+                result = call.run_native(entry)
+                if result is not MISSED:
+                    return result
+                if entry.refusal is None and not self._explore(call, entry):
+                    break
+            if entry is not None and entry.refusal:
+                call.reason = self.reason = entry.refusal
+            result = call.run_python()
+            if not call.is_trial:
+                self.warn(call.reason)
+            if result is not MISSED:
+                return result
+
+    def warn(self, reason: Refusal | Exception | None) -> None:
+        """Say why the function runs in Python, unless that has been said or was asked for."""
+        if reason is not None and not (self.has_warned or isinstance(reason, CompilingIsOff)):
+            self.has_warned = True
+            warn_at_call(f"{reason}\nIt runs in Python instead.", EagerWarning)
+
+    def find(self, call: Call) -> Entry | None:
+        """The entry that is true now, which may be new and empty; or None, to run in Python."""
+        if call.refusal:
+            call.reason = call.refusal
+            return None
+        versions = self.cache.entries.get(call.key, ())
+        for entry in versions:
+            if (entry.types is None or entry.types == call.types()) and entry.watches.hold():
+                entry.may_last = True
+                return entry
+        if isinstance(self.reason, ImportError) or self.policy.is_backing_off(call.rows):
+            call.reason = self.reason
+            return None
+        try:
+            current_target()
+        except ImportError as error:
+            call.reason = self.reason = error
+            return None
+        if not self.policy.may_add_entry(is_retrace=bool(versions)):
+            self.cache.drop(call.key)
+            call.reason = self.reason = self.reason or _never_the_same(versions)
+            return None
+        entry = Entry(call.roots, self.policy.expects_to_last(call.rows))
+        self.cache.add(call.key, entry, self.policy)
+        return entry
+
+    def _explore(self, call: Call, entry: Entry) -> bool:
+        """Trace what native code has missed. True if there is now new code to try."""
+        is_new, repeats = entry.has_new_paths, 0
+        for sample in call.samples(entry):
+            known = set(entry.paths)
+            if not self._trace(call, entry, sample) or (call.is_batch and not entry.may_last):
+                return False
+            is_new, repeats = (is_new, repeats + 1) if known >= set(entry.paths) else (True, 0)
+            has_branches = is_new and len(entry.paths) > 1
+            if self.policy.has_traced_enough(repeats, has_branches, call.seeks_gradient):
+                break
+        if call.is_batch or repeats:  # a single call's path is compiled when it is taken again
+            entry.catch_up()
+        return is_new and not entry.has_new_paths
+
+    def _trace(self, call: Call, entry: Entry, sample: int) -> bool:
+        """Trace one sample, and keep its path. False if Python must do the work."""
+        call.was_traced = True
+        self.policy.note_python(0)
+        if self._is_full(entry) and self.policy.may_replace_path():
+            entry.paths = dict(list(entry.paths.items())[1:])
+        rehearsed = None
+        while True:
+            lines, as_values = len(entry.executed.lines), call.as_values
+            trace = Trace(call, entry, sample, rehearsed, self._is_full(entry))
+            refusal = trace.refusal
+            if refusal is None:
+                if len(entry.executed.lines) == lines or not entry.reach.meets_packages:
+                    return self._keep(call, entry, trace)
+                entry.reach = Reach(call.roots, entry.executed)  # a package's lines are now known
+                continue
+            if trace.has_failed and call.is_trial and trace.choices:
+                return False  # the examples may be to blame, and other numbers may do
+            is_writing = refusal.is_like(ASSIGNS)
+            wants_rehearsal = is_writing or refusal.is_like(NEEDS_REHEARSAL)
+            if rehearsed is not None or not (wants_rehearsal or trace.has_failed):
+                break
+            # A fault of the function's own is raised from here.
+            rehearsed = call.rehearse(sample, is_writing)
+            change = next((watch for watch in trace.monitor.watches if not watch.holds()), None)
+            if change or call.refusal:
+                refusal = call.refusal or (refusal if is_writing else ASSIGNS.at(change.where))  # type: ignore[union-attr]
+                break
+            if trace.has_failed and call.as_values == as_values:
+                break
+        self._refuse(call, entry, refusal, trace)
+        return False
+
+    def _is_full(self, entry: Entry) -> bool:
+        return len(entry.paths) >= self.policy.max_paths or entry.size > recorder.MAX_OPS
+
+    def _refuse(self, call: Call, entry: Entry, refusal: Refusal, trace: Trace) -> None:
+        if not refusal.is_like(ASSIGNS):
+            entry.refuse(refusal)
+            entry.watch(trace.monitor.reach.watches)
+            return
+        self.cache.drop(call.key, entry)
+        call.note_write()
+        if not self.policy.may_retry_after_write():
+            call.reason = self.reason = refusal
+
+    def _keep(self, call: Call, entry: Entry, trace: Trace) -> bool:
+        self.policy.note_clean_trace()
+        # If the surroundings keep changing, it helps to watch only what the executed lines read.
+        entry.is_narrowed |= trace.monitor.is_narrowing or not entry.may_last
+        if entry.is_narrowed or entry.uses_numpy:
+            entry.watch(
+                (trace.monitor.what_was_read() if entry.is_narrowed else entry.reach).watches
+            )
+        if trace.reads_types or entry.reach.reads_types or entry.reach.catches:
+            entry.types = call.types()
+            if entry.types is None:
+                entry.refuse(_MIXED_TYPES)
+        if trace.choices not in entry.paths and entry.refusal is None:
+            if call.mixed_forms and any(trace.form != form for _, form in entry.paths.values()):
+                entry.refuse(call.mixed_forms)
+            elif trace.choice_lines is not None:
+                entry.refuse(_too_many_paths(entry, trace))
+            else:
+                entry.add(trace.choices, trace.recording, trace.form)
+                self.cache.trim(entry)
+        return entry.refusal is None
+
+
+_MIXED_TYPES = Refusal(
+    "a function that can tell ints from floats, on rows that mix them",
+    "give the rows as an array",
+    is_certain=False,
+)
+
+
+def _never_the_same(versions: Sequence[Entry]) -> Refusal:
+    watch = versions[0].watches.broken() if versions else None
+    if watch is None:
+        what = "a function whose arguments keep taking new forms"
+        return Refusal(what, "pass numbers, in a few shapes, rather than text or new objects")
+    what = "a function whose surroundings change from call to call"
+    return Refusal(what, "pass what changes as an argument, or keep it in a Value", watch.where)
+
+
+def _too_many_paths(entry: Entry, trace: Trace) -> Refusal:
+    """It names the line at which this trace most often parts from the others."""
+    steps = list(zip(trace.choice_lines or (), trace.choices))
+    partings = [
+        next((step for step, choice in zip(steps, other) if step[1] != choice), (None, None))
+        for other in list(entry.paths)
+    ]
+    line, choice = max(partings, key=partings.count)
+    what = f"a function with more than {len(entry.paths)} paths"
+    remedy = "write the branch with autograd.where, maximum or take"
+    if isinstance(choice, tuple):  # a pin: the number, and its use
+        what, remedy = f"{choice[1].what} ({what}, one for each number)", choice[1].remedy
+    return Refusal(what, remedy, line, is_certain=False)

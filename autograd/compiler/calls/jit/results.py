@@ -1,0 +1,121 @@
+"""The result of a jitted function, which must have the very types that the plain one's would."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from autograd.compiler.errors import Refusal
+from autograd.compiler.trace.arrays import TracedArray
+from autograd.compiler.trace.hooks import as_typed
+from autograd.compiler.trace.lookups import PickedRow
+from autograd.compiler.trace.recorder import Recorder
+from autograd.compiler.trace.recording import LEAF
+from autograd.compiler.trace.tracked import Tracked
+from autograd.core import ops
+from autograd.engine import Value
+from autograd.maths.nests import CONSTANTS, SCALAR, Builder, Layout, Reader
+
+_NEW_OBJECT = Refusal(
+    "a function that returns an object of its own making",
+    "return Values and numbers, in lists, tuples, dicts or dataclasses",
+)
+_VIEW = Refusal(
+    "a function that returns a view of another array", "return a copy of it", is_certain=False
+)
+_AGAIN = "the container at this place"
+
+
+class ResultReader(Reader):
+    """Takes apart what a trace returned.
+
+    Args:
+        recorder: The trace's.
+        given: The copies of the containers in the arguments.
+
+    Attributes:
+        returns_argument: Whether one of those is in the result.
+    """
+
+    __slots__ = ("_given", "_memory", "_places", "_recorder", "returns_argument")
+    _array_kinds = "?bBhHiIlLqQefd"
+
+    def __init__(self, recorder: Recorder, given: Sequence[Any]) -> None:
+        super().__init__()
+        self._recorder, self._given, self.returns_argument = recorder, len(given), False
+        self.containers += given
+        self._places = {id(container): place for place, container in enumerate(given)}
+        self._memory = {id(_owner(x)) for x in given if isinstance(x, np.ndarray)}
+
+    def read(self, item: Any) -> Layout:
+        recorder = self._recorder
+        if type(item) is tuple and not item:  # there is only one, so it tells nothing
+            return super().read(item)
+        if id(item) in self._places:
+            self.returns_argument |= self._places[id(item)] < self._given
+            return Layout(object, keys=(_AGAIN, self._places[id(item)]))
+        if isinstance(item, Value) and id(item) in recorder.merges and self._may_be_old(item):
+            item = recorder.original(item)
+        typed = item if type(item) is TracedArray else as_typed(item)
+        if type(typed) is Tracked or type(typed) in self._scalar_types or isinstance(typed, Value):
+            self.scalars.append(typed)
+            return SCALAR
+        if id(item) in recorder.monitor.outside:
+            return Layout(object, keys=(item,))  # the very list that the surroundings hold
+        if isinstance(item, np.ndarray) and item.size:
+            if recorder.monitor.is_outside(item) or id(_owner(item)) in self._memory:
+                recorder.stop(_VIEW)
+            self._memory.add(id(_owner(item)))
+        layout = self._read_container(typed)
+        if layout.kind is not object:
+            self._places[id(item)] = len(self.containers) - 1
+            self.others.append(item)  # it must live, or its id could come to mean another
+        return layout
+
+    def _read_container(self, item: Any) -> Layout:
+        if type(item) is TracedArray:
+            return self._read_array(item)._replace(keys=(item.real_dtype,))
+        if type(item) in (list, tuple, PickedRow):  # each of its items needs a look of its own
+            return self._read_parts(item, tuple if type(item) is tuple else list, item)
+        return super().read(item)
+
+    def _may_be_old(self, choice: Value) -> bool:
+        """Whether it may stand for a Value that the caller has, as `weights[i]` does."""
+        recorder, recording = self._recorder, self._recorder.recording
+        slots, seen, old = [recorder.slot(choice)], set(), set(recorder.outside.values())
+        while slots:
+            slot = slots.pop()
+            if slot in old:
+                return True
+            if slot not in seen and (op := recording.ops[slot]) in (ops.choose, ops.pick, LEAF):
+                seen.add(slot)
+                first = recording.ends[slot] + (op is not LEAF)  # after the condition or the index
+                slots += recording.args[first : recording.ends[slot + 1]]
+        return False
+
+    def _read_other(self, item: Any) -> Layout:
+        if type(item) not in CONSTANTS:
+            self._recorder.stop(_NEW_OBJECT)
+        return Layout(object, keys=(item,))
+
+
+def _owner(array: Any) -> Any:
+    """The array that owns this one's memory."""
+    while isinstance(array.base, np.ndarray):
+        array = array.base
+    return array
+
+
+class ResultBuilder(Builder):
+    """Builds a result from its scalars, its arrays and the containers of the call's arguments."""
+
+    def __init__(self, scalars: Iterable[Any], arrays: Iterable[Any], given: Sequence[Any]) -> None:
+        self.scalars, self._arrays, self.containers = iter(scalars), iter(arrays), list(given)
+
+    def array(self, layout: Any) -> Any:
+        return next(self._arrays)
+
+    def other(self, layout: Layout) -> Any:
+        return self.containers[layout.keys[1]] if layout.keys[0] is _AGAIN else layout.keys[0]

@@ -1,0 +1,128 @@
+"""When it is worth tracing, compiling or specialising, and when to step aside.
+
+Tracing costs more than a call in Python, so it has to be paid for by native calls. Every decision
+here rests on counts and not on a clock, so that a program's results repeat from run to run.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from autograd.compiler.trace.recording import Recording
+from autograd.core import ops
+
+
+class Policy:
+    """The counts for one function. The class attributes are its limits.
+
+    Attributes:
+        native_runs: The native calls, or rows, that have not yet gone towards paying for a trace.
+    """
+
+    max_paths = 64
+    max_versions = 4  # states of the surroundings that are kept for one layout of the arguments
+    max_layouts = 512
+    runs_per_trace = 200  # how many native runs pay for one trace
+    max_unpaid_traces = 16
+    calls_to_interpret = 100
+    min_size_to_interpret = 2000  # LLVM compiles a smaller recording with no pause to speak of
+    rows_to_confirm = 8  # the rows that must bring no new path before those found are compiled
+    rows_in_python = 256  # at a stretch, before the cache is asked again
+    rows_to_reach_a_weight = 100
+    rows_per_path, free_rows = 32, 512  # see `may_compile_training`
+
+    def __init__(self) -> None:
+        self.native_runs = 0
+        self._python_rows = 0
+        self._unpaid_traces = 0.0
+        self._writing_runs = 0
+        self._back_off, self._next_back_off = 0, 64
+
+    def note_python(self, rows: int) -> None:
+        """The user's Python is about to run on this many rows; or on none that count, to trace."""
+        self._python_rows += rows
+
+    # Tracing
+
+    def is_backing_off(self, rows: int) -> bool:
+        """Whether these next calls should run in Python, without a trace."""
+        if self._back_off <= 0:
+            return False
+        self._back_off -= rows
+        return True
+
+    def may_add_entry(self, is_retrace: bool) -> bool:
+        """Charge for a new entry, or else start to back off.
+
+        A new layout of the arguments is likelier to come again than changed surroundings are to
+        last, so it is charged less.
+        """
+        paid, self.native_runs = self.native_runs / self.runs_per_trace, 0
+        self._unpaid_traces = max(0.0, self._unpaid_traces - paid) + (1 if is_retrace else 1 / 8)
+        if self._unpaid_traces <= self.max_unpaid_traces:
+            return True
+        self._unpaid_traces = self.max_unpaid_traces - 1
+        self._start_backing_off()
+        return False
+
+    def may_retry_after_write(self) -> bool:
+        """A function may fill a cache on its first call, so back off only after a second write."""
+        self._writing_runs += 1
+        if self._writing_runs > 1:
+            self._start_backing_off()
+        return self._writing_runs <= 1
+
+    def note_clean_trace(self) -> None:
+        """A trace has changed nothing."""
+        self._writing_runs = 0
+
+    def may_replace_path(self) -> bool:
+        """Whether a full entry has earned a new path in the place of its oldest."""
+        has_paid = self.native_runs >= self.runs_per_trace
+        self.native_runs -= self.runs_per_trace * has_paid
+        return has_paid
+
+    def has_traced_enough(self, repeats: int, has_branches: bool, seeks_gradient: bool) -> bool:
+        """Whether to stop tracing rows, after this many in a row have brought no new path."""
+        wanted = self.rows_to_reach_a_weight if seeks_gradient else 0
+        return repeats >= max(wanted, self.rows_to_confirm if has_branches else 0)
+
+    def _start_backing_off(self) -> None:
+        self._back_off = self._next_back_off
+        self._next_back_off = min(2 * self._next_back_off, 1 << 16)
+
+    # Compiling
+
+    def expects_to_last(self, rows: int) -> bool:
+        """Whether a new entry is worth compiling at once, rather than when it is next found."""
+        return self._unpaid_traces < 3 or rows >= self.runs_per_trace
+
+    def may_compile_training(self, paths: int) -> bool:
+        """Charge for compiling all the paths again, if Python has done as much work meanwhile."""
+        cost = self.rows_per_path * paths
+        if cost > self._python_rows + self.free_rows:
+            return False
+        self._python_rows -= cost
+        return True
+
+    def calls_before_specialising(self, recording: Recording) -> int:
+        """How many calls the interpreter takes, before the recording gets code of its own."""
+        return 0 if len(recording.args) < self.min_size_to_interpret else self.calls_to_interpret
+
+    def gains_from_specialising(self, recording: Recording) -> bool:
+        """The interpreter goes straight to a table's entry. Specialised code tests every one."""
+        entries = recording.count_args(ops.pick, ops.interpolate)
+        return entries <= max(50_000, 0.9 * len(recording.args))
+
+
+class JitPolicy(Policy):
+    """`jit` interprets every new path, which costs only a few calls in Python."""
+
+    runs_per_trace = 8
+    calls_to_interpret = 1500  # specialising takes about as long as this many interpreted calls
+
+    def calls_before_specialising(self, recording: Recording) -> int:
+        # A long dot product is nearly as quick in the interpreter, so it gains little.
+        counts = np.diff(recording.ends)
+        is_mostly_dots = 2 * counts[counts >= 16].sum() > counts.sum() > 10_000
+        return self.calls_to_interpret * (20 if is_mostly_dots else 1)

@@ -1,0 +1,117 @@
+"""One trace of one sample, and whether it may be kept."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from autograd.compiler.calls.cache import Entry
+from autograd.compiler.calls.call import Call
+from autograd.compiler.calls.runners import interpret
+from autograd.compiler.errors import ASSIGNS, Location, Refusal, StopTracing, raised_at
+from autograd.compiler.trace.arrays import TracedArray
+from autograd.compiler.trace.recorder import Recorder
+from autograd.compiler.trace.tracked import Tracked
+from autograd.compiler.validity.monitor import Monitor
+from autograd.compiler.validity.reach import Reach
+from autograd.compiler.validity.watches import Watch
+from autograd.core.edges import collector_paused
+from autograd.core.hooks import listening
+from autograd.core.ieee import Number, as_float
+
+_DIFFERS = Refusal(
+    "a function whose trace gave another result than its plain run",
+    "use operators and the functions of autograd, math or NumPy",
+    is_certain=False,
+)
+
+
+class Trace:
+    """Runs the function on stand-ins, which leaves everything as it was.
+
+    Args:
+        call, entry, sample: What to trace, and for which entry.
+        rehearsed: The scalars that a plain run has just given, if one has and changed nothing.
+        notes_lines: Whether to note the line of each choice.
+
+    Attributes:
+        refusal: Why it cannot be kept, if it cannot.
+        has_failed: Whether the function raised. A stand-in may be to blame, or the function itself.
+        recording, choices, choice_lines, reads_types: As the recorder left them.
+        form: That of the result.
+    """
+
+    def __init__(
+        self,
+        call: Call,
+        entry: Entry,
+        sample: int,
+        rehearsed: Sequence[Number] | None,
+        notes_lines: bool,
+    ) -> None:
+        if entry.is_narrowed:  # what it does not watch may have changed
+            entry.reach = Reach(call.roots, entry.executed)
+        reach = entry.reach
+        self.monitor = Monitor(call.roots, reach, entry.executed, rehearsed is not None)
+        self.refusal: Refusal | None = None
+        self.has_failed, self.form = False, None
+        recorder = Recorder(call.keeps_graph, self.monitor, interpret)
+        recorder.catches, recorder.may_merge = reach.catches, not reach.reads_graph
+        recorder.is_trial, recorder.choice_lines = call.is_trial, [] if notes_lines else None
+        try:
+            with collector_paused():  # until the run's graph has been dropped
+                self._run(recorder, call, entry, sample, rehearsed)
+            self.recording, self.choices = recorder.recording, tuple(recorder.choices)
+            self.choice_lines: list[Location | None] | None = recorder.choice_lines
+            self.reads_types = recorder.reads_types
+            entry.uses_numpy |= recorder.uses_numpy
+            self._look_for_changes(recorder, rehearsed is not None)
+        finally:
+            recorder.close()
+
+    def _run(
+        self, recorder: Recorder, call: Call, entry: Entry, sample: int, rehearsed: Any
+    ) -> None:
+        try:
+            with listening(recorder):
+                recorder.stop_if(self.monitor.starting(call.values))
+                self.form, scalars = call.trace(recorder, entry, sample)
+                recorder.set_outputs(scalars)
+                if rehearsed is not None and _differ(scalars, rehearsed):
+                    recorder.stop(_DIFFERS)
+        except StopTracing:
+            pass
+        except Exception as error:
+            self.has_failed = recorder.refusal is None
+            what = f"code that needs the numbers themselves ({error!r:.200})"
+            self.refusal = Refusal(what, _DIFFERS.remedy, raised_at(error), is_certain=False)
+        self.refusal = recorder.refusal or self.refusal
+
+    def _look_for_changes(self, recorder: Recorder, was_rehearsed: bool) -> None:
+        """Only a rehearsed trace may write, and it should end with everything as it was.
+
+        It may not, if it stored a stand-in or failed half-way. Then its writes are taken back.
+        Any other change was made by another thread, and stays.
+        """
+        for watch in self.monitor.watches:
+            if not watch.holds():
+                self.refusal, self.has_failed = ASSIGNS.at(watch.where), False
+                is_alone = threading.active_count() == 1
+                if was_rehearsed and (is_alone or _holds_stand_ins(watch, recorder)):
+                    watch.restore()
+
+
+def _holds_stand_ins(watch: Watch, recorder: Recorder) -> bool:
+    return any(type(x) in (Tracked, TracedArray) or id(x) in recorder.copied for x in watch.read())
+
+
+def _differ(traced: Sequence[Number], plain: Sequence[Number]) -> bool:
+    if len(traced) != len(plain):  # only a trace knows which containers were there before it
+        return False
+    a, b = (np.array([as_float(getattr(x, "_data", x)) for x in each]) for each in (traced, plain))
+    scale = 1.0 + np.abs(b[np.isfinite(b)]).max(initial=0.0)
+    with np.errstate(all="ignore"):
+        return not np.allclose(a, b, 1e-6, 1e-9 * scale, equal_nan=True)

@@ -1,0 +1,115 @@
+"""What a trace asks before it runs a line, makes a call or writes: must it stop here?
+
+A rewritten function is *heard*: it reports each of those acts first, so something that cannot be
+compiled only counts if the trace comes to it. Other code is *unheard*, such as a function with no
+source, or an operator or property that Python calls by itself. All of its lines count. Nothing can
+stop it from writing, so it must first be *rehearsed*: a plain run has to change nothing.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from types import FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from autograd.compiler.errors import WORLD, Location, Refusal
+from autograd.compiler.validity import trust
+from autograd.compiler.validity.functions import Executed, Scope
+from autograd.compiler.validity.reach import Reach
+from autograd.compiler.validity.watches import Watch
+
+NEEDS_REHEARSAL = Refusal("code that has not been rehearsed", "run it in Python first")
+
+
+class Monitor:
+    """Watches over one trace.
+
+    Args:
+        roots: The function, and any objects that it is called with.
+        reach: What all the user's code in them can reach.
+        executed: What earlier traces of the same entry have run. This one adds to it.
+        is_rehearsed: Whether a plain run on the same arguments has just changed nothing.
+
+    Attributes:
+        outside: The ids of the objects that were there before the trace.
+        own_generators: The random generators that the trace has made from a seed.
+    """
+
+    def __init__(
+        self, roots: Sequence[Any], reach: Reach, executed: Executed, is_rehearsed: bool
+    ) -> None:
+        self._roots, self._executed, self._is_rehearsed = roots, executed, is_rehearsed
+        self.reach = self.narrowed = reach
+        self.outside = set(reach.outside)
+        self.own_generators: list[object] = []
+        # Most functions have nothing to stop at but calls, and then no line needs a closer look.
+        self.is_narrowing = bool(reach.refusals or reach.meets_packages or reach.has_unheard_calls)
+
+    @property
+    def watches(self) -> list[Watch]:
+        """Watches on all that a run could change, as it was before the trace."""
+        reaches = dict.fromkeys((self.reach, self.narrowed))
+        return [watch for reach in reaches for watch in reach.watches + reach.stores]
+
+    def starting(self, values: Sequence[object]) -> Refusal | None:
+        """The trace is about to start, with these Values among its arguments."""
+        self.outside.update(map(id, values))
+        return self._look_again()
+
+    def entering(self, lines: frozenset[Location]) -> Refusal | None:
+        """These lines are about to run."""
+        new = lines - self._executed.lines
+        self._executed.lines |= new
+        refusal = self._look_again() if new and self.is_narrowing else None
+        if refusal:  # they do not run after all
+            self._executed.lines -= new
+        return refusal
+
+    def calling(self, function: Any) -> Refusal | None:
+        """A function or a method is about to be called."""
+        owner = getattr(function, "__self__", None)
+        if owner is None or isinstance(owner, ModuleType):
+            return trust.of_call(function)
+        if any(owner is generator for generator in self.own_generators):
+            return None
+        if isinstance(owner, np.ndarray) and function.__name__ in trust.ARRAY_TO_FILE:
+            return WORLD
+        cls = owner if isinstance(owner, type) else type(owner)
+        return trust.of_instances(cls) or trust.of_call(getattr(function, "__func__", len))
+
+    def calling_unheard(self, function: FunctionType) -> Refusal | None:
+        """A function of the user's is about to be called, and has no rewritten copy."""
+        if function.__code__ not in self._executed.unheard:
+            self._executed.unheard.add(function.__code__)
+            self.is_narrowing = True
+            if refusal := self._look_again():
+                return refusal
+        return None if self._is_rehearsed else NEEDS_REHEARSAL
+
+    def is_outside(self, item: object) -> bool:
+        """Whether this was there before the trace, or is a view of an array that was."""
+        while id(item) not in self.outside:
+            if not isinstance(item, (np.ndarray, np.flatiter)) or item.base is None:
+                return False
+            item = item.base
+        return True
+
+    def _look_again(self) -> Refusal | None:
+        if self.is_narrowing:
+            self.narrowed = self._narrow(Scope.EXECUTED)
+            self.outside |= self.narrowed.outside
+        if self.narrowed.refusals:
+            return self.narrowed.refusals[0]
+        return (
+            NEEDS_REHEARSAL if self.narrowed.may_write_unheard and not self._is_rehearsed else None
+        )
+
+    def _narrow(self, scope: Scope) -> Reach:
+        reach = Reach(self._roots, self._executed, scope)
+        return Reach(self._roots, self._executed, Scope.ALL) if reach.has_unheard_calls else reach
+
+    def what_was_read(self) -> Reach:
+        """Once the trace is over, what the lines that ran can reach."""
+        return self._narrow(Scope.FINISHED)
