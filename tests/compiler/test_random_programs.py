@@ -5,6 +5,7 @@ Set RANDOM_PROGRAMS to try more of them.
 
 import os
 import random
+import re
 
 import numpy as np
 import pytest
@@ -91,13 +92,14 @@ def f(x):
 """
 
 
-def fill(rng, template, depth=2):
+def fill(rng, template, depth=2, statements=STATEMENTS):
     def part(letter):
         if letter == "c":
             return f"({rng.uniform(-1, 1):.5f})"
         if letter == "b":
-            lines = [rng.choice(STATEMENTS + COMPOUNDS * (depth > 0)) for _ in range(2)]
-            return "".join("\n" + fill(rng, x, depth - 1) for x in lines).replace("\n", "\n    ")
+            lines = [rng.choice(statements + COMPOUNDS * (depth > 0)) for _ in range(2)]
+            filled = [fill(rng, line, depth - 1, statements) for line in lines]
+            return "".join("\n" + line for line in filled).replace("\n", "\n    ")
         choices = {"e": EXPRESSIONS if depth >= 0 else LEAVES, "t": TESTS, "i": INDICES, "v": "abc"}
         return fill(rng, rng.choice(choices[letter]), depth - rng.randint(1, 2))
 
@@ -216,3 +218,54 @@ def test_compiled_code_gives_what_python_gives(way, seed, script, python_runs):
             print(change := fill(rng, change))
             exec(change, vars(ours))
             exec(change, vars(plain))
+
+
+STATE = """
+import json, random
+log, tally, calls, totals = [], {"n": 0}, 0, np.zeros(2)
+ticks, rng, generator = itertools.count(), random.Random(0), np.random.default_rng(0)
+def counted(y):
+    global calls
+    calls += 1
+    return y
+def state():
+    return repr([log, tally, calls, totals, ticks, settings, rng.getstate(), generator.random()])
+"""
+# The last two make a trace fail, though plain Python runs them.
+EFFECTS = [
+    "log.append(n)", "log.append(float(x[1]))", "tally['n'] += 1", "totals[n % 2] += x[2]",
+    "{v} = counted({e})", "settings.scale *= -1", "{v} += next(ticks) % 3", "{v} *= rng.random()",
+    "{v} += generator.normal()", "{v} += sum(x[4])", "x[5].append(n)", "{v} += x[5][-1]",
+    "{v} += len(json.dumps(n))", "spare = np.zeros(2)\nspare += x[1]",
+]  # fmt: skip
+
+
+@pytest.mark.filterwarnings("ignore::autograd.EagerWarning")
+@pytest.mark.parametrize("seed", range(int(os.environ.get("RANDOM_PROGRAMS", 24))))
+@pytest.mark.parametrize("way", ["jit", "predict", "train_step"])
+def test_effects_happen_just_as_in_python(way, seed, script):
+    rng = random.Random(f"{way} {seed}")
+    effects = [x for x in rng.sample(EFFECTS, 3) if way == "jit" or not re.search(r"x\[[45]", x)]
+    print(source := SURROUNDINGS + STATE + fill(rng, PROGRAM, statements=STATEMENTS + effects * 4))
+    ours, plain = script(source, has_file=seed % 4 > 0), script(source)
+    jitted, step = ag.jit(ours.f), nn.train_step(ours.f, loss, nn.SGD(ours.weights, lr=0.01))
+    for turn in range(8):
+        X = np.array(
+            [[*(rng.uniform(-1, 1) for _ in range(3)), rng.randrange(3)] for _ in range(4)]
+        )
+        if way == "jit":
+            items = (iter if turn > 4 else list), list
+            rows = [
+                [[*row, *(kind([0.5]) for kind in items), 0.25] for row in X.tolist()] for _ in "ab"
+            ]
+            found, expected = (
+                [data(jitted(x)) for x in rows[0]],
+                [data(plain.f(x)) for x in rows[1]],
+            )
+            assert [[list(x[4]), x[5]] for x in rows[0]] == [[list(x[4]), x[5]] for x in rows[1]]
+        elif way == "predict":
+            found, expected = nn.predict(ours.f, X)[:, 0], [data(plain.f(row)) for row in X]
+        else:
+            found, expected = step(X, X[:, 0]), plain_update(plain, X, X[:, 0])
+        np.testing.assert_allclose(found, expected, rtol=1e-8, atol=1e-10)
+        assert ours.state() == plain.state()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
@@ -79,7 +80,7 @@ class NumericCall(Call):
         if not self.driver.owns_arguments:
             if copies.snapshot.has_changed():
                 recorder.stop(CHANGES_ARGUMENT)
-            may_compare = len(given.containers) > 1 and entry.reach.compares_unheard
+            may_compare = len(given.containers) > 1 and recorder.monitor.compares_unheard
             if copies.are_compared or may_compare:
                 recorder.stop(COMPARES_ARGUMENTS)
         self.driver.has_run = True
@@ -104,10 +105,10 @@ class NumericCall(Call):
             self._before = [*reach.watches, *reach.stores, Generators(reach.generators)]
         try:
             return self._run_plain(sample)
-        except (AttributeError, TypeError, ArithmeticError) as error:
-            if self.as_values or not self.may_run_again(error):
+        except Exception as error:
+            if self.as_values or not (_may_need_values(error) and self.may_run_again(error)):
                 raise
-            self.as_values = True  # it may need the methods of Value, or IEEE's 1 / 0
+            self.as_values = True
             try:
                 result = self._run_plain(sample)
             except Exception as second:
@@ -168,6 +169,13 @@ class NumericCall(Call):
         with np.errstate(**quiet):
             result = function(*args, **options)
         return take_apart(result, "the function's result", () if self.driver.is_final else (list,))
+
+
+def _may_need_values(error: Exception) -> bool:
+    """A function may need a method of Value, room for one in an array, or IEEE's 1 / 0."""
+    if isinstance(error, TypeError):
+        return bool(re.search(r"Value|dtype\('O'\)|loop of ufunc", str(error)))
+    return isinstance(error, (AttributeError, ZeroDivisionError, OverflowError))
 
 
 def is_option(item: Any) -> bool:

@@ -11,15 +11,24 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import partial
+from functools import partial, reduce
+from operator import and_
 from types import MethodType
 from typing import Any
 
 import numpy as np
 
 from autograd.compiler.errors import Refusal, is_users
-from autograd.compiler.trace.checked import is_checked, needs_only_shape
-from autograd.compiler.trace.tracked import EXACT, Tracked, Use, cast, pinned, untracked
+from autograd.compiler.trace.checked import ORDINARY_NUMBERS_ONLY, is_checked, needs_only_shape
+from autograd.compiler.trace.tracked import (
+    EXACT,
+    Tracked,
+    Use,
+    cast,
+    is_ordinary,
+    pinned,
+    untracked,
+)
 from autograd.core.arrays.hints import FLOAT_ARRAY
 from autograd.core.arrays.scalar_array import ScalarArray, call_function, call_ufunc, scalar_array
 from autograd.core.hooks import listener
@@ -65,6 +74,9 @@ class TracedArray(ScalarArray):
         else:
             item = on_function(np.asarray, (item,), {"dtype": self.real_dtype})
             item = item if item.dtype == object else _as_object_array(item)
+            if not item.ndim:  # NumPy would store the array itself, or make a Python number of it
+                recorder: Any = listener()
+                item = Tracked(recorder, recorder.slot(item[()]), untracked(item[()]))
         _as_objects(self)[index] = _as_objects(item)
 
     def astype(self, dtype: Any, *, copy: bool = True) -> Any:  # type: ignore[override]
@@ -226,7 +238,11 @@ def _on_numbers(function: Callable[..., Any], args: Any, options: dict[str, Any]
         is_array = type(expected) is np.ndarray and expected.dtype.kind in "fiub"
         return traced(_as_object_array(expected), expected.dtype) if is_array else expected
     result = None
-    if is_checked(function, (real_args, real_options), expected):
+    is_native = is_checked(function, (real_args, real_options), expected)
+    if is_native and name in ORDINARY_NUMBERS_ONLY and type(function) is not np.ufunc:
+        conditions = [is_ordinary(x, 1e50) for x in _numbers(stand_ins)]
+        is_native = recorder.expect(reduce(and_, conditions, True))
+    if is_native:
         with suppress(Exception), recorder.in_library():
             found = _recorded(function, args, options, real_args, expected)
             result = found if _agree(found, expected, stand_ins) else None
@@ -315,7 +331,10 @@ def _agree(found: Any, expected: Any, stand_ins: list[Any]) -> bool:
     )
 
 
+def _numbers(stand_ins: list[Any]) -> list[Any]:
+    return [x for each in stand_ins for x in (each.flat if type(each) is TracedArray else [each])]
+
+
 def _pin(stand_ins: list[Any], use: Use) -> None:
-    for stand_in in stand_ins:
-        for number in stand_in.flat if type(stand_in) is TracedArray else [stand_in]:
-            pinned(number, use)
+    for number in _numbers(stand_ins):
+        pinned(number, use)

@@ -17,9 +17,10 @@ UFUNC_NAMES = {
     *(*UFUNCS, *TESTS, *COMPARISONS),
     *("matmul", "invert", "bitwise_and", "bitwise_or", "bitwise_xor"),
 } - {"betaln"}  # ours is the more accurate, and so differs from SciPy's
-# SciPy has answers of its own for these at infinities and among the subnormal numbers.
+# SciPy and LAPACK have answers of their own for these, at an overflow or a subnormal number.
 ORDINARY_NUMBERS_ONLY = {
     *("erfc", "exp10", "expit", "gamma", "gammaln", "log_ndtr", "loggamma", "ndtr", "psi"),
+    *("cholesky", "corrcoef", "cov", "det", "gradient", "inv", "slogdet", "solve"),
 }
 
 
@@ -63,7 +64,9 @@ def is_checked(function: Any, arguments: tuple[Any, dict[str, Any]], result: Any
     is_wide = all(dtype.itemsize == 8 or dtype.kind == "b" for dtype in found)
     if isinstance(ufunc, np.ufunc):
         has_weak_input = any(type(arg) in (float, int) for arg in args)
-        is_choice = ufunc in (np.maximum, np.minimum) and given == found and not has_weak_input
+        is_choice = (
+            ufunc in (np.maximum, np.minimum) and _dtypes(args) == found and not has_weak_input
+        )
         return ufunc.__name__ in UFUNC_NAMES and (is_wide or is_choice)
     return is_wide and (name in WIDENING or (name in COMPUTING and given <= _WIDE))
 

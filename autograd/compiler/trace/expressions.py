@@ -126,11 +126,19 @@ def _target(statement: ast.stmt) -> str | None:
 
 
 class Rewriter(ast.NodeTransformer):
-    """Rewrites one statement of a file, in place."""
+    """Rewrites the statements of one file."""
 
     def __init__(self, file: str) -> None:
         self._file = file
         self._outer_names: set[str] = set()  # only Python's own choice may assign to these
+
+    def rewritten(self, statement: ast.stmt) -> ast.stmt:
+        """A changed copy of a statement."""
+        changed = ast.fix_missing_locations(self.visit(copy.deepcopy(statement)))
+        # Python puts a method's call on its last line, where coverage would then think it had been.
+        for node in filter(_is_hook, ast.walk(changed)):
+            vars(node).update(end_lineno=node.lineno, end_col_offset=node.col_offset)  # type: ignore[attr-defined]
+        return changed
 
     def visit_Global(self, node: ast.Global | ast.Nonlocal) -> ast.AST:
         self._outer_names.update(node.names)

@@ -46,6 +46,8 @@ class Monitor(Protocol):
 
     outside: set[int]
 
+    @property
+    def compares_unheard(self) -> bool: ...
     def entering(self, lines: frozenset[Location]) -> Refusal | None: ...
     def calling(self, function: Any) -> Refusal | None: ...
     def calling_unheard(self, function: Any) -> Refusal | None: ...
@@ -236,8 +238,8 @@ class Recorder(Listener):
         except (ArithmeticError, ValueError):
             number = None
         failed = type(number) not in EXACT
-        if failed and isinstance(number, np.number):  # a narrow type, which rounds
-            return None
+        if failed and any(isinstance(x, np.generic) for x in numbers) and is_operator:
+            return None  # the result is of a narrow type, or NumPy has refused the arguments
         result = self.track(op, args, op.forward(*map(as_float, numbers)) if failed else number)
         is_whole_power = op is ops.pow and type(args[1]) is int
         if is_operator and (

@@ -96,7 +96,7 @@ def _copies(
         statement.body = list(place[1:])
     with suppress(SyntaxError, RecursionError), warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        changed = ast.fix_missing_locations(Rewriter(file).visit(copy.deepcopy(statement)))
+        changed = Rewriter(file).rewritten(statement)
         # A call of an imported module's function compiles differently; a notebook has no imports.
         for imports in (list(_imports(_parse(source), place[0])), []):
             before, after = compiled([*imports, statement]), compiled([*imports, changed])

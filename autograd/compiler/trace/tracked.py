@@ -86,6 +86,10 @@ def cast(x: Any, dtype: np.dtype[Any]) -> Any:
         if dtype.type in EXACT or np.can_cast(kind, dtype):
             x.recorder.reads_types |= dtype.kind != "f"  # a float would have to be rounded
             return x.as_type(dtype.type)
+        if dtype.kind in "iu" and kind in WHOLE:
+            x.recorder.reads_types, limits = True, np.iinfo(dtype)
+            if x.recorder.expect((x.as_real() >= limits.min) & (x.as_real() <= limits.max)):
+                return x.as_type(dtype.type)
     return np.array(pinned(x, _NARROW), dtype)[()]
 
 
@@ -422,12 +426,13 @@ def _ufunc(recorder: Any, ufunc: np.ufunc, args: Sequence[Any]) -> Any:
     if name in ORDINARY_NUMBERS_ONLY:
         if isinstance(op, Op):  # the guard must see what native code will
             ours.number = op.forward(*map(as_float, args))
-        if not recorder.expect(_is_ordinary(args[0], 1e15) & _is_ordinary(ours, 1e300)):
+        if not recorder.expect(is_ordinary(args[0], 1e15) & is_ordinary(ours, 1e300)):
             return _pinning(ufunc, use)(*args)
     result = Tracked(recorder, recorder.slot(ours), number)
     return result if isinstance(op, Op) else _unsigned_zero(result)
 
 
-def _is_ordinary(x: Any, limit: float) -> Any:
+def is_ordinary(x: Any, limit: float) -> Any:
+    """The condition that a number is below a limit in size, and is not subnormal."""
     size = abs(real(x))
     return (size == 0.0) | ((size > 1e-300) & (size < limit))

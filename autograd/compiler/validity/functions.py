@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import partial
 from itertools import chain
-from types import CellType, CodeType, FunctionType, ModuleType
+from types import BuiltinMethodType, CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
 from autograd.compiler.errors import Location, Refusal
@@ -80,6 +80,7 @@ class FunctionWalk:
         for item in chain.from_iterable(map(_functions_in, items)):
             if type(item) is not FunctionType or trust.of(item) is not Origin.USER:
                 self.has_unheard_calls |= not isinstance(item, type) and is_impure(item)
+                self.may_write_unheard |= type(item) is BuiltinMethodType  # such as `log.append`
             elif item.__code__ not in self._unheard:
                 self._unheard.add(item.__code__)
                 self._seen.pop(id(item), None)  # it may have been read only in part

@@ -45,13 +45,20 @@ class Monitor:
         self.outside = set(reach.outside)
         self.own_generators: list[object] = []
         # Most functions have nothing to stop at but calls, and then no line needs a closer look.
-        self.is_narrowing = bool(reach.refusals or reach.meets_packages or reach.has_unheard_calls)
+        self.is_narrowing = bool(
+            reach.refusals or reach.meets_packages or reach.has_unheard_calls or executed.unheard
+        )
 
     @property
     def watches(self) -> list[Watch]:
         """Watches on all that a run could change, as it was before the trace."""
         reaches = dict.fromkeys((self.reach, self.narrowed))
         return [watch for reach in reaches for watch in reach.watches + reach.stores]
+
+    @property
+    def compares_unheard(self) -> bool:
+        """Whether unheard code may have asked if a copy of an argument `is` something."""
+        return self.narrowed.compares_unheard
 
     def starting(self, values: Sequence[object]) -> Refusal | None:
         """The trace is about to start, with these Values among its arguments."""

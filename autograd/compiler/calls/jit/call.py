@@ -195,7 +195,7 @@ class JitCall(Call):
         result = recorder.callee(self._function)(*args, **options)
         if copies.snapshot.has_changed():
             recorder.stop(CHANGES_ARGUMENT)
-        if entry.reach.compares_unheard and len(given.containers) > 1 + 2 * bool(options):
+        if recorder.monitor.compares_unheard and len(given.containers) > 1 + 2 * bool(options):
             recorder.stop(COMPARES_ARGUMENTS)
 
         results = ResultReader(recorder, copies.containers)

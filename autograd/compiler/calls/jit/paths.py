@@ -21,7 +21,6 @@ from autograd.compiler.trace.tracked import untracked
 from autograd.core import ops
 from autograd.core.operation import Op
 from autograd.engine import Value
-from autograd.maths.arguments import FLOAT64
 from autograd.maths.nests import SCALAR, Layout, Reader
 
 
@@ -128,10 +127,9 @@ class Path:
                     return MISSED
                 numbers[i] = kind(numbers[i])
         for i, dtype in enumerate(self._dtypes):
-            if dtype is not FLOAT64:
-                if dtype.kind in "iu" and not (abs(arrays[i]) < 2**53).all():
-                    return MISSED
-                arrays[i] = np.asarray(arrays[i], dtype)
+            if dtype.kind in "iu" and not np.all(abs(arrays[i]) < 2**53):
+                return MISSED
+            arrays[i] = np.asarray(arrays[i], dtype)
         if self._slots:
             nodes = self._values(blocks, values, data, found[len(arrays) + 1 :])
             sources = iter(numbers), iter(nodes)
