@@ -103,7 +103,7 @@ curves.legend(ncols=2, loc="upper center")
 figure.savefig(output("05_few_nodes.png"))
 ag.explain(long_way).save(output("05_softmax.html"))
 
-# All of it in matrices, from Z = XW + B to the update W - lr * dL/dW, where lr is the learning rate.
+# All of it in matrices, from Z = XW + B to the update W - lr * dL/dW, at the learning rate lr.
 # The walkthrough numbers its layers, so W is its W1 and V its W2, and it writes lr as η. In the
 # page, point at an entry of a result to see the scalar sum behind it.
 loss.label = "L"

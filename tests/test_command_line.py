@@ -140,7 +140,14 @@ def test_a_sheet_and_a_key_for_each_of_a_class(run, tmp_path, monkeypatch):
             out = list(csv.DictReader(key))[1]
         assert title.endswith(f"sheet {n}") and float(out["answer"]) == pytest.approx(w * x + b)
         dealt.add((w, x, b))
-    assert len(dealt) > 25
+    assert len(dealt) == 30
+
+
+def test_it_says_so_if_sheets_must_repeat(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    main(shlex.split("x*x x=3 --variants 12 --key k.csv"))
+    assert "found only 8 different variants" in capsys.readouterr().err
+    assert len({file.read_bytes() for file in tmp_path.iterdir()}) == 8
 
 
 def test_matrices(run, tmp_path, monkeypatch):

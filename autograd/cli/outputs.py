@@ -5,8 +5,10 @@ from __future__ import annotations
 import argparse
 import errno
 import os
+import warnings
 from collections.abc import Callable, Iterator
 from functools import cache
+from itertools import cycle, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -27,6 +29,7 @@ _SHEETS = ("worksheet", "key")
 _SHEET_FORMATS = ("pdf", "tex", "txt", "csv")
 _OTHER_SUFFIXES = {"htm": "html", "gv": "dot"}
 _MOST_VARIANTS = 1_000
+_MOST_REPEATS = 50
 
 
 class _File(NamedTuple):
@@ -57,18 +60,34 @@ def write_files(
         part = wrt if options.detail == "op" else None
         return autograd.draw(output, options.detail, wrt=part, digits=options.digits)
 
-    @cache
-    def variant(number: int | None) -> Walkthrough:
-        return walk() if number is None else walk().variant(number)
+    variants = _different_variants(walk(), options.variants) if options.variants else []
 
     def content(file: _File) -> bytes:
         if file.option in _SHEETS:
-            sheet = variant(file.variant).worksheet(file.option == "key", number=file.variant)
+            own = variants[file.variant - 1] if file.variant else walk()
+            sheet = own.worksheet(file.option == "key", number=file.variant)
             return sheet.to_bytes(file.format)
         return (drawing() if file.option in PICTURES else walk()).to_bytes(file.format)
 
     for file, data in zip(files, [*map(content, files)]):
         file.path.write_bytes(data)
+
+
+def _different_variants(walk: Walkthrough, count: int) -> list[Walkthrough]:
+    """The variants of seeds 1, 2 and so on, without repeats for as long as new ones turn up."""
+    found: dict[str, Walkthrough] = {}
+    seed = last_new = 0
+    while len(found) < count and seed - last_new < _MOST_REPEATS:
+        variant = walk.variant(seed := seed + 1)
+        if found.setdefault(str(variant), variant) is variant:
+            last_new = seed
+    if len(found) < count:
+        warnings.warn(
+            f"found only {len(found)} different variants, so the sheets repeat from number "
+            f"{len(found) + 1} on: an expression with more variables has more",
+            stacklevel=1,
+        )
+    return list(islice(cycle(found.values()), count))
 
 
 def _files(options: argparse.Namespace) -> Iterator[_File]:

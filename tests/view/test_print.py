@@ -142,12 +142,12 @@ def test_a_graph_that_has_no_sheet_is_refused():
 
 
 def test_labels_stay_text_in_a_spreadsheet():
-    labels = ["=1+1", "@SUM(A1)", "-2", " +3", 'a,"b";\n', "1e5"]
+    labels = ["=A1", "@SUM(A1)", "-2", " +3", 'a,"b";\n', "1e5"]
     y = sum(Value(-2, label=label) ** 2 for label in labels)
     rows = table_of(ag.explain(y, lr=0.25).worksheet(answers=True))
     updates = [row for row in rows if row["phase"] == "update"]
     names = [row["question"].partition(" ←")[0] for row in updates]
-    assert names == ["'=1+1", "'@SUM(A1)", "'-2", "' +3", 'a,"b";\\n', "1e5"]
+    assert names == ["'=A1", "'@SUM(A1)", "(-2)", "( +3)", 'a,"b";\\n', "1e5"]
     assert {float(row["answer"]) for row in updates} == {-1}
     assert table_of(ag.explain(Value(0).log()).worksheet(answers=True))[0]["answer"] == "'-inf"
 

@@ -265,7 +265,7 @@ def test_too_large_for_the_player_says_how_to_narrow_it(tmp_path):
 
 def test_labels_show_as_typed_in_text(labelled, labels, tmp_path):
     text = ag.explain(labelled).save(tmp_path / "walk.txt").read_text(encoding="utf-8")
-    assert all(f"  {label}.grad += " in text for label in labels)
+    assert all(f"  {label}.grad += " in text or f"  ({label}).grad += " in text for label in labels)
 
 
 def test_bad_input_names_its_cause():

@@ -18,6 +18,8 @@ Spelling = Callable[[Node], Phrase]
 _BINDING = {"+": 1, "Σ": 1, "−": 1, "×": 2, "÷": 2, "%": 2, "//": 2, "√": 3, "^": 4}
 _COMPARISONS = {"<", "≤", ">", "≥", "==", "≠"}
 _MOST_TERMS = 7
+_OPERATOR = re.compile(r"[-−+*×·/÷^]")
+_NUMBER = re.compile(r"\d+\.?\d*|\.\d+")
 # Where an op's own words for a derivative leave out a number that it depends on.
 _IN_FULL = {
     "maximum": ("[{0} > {1}] + [{0} == {1}] / 2", "[{1} > {0}] + [{0} == {1}] / 2"),
@@ -30,13 +32,20 @@ _IN_FULL = {
 def by_name(node: Node) -> Phrase:
     """The name, or a constant's number."""
     if node.role != "constant":
-        return Variable(Name(node.name, node.short), node.quantity)
+        return Variable(_as_one_name(node.name, node.short), node.quantity)
     # The number of softmax's shift would give away its largest logit.
     return (
         Variable("max", node.quantity, definition=expression(node, by_name))
         if node.op
         else by_number(node)
     )
+
+
+def _as_one_name(full: str, short: str) -> Name:
+    """A label such as `a + b` or `2` is set apart, or it would read as part of its formula."""
+    if _OPERATOR.search(full) and _OPERATOR.search(_outside_brackets(full)):
+        return Name(f"({full})", f"({short})")
+    return Name(f"“{full}”", f"“{short}”") if _NUMBER.fullmatch(full) else Name(full, short)
 
 
 def by_number(node: Node) -> Phrase:
@@ -206,7 +215,11 @@ def explicit_derivative(node: Node, position: int, inner: Container[Node] = ()) 
 
 def is_sum(formula: Phrase) -> bool:
     """Whether a formula needs brackets before it is multiplied."""
-    text, removed = write(formula), 1
+    return bool(re.search(r"^−| [+−] ", _outside_brackets(write(formula))))
+
+
+def _outside_brackets(text: str) -> str:
+    removed = 1
     while removed:
         text, removed = re.subn(r"\([^()]*\)|\[[^][]*\]", "0", text)
-    return bool(re.search(r"^−| [+−] ", text))
+    return text

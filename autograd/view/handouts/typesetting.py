@@ -9,17 +9,23 @@ from autograd.view.phrases import BLANK, Captioned, Name, Numeral, Phrase, Slope
 
 _ESCAPES = {c: f"\\{c}" for c in "#$%&_{}"} | {c: f"{{{c}}}" for c in "[]-`'!?"}
 _ESCAPES |= {c: rf"{{\ttfamily\char{ord(c)}}}" for c in '\\^~"<>|'}
+_ESCAPES |= {"“": "``", "”": "''"}
 _SIGNS = {
     "−": "-", "×": r"\times", "÷": r"\div", "·": r"\cdot", "∂": r"\partial", "√": r"\surd",
     "←": r"\leftarrow", "→": r"\rightarrow", "…": r"\ldots", "⋯": r"\cdots", "⋮": r"\vdots",
-    "²": "{}^{2}", "³": "{}^{3}", "½": r"\tfrac12", "µ": r"\mu", "∞": r"\infty", "≤": r"\le",
+    "½": r"\tfrac12", "µ": r"\mu", "∞": r"\infty", "≤": r"\le",
     "≥": r"\ge", "≠": r"\ne", "∇": r"\nabla", "ᵀ": r"{}^{\top}", "⊙": r"\odot", "⋱": r"\ddots",
 }  # fmt: skip
 _ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0304\u0308\u030c\u0327", "`'^~=\"vc"))
+_SCRIPTS = {"<sub>": "_", "<super>": "^"}
 _GREEK = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"
 
 
 def _sign(character: str) -> str:
+    kind, *codes = unicodedata.decomposition(character).split() or [""]
+    if kind in _SCRIPTS and character not in _SIGNS:  # as in x₁ and t²
+        letters = "".join(chr(int(code, 16)) for code in codes)
+        return rf"{{}}{_SCRIPTS[kind]}{{\text{{{text(letters)}}}}}"
     if character not in _GREEK:
         return _SIGNS.get(character, "")
     name = unicodedata.name(character).split()[-1].replace("LAMDA", "LAMBDA")
@@ -32,7 +38,7 @@ def text(words: str) -> str:
 
 
 def _character(character: str) -> str:
-    if character.isascii():
+    if character.isascii() or character in _ESCAPES:
         return _ESCAPES.get(character, character)
     if sign := _sign(character):
         return rf"\ensuremath{{{sign}}}"

@@ -7,7 +7,8 @@ import html
 import io
 import math
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 
@@ -16,13 +17,25 @@ from autograd.view.grids import Grid
 from autograd.view.handouts import files, latex
 from autograd.view.handouts.sheet_pages import sheet_pages
 from autograd.view.handouts.sheet_text import SheetText, Task
-from autograd.view.phrases import BLANK, Numeral, joined, say
+from autograd.view.phrases import BLANK, Numeral, Variable, joined, pieces, say
 from autograd.view.text import count
-from autograd.view.walkthrough.questions import Question
+from autograd.view.walkthrough.questions import REST, Question
 from autograd.view.walkthrough.steps import HEADINGS
 from autograd.view.walkthrough.storyboard import Storyboard
 
 _MOST_STEPS = 1_000
+# What a sheet explains, if its formulas match the pattern.
+_LEGEND = {
+    r"\+=": "For +=, give what is added.",
+    rf"\b{REST}\b": "A rest is what the other samples add.",
+    r"\blog\(": "log is the natural logarithm.",
+    r"\bsign\(": "sign(0) is 0.",
+    r"\[[^]]*[<>≤≥≠=]": "A condition in [ ] is 1 where it holds, and 0 elsewhere.",
+    "⊙": "⊙ multiplies entry by entry.",
+    r"\bsum\(": "sum adds all entries.",
+    r"\browsum\(": "rowsum adds the entries of each row.",
+    r"\bcolsum\(": "colsum adds the entries of each column.",
+}
 
 
 class Worksheet:
@@ -38,7 +51,6 @@ class Worksheet:
         scalars = [fact for fact in board.facts if not isinstance(fact.value, Grid)]
         givens = joined(", ", (say("{} = {}", *fact) for fact in scalars))
         digits = count(board.digits, "significant digit")
-        lent = (given.name for question in board.questions for given in question.givens)
         tasks = (_task(n, question, answers) for n, question in enumerate(board.questions, 1))
         self._text = SheetText(
             title + ": answers" * answers,
@@ -47,8 +59,7 @@ class Worksheet:
             (
                 say("Given {}. ", givens) if scalars else "",
                 f"Give each answer to {digits}, and keep more as you work.",
-                " For +=, give what is added." * any("+=" in q.sign for q in board.questions),
-                " A rest is what the other samples add." * ("rest" in map(board.write, lent)),
+                *(f" {sentence}" for sentence in _legend(board.questions)),
             ),
             [fact.value for fact in board.facts if isinstance(fact.value, Grid)],
             [(HEADINGS[phase], [*group]) for phase, group in groupby(tasks, lambda t: t.phase)],
@@ -119,6 +130,18 @@ class Worksheet:
             return files.images(sheet_pages(self._board, self._text))
         except ImportError:
             return f"<pre>{html.escape(str(self))}</pre>"
+
+
+def _legend(questions: Sequence[Question]) -> list[str]:
+    """A sentence on each piece of notation that the questions use, and a student may not know."""
+    formulas = [(q.sign, q.formula) for q in questions]
+    formulas += [
+        ("", x.definition) for q in questions for x in pieces(q.formula) if isinstance(x, Variable)
+    ]
+    # Users' labels are left out: they are Names, and may hold any of these signs.
+    parts = (x.name if isinstance(x, Variable) else x for x in pieces(tuple(formulas)))
+    words = "".join(part if isinstance(part, str) else "x" for part in parts)
+    return [sentence for pattern, sentence in _LEGEND.items() if re.search(pattern, words)]
 
 
 def _task(number: int, question: Question, is_key: bool) -> Task:

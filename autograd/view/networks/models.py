@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from autograd.checks.foreign import is_node
+from autograd.checks.mirror import mirrored
 from autograd.core.graph import topological_order
 from autograd.core.hooks import keeping_graph
 from autograd.engine import Value
@@ -38,18 +39,20 @@ def is_model(subject: object) -> bool:
 
 
 def named_parameters(model: Any) -> list[tuple[str, Value]]:
-    """A model's parameters with their paths, whichever way it offers them."""
+    """A model's parameters with their paths. One of the user's own class comes as its mirror."""
+    held = _parameters_as_held(model)
+    return list(zip(held, mirrored([*held.values()])[0]))
+
+
+def _parameters_as_held(model: Any) -> dict[str, Any]:
+    """The parameters by their paths, whichever way the model offers them."""
     if hasattr(model, "named_parameters"):
-        named = list(model.named_parameters())
+        named = dict(model.named_parameters())
     else:
         parameters = model.parameters() if hasattr(model, "parameters") else ()
-        named = [(f"parameters()[{i}]", p) for i, p in enumerate(parameters)]
-    for path, parameter in named:
-        if not isinstance(parameter, Value) and is_node(parameter):
-            raise TypeError(
-                "this model is built on a Value class of its own: draw(model(x)) shows its graph"
-            )
-        if not isinstance(parameter, Value):
+        named = {f"parameters()[{i}]": p for i, p in enumerate(parameters)}
+    for path, parameter in named.items():
+        if not isinstance(parameter, Value) and not is_node(parameter):
             raise TypeError(f"{path} must be a Value, got {type(parameter).__name__}")
     return named
 
@@ -100,13 +103,24 @@ def trial(model: Any) -> Trial:
             # The user's call may change the model, as a recurrent one's does.
             twin = model if _changes_nothing(model) else copy.deepcopy(model)
             with keeping_graph(True), _random_state_kept():
-                outputs = as_values(twin(inputs), "a model returns Values")
+                outputs, parameters = _called(twin, inputs)
         except Exception:  # the user's code, which is free to reject a guess in any way
             continue
-        parameters = [parameter for _, parameter in named_parameters(twin)]
-        if set(topological_order(outputs)).issuperset(parameters):
+        if set(map(id, topological_order(outputs))).issuperset(map(id, parameters)):
             return Trial(outputs, parameters)
     return Trial([], [])
+
+
+def _called(model: Any, inputs: Value | list[Value]) -> Trial:
+    """One call. A model on a Value class of its own is called on that class, and mirrored."""
+    held = [*_parameters_as_held(model).values()]
+    if all(isinstance(parameter, Value) for parameter in held):
+        outputs = model(inputs)
+    else:
+        own = type(held[0])
+        xs = own(inputs.data) if isinstance(inputs, Value) else [own(x.data) for x in inputs]
+        outputs, held = mirrored(model(xs), held)
+    return Trial(as_values(outputs, "a model returns Values"), held)
 
 
 def _changes_nothing(model: Any) -> bool:
@@ -121,7 +135,7 @@ def _guesses(model: Any) -> Iterator[Value | list[Value]]:
         latest = model.latest_sample[0] if model.latest_sample else [1.0] * len(nodes)
         yield [Value(x, label=str(node.name)) for node, x in zip(nodes, latest)]
     # A first layer has a weight for each input, unless it also reads a state of the model's own.
-    lists = Counter(path.rpartition("[")[0] for path, _ in named_parameters(model))
+    lists = Counter(path.rpartition("[")[0] for path in _parameters_as_held(model))
     for width in dict.fromkeys([*lists.values(), *_FEW_INPUTS]):
         yield [Value(1.0, label=f"x{i}") for i in range(width)]
     yield Value(1.0, label="x")

@@ -138,18 +138,20 @@ class Descent:
         output = self._passes.output
         old, new = output.quantity, after.get(output, output.quantity)
         # Enough digits to tell the two apart.
-        change = derive(lambda a, b: a - b, old, new)
+        change = derive(operator.sub, old, new)
         extra = lost_digits(magnitude([(old, ONE)]), change, 100.0)
         was = Numeral(old, extra=extra)
-        rose = say("It has risen from {}: the step was too long. Try a smaller η.", was)
-        fell = When(derive(lambda a, b: b < a, old, new), say("It has fallen from {}.", was))
+        went_wrong = derive(lambda a, b, seed: (b - a) * seed > 0.0, old, new, self._passes.seed)
+        moved = When(derive(operator.lt, old, new), "risen", "fallen")
+        advice = When(went_wrong, ": the step was too long. Try a smaller η.", ".")
+        has_moved = derive(lambda a, b: (a < b) | (a > b), old, new)
         return Draft(
             "update",
             output,
             ("new ", by_name(output)),
             result=Numeral(new, extra=extra),
             rule="the forward pass again, with the new weights",
-            note=When(derive(lambda a, b: b > a, old, new), rose, fell),
+            note=When(has_moved, say("It has {} from {}{}", moved, was, advice)),
             writes=dict.fromkeys(script.derivative_slots, "") | _shown(script, after),
             focus=[owner for owner, _ in script.slots[output]],
             moves=[output],

@@ -144,8 +144,8 @@ class Reasons:
         )
         if flow.before is ZERO:
             return note
-        cancelled = derive(partial(_verdict_on_join, own + 2), origin, flow.total)
-        return self._because(cancelled, origin, note)
+        on_join = derive(partial(_verdict_on_join, own + 2), origin, flow.sent, flow.total)
+        return self._because(on_join, origin, note)
 
     def on_total(self, node: Node) -> Phrase:
         """A remark on a node's whole gradient, where it needs one."""
@@ -351,8 +351,10 @@ def _verdict(
     )
 
 
-def _verdict_on_join(cancelling: int, origin: Number, total: Number) -> Number:
-    return select(origin == cancelling, _verdict_on_total(_SUBJECTS["The total"], origin, total), 0)
+def _verdict_on_join(cancelling: int, origin: Number, sent: Number, total: Number) -> Number:
+    """A total needs a note of its own if its paths cancel, or if it alone is not finite."""
+    is_due = (origin == cancelling) | (is_finite(sent) & negation(is_finite(total)))
+    return select(is_due, _verdict_on_total(_SUBJECTS["The total"], origin, total), 0)
 
 
 def _verdict_on_total(subject: int, origin: Number, total: Number) -> Number:
