@@ -49,13 +49,17 @@ def evaluator(
 ) -> Callable[[Sequence[Number]], list[Number]]:
     """A function from other values of the inputs to the results. It changes no quantity."""
     order = between(inputs, results)
+    arguments = (argument for quantity in order for argument in quantity.arguments)
+    place = {q: i for i, q in enumerate(dict.fromkeys([*inputs, *order, *arguments, *results]))}
+    steps = [(place[q], q.formula, [place[a] for a in q.arguments]) for q in order if q.formula]
+    memory = [quantity.value for quantity in place]
 
     def evaluate(values: Sequence[Number]) -> list[Number]:
-        known = dict(zip(inputs, values))
-        for quantity in order:
-            assert quantity.formula is not None
-            known[quantity] = quantity.formula(*[known.get(a, a.value) for a in quantity.arguments])
-        return [known.get(quantity, quantity.value) for quantity in results]
+        for quantity, value in zip(inputs, values):
+            memory[place[quantity]] = value
+        for i, formula, reads in steps:
+            memory[i] = formula(*map(memory.__getitem__, reads))
+        return [memory[place[quantity]] for quantity in results]
 
     return evaluate
 

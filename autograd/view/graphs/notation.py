@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Container, Sequence
+from functools import lru_cache
 from itertools import pairwise
 from string import Formatter
 
@@ -41,6 +42,7 @@ def by_name(node: Node) -> Phrase:
     )
 
 
+@lru_cache(maxsize=8192)
 def _as_one_name(full: str, short: str) -> Name:
     """A label such as `a + b` or `2` is set apart, or it would read as part of its formula."""
     if _OPERATOR.search(full) and _OPERATOR.search(_outside_brackets(full)):

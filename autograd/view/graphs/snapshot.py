@@ -66,13 +66,17 @@ class Edge(NamedTuple):
     local: float | None
 
 
-def snapshot(order: Sequence[Value], outputs: Sequence[Value], fold: bool = False) -> list[Node]:
+def snapshot(
+    order: Sequence[Value], outputs: Sequence[Value], fold: bool = False, lump: bool = False
+) -> list[Node]:
     """A Node for each Value of a topological order, or of a part of one.
 
     A parent that the order leaves out has a Node too, but no parents and no place in the result.
-    To `fold` is to make one node of each long chain of additions.
+    To `fold` is to make one node of each long chain of additions. To `lump` is to make one of a
+    plain number that many dots read, as the neurons of a wide layer do.
     """
     nodes: dict[int, Node] = {}
+    lumped: dict[int, Node] = {}
 
     def node_of(value: Value | float) -> Node:
         if not isinstance(value, Value):
@@ -83,7 +87,12 @@ def snapshot(order: Sequence[Value], outputs: Sequence[Value], fold: bool = Fals
         return nodes[id(value)]
 
     for value in order:
-        parents = [node_of(parent) for parent in value.parents]
+        if lump and value.operation is ops.sum_of_products:
+            parents = [
+                lumped.get(id(x)) or lumped.setdefault(id(x), node_of(x)) for x in value.parents
+            ]
+        else:
+            parents = [node_of(parent) for parent in value.parents]
         node = node_of(value)
         node.parents, node.local_grads = parents, value.recorded_grads
         node.faults = faults_of(value)

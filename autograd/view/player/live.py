@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from types import CodeType, FunctionType
 
 from autograd.core import ops
 from autograd.core.ieee import Number
@@ -32,13 +33,46 @@ def json_number(x: float) -> float | str:
 def program(
     passes: Passes, inputs: Sequence[Quantity], results: Sequence[Quantity]
 ) -> dict[str, object]:
-    """Instructions whose first few are the `inputs`, and which of them gives each result."""
-    tape = Tape()
+    """Instructions whose first few are the `inputs`, and which of them gives each result.
+
+    An instruction whose name is a number calls that one of the routines, which are programs too.
+    """
+    tape, routines = Tape(), list[dict[str, object]]()
+    routine_of: dict[tuple[CodeType, int], int] = {}
     known: dict[Quantity, Number] = {quantity: tape.input() for quantity in inputs}
     for quantity in between(inputs, results):
         arguments = [known.get(argument, argument.value) for argument in quantity.arguments]
-        known[quantity] = _run(quantity, arguments, passes.nodes)
-    places = [tape.number(known.get(quantity, quantity.value)) for quantity in results]
+        function = getattr(quantity.formula, "func", quantity.formula)  # it may be a `partial`
+        if isinstance(function, FunctionType) and _suits_a_routine(function, quantity):
+            places = [*map(tape.number, (*getattr(quantity.formula, "args", ()), *arguments))]
+            if (key := (function.__code__, len(places))) not in routine_of:
+                routine_of[key] = len(routines)
+                routines.append(_routine(function, len(places)))
+            known[quantity] = tape.record((routine_of[key], *places))
+        else:
+            known[quantity] = _run(quantity, arguments, passes.nodes)
+    outputs = [known.get(quantity, quantity.value) for quantity in results]
+    return _written(tape, outputs) | {"routines": routines}
+
+
+def _suits_a_routine(function: FunctionType, quantity: Quantity) -> bool:
+    """Whether it is one of the view's own formulas from numbers to a number.
+
+    Those that choose notes and margins are long, and serve every edge. An op's formulas are not
+    shared, as they may simplify with a constant argument, just as they do in Python.
+    """
+    if function.__closure__ or not function.__module__.startswith("autograd.view."):
+        return False
+    return not any(isinstance(x.value, (tuple, list)) for x in (quantity, *quantity.arguments[:1]))
+
+
+def _routine(function: FunctionType, arity: int) -> dict[str, object]:
+    tape = Tape()
+    return _written(tape, [function(*[tape.input() for _ in range(arity)])])
+
+
+def _written(tape: Tape, results: Sequence[Number]) -> dict[str, object]:
+    places = [*map(tape.number, results)]
     constants = {i: ("constant", json_number(x)) for i, x in tape.constants.items()}
     return {"code": [constants.get(i, node) for i, node in enumerate(tape.nodes)], "places": places}
 

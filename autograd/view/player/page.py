@@ -6,10 +6,11 @@ import base64
 import html
 import json
 import zlib
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from importlib.resources import files
 from itertools import product
 from string import Template
+from typing import Any
 
 from autograd.core.edges import collector_paused
 from autograd.view.canvas.scene import CUT, STYLES, Figure, Slot, Text, Wire
@@ -23,14 +24,14 @@ from autograd.view.phrases import (
     Slope,
     Variable,
     When,
-    Wrapper,
     joined,
     pieces,
 )
 from autograd.view.player.live import NotLiveError, frozen_choices, json_number, program
 from autograd.view.quantities import ZERO, Quantity
+from autograd.view.walkthrough.passes import MOST_LIVE_EDGES
 from autograd.view.walkthrough.steps import HEADINGS, Draft
-from autograd.view.walkthrough.storyboard import MOST_LIVE_EDGES, Storyboard, TooLargeError
+from autograd.view.walkthrough.storyboard import Storyboard, TooLargeError
 from autograd.view.walkthrough.variants import UNFAIR
 
 _MOST_ARGUMENTS_IN_A_QUIZ = 33
@@ -67,7 +68,7 @@ def _asset(name: str) -> str:
 
 
 def _embed(data: Json) -> str:
-    text = json.dumps(data, ensure_ascii=False, separators=(",", ":"))
+    text = json.dumps(data, ensure_ascii=False, check_circular=False, separators=(",", ":"))
     if len(encoded := text.encode()) > _LONGEST_PLAIN_DATA:
         return json.dumps(base64.b64encode(zlib.compress(encoded, 5)).decode())
     return text.replace("<", "\\u003c")  # or a label could end the script element
@@ -77,10 +78,10 @@ class _Encoder:
     """Writes what the scripts read. Quantities, slots, figures and wires go by their numbers."""
 
     def __init__(self, board: Storyboard) -> None:
-        self.board, self.is_large = board, board.is_large
+        self.board, self.is_large = board, board.passes.is_large
         editable = set(board.passes.leaves)
         self.leaves = [node for node in board.givens if node in editable and not self.is_large]
-        self.choices: list[Choice] = []
+        self.clauses: Sequence[Callable[[], Phrase]] = ()
         # The first quantities are the program's inputs.
         self.inputs = [
             *(leaf.quantity for leaf in self.leaves),
@@ -111,7 +112,7 @@ class _Encoder:
             "loss": (output.short, self.index(output.quantity)),
             **self.bench(),
             # Wording one clause may bring in further quantities, but no further clauses.
-            "clauses": [self.phrase(c()) for c in self.choices[0].clauses] if self.choices else [],
+            "clauses": [self.phrase(clause()) for clause in self.clauses],
             # Last, when every quantity has been met.
             "values": [json_number(quantity.value) for quantity in self.quantities],
             **self.arithmetic(),
@@ -146,36 +147,40 @@ class _Encoder:
         return self.phrase(self.board.write(phrase) if self.is_large else phrase)
 
     def phrase(self, phrase: Phrase) -> list[object]:
-        match phrase:
-            case str():
-                return [phrase] if phrase else []
-            case Name():
-                return [phrase.short]
-            case Slope():
-                return self.phrase(phrase.spelled)
-            case Numeral(quantity, bracket, extra):
-                more = {"bracket": 1} if bracket else {}
-                more |= {"extra": self.index(extra)} if extra else {}
-                return [{"number": self.index(quantity), **more}]
-            case Captioned():
-                return [{"caption": phrase.caption, "over": self.phrase(phrase.phrase)}]
-            case When(condition, then, otherwise):
-                if condition.formula is None:
-                    return self.phrase(phrase.chosen)
-                branches = {"then": self.phrase(then), "otherwise": self.phrase(otherwise)}
-                return [{"when": self.index(condition), **{k: v for k, v in branches.items() if v}}]
-            case Choice(index) if index.formula:
-                self.choices.append(phrase)
-                return [{"clause": self.index(index)}]
-            case Wrapper():
-                return self.phrase(phrase.chosen)
-        merged: list[object] = []
-        for piece in (piece for part in phrase for piece in self.phrase(part)):
-            if isinstance(piece, str) and merged and isinstance(merged[-1], str):
-                merged[-1] += piece
+        """A flat list of words and of what the page fills in."""
+        encoded: list[Any] = []
+        stack = [phrase]
+        while stack:
+            piece: Any = stack.pop()
+            kind = type(piece)
+            if kind is tuple:
+                stack += piece[::-1]
+            elif kind is str or kind is Name:
+                words = piece if kind is str else piece.short
+                if encoded and type(encoded[-1]) is str:
+                    encoded[-1] += words
+                elif words:
+                    encoded.append(words)
+            elif kind is Numeral:
+                encoded.append(number := {"number": self.index(piece.quantity)})
+                if piece.bracket:
+                    number["bracket"] = 1
+                if piece.extra:
+                    number["extra"] = self.index(piece.extra)
+            elif kind is When and piece.condition.formula:
+                encoded.append(
+                    {"when": self.index(piece.condition), "then": self.phrase(piece.then)}
+                )
+                if piece.otherwise:
+                    encoded[-1]["otherwise"] = self.phrase(piece.otherwise)
+            elif kind is Choice and piece.index.formula:
+                self.clauses = piece.clauses
+                encoded.append({"clause": self.index(piece.index)})
+            elif kind is Captioned:
+                encoded.append({"caption": piece.caption, "over": self.phrase(piece.phrase)})
             else:
-                merged.append(piece)
-        return merged
+                stack.append(piece.spelled if kind is Slope else piece.chosen)
+        return encoded
 
     def writes(self, writes: Mapping[Slot, Phrase]) -> list[object]:
         return [
@@ -184,7 +189,7 @@ class _Encoder:
         ]
 
     def step(self, draft: Draft, position: int) -> Json:
-        phrases = {part: self.words(getattr(draft, part) or "") for part in _PHRASES}
+        phrases = {part: self.words(x) for part in _PHRASES if (x := getattr(draft, part))}
         phrases["total"] = self.words(Numeral(draft.total) if draft.total else "")
         return {
             "phase": draft.phase,

@@ -43,7 +43,7 @@ def compose(
     order: Sequence[Value], shown: Sequence[Value], sources: Sequence[Value], options: Options
 ) -> Storyboard:
     """The steps over the `shown` part of a topological order. `sources` is the option `wrt`."""
-    nodes = snapshot(shown, order[-1:])
+    nodes = snapshot(shown, order[-1:], lump=options.detail == "layer")
     tell_apart(nodes)
     abridge_names(nodes)
     nodes = tie_shifts(nodes)

@@ -169,13 +169,15 @@ def _share_inputs(
 ) -> None:
     """Give the neurons of a sample one leaf for each plain number that they all read."""
     for sample in places:
-        leaves: dict[tuple[int, str], Node] = {}
+        leaves: dict[tuple[int, float | None], Node] = {}
         for neuron in sample:
             for term, (product, position) in enumerate(neuron):
                 parents = node_of[id(product)].parents
                 if (x := parents[position]).role == "constant":
-                    x.role = "input"
-                    parents[position] = leaves.setdefault((term, repr(x.data)), x)
+                    key = term, None if math.isnan(x.data) else x.data
+                    parents[position] = leaves.get(key) or leaves.setdefault(
+                        key, Node("input", x.data)
+                    )
 
 
 def _refusal(reason: str) -> ValueError:

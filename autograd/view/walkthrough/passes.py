@@ -18,6 +18,8 @@ from autograd.view.graphs.snapshot import Node
 from autograd.view.phrases import Numeral
 from autograd.view.quantities import FALSE, ONE, TRUE, ZERO, Quantity, derive
 
+MOST_LIVE_EDGES = 5_000
+
 
 class Flow(NamedTuple):
     """The chain rule on one edge: `total = before + upstream × local`, unless nothing passes.
@@ -56,6 +58,7 @@ class Passes:
     Attributes:
         flows: The second pass, edge by edge.
         edges: How many edges it crosses, traced or not.
+        is_large: Whether working all the numbers out again would be too slow, so none is edited.
         totals: The derivative that it leaves at each node.
     """
 
@@ -85,6 +88,7 @@ class Passes:
             (parent in untraced for node in nodes for parent in node.parents) if untraced else ()
         )
         self.edges = len(self.flows) + sum(skipped)
+        self.is_large = self.edges > MOST_LIVE_EDGES
 
     def local(self, node: Node, position: int) -> Quantity:
         """The derivative of a node by one parent; 0 where the edge is cut."""
@@ -198,8 +202,8 @@ def lost_digits(magnitude: Quantity, result: Quantity, allowed: float = 3.0) -> 
 
     1 − 0.99995 loses four. Up to a ratio of `allowed`, only the last digit is in doubt.
     """
+    return derive(partial(_lost_digits, allowed), magnitude, result)
 
-    def digits(size: Number, x: Number) -> Number:
-        return ieee.log(ieee.div(size, allowed * abs(x))) / math.log(10)
 
-    return derive(digits, magnitude, result)
+def _lost_digits(allowed: Number, size: Number, x: Number) -> Number:
+    return ieee.log(ieee.div(size, allowed * abs(x))) / math.log(10)

@@ -65,7 +65,8 @@ class Reasons:
         )
 
     def _first_fault(self, *nodes: Node) -> Quantity:
-        return derive(_any, *(self._faults.get(node, ZERO) for node in nodes))
+        faults = [self._faults.get(node, ZERO) for node in nodes] or [ZERO]
+        return derive(_any, *faults) if faults[1:] else faults[0]
 
     # The forward pass
 
@@ -82,6 +83,8 @@ class Reasons:
         return When(fault, (self._read(fault), "."))
 
     def _fault(self, node: Node) -> Quantity:
+        if self._passes.is_large and is_finite(node.data):  # no edit can change that
+            return ZERO
         own = self._add(self._fault_in_full, node)
         self._add(self._fault_in_brief, node)
         faulty = (parent for parent in node.parents if parent in self._faults)

@@ -13,7 +13,7 @@ from autograd.view.grids import Grid
 from autograd.view.phrases import Numeral, Phrase, atoms, write
 from autograd.view.text import count
 from autograd.view.walkthrough.descent import Descent
-from autograd.view.walkthrough.passes import Passes
+from autograd.view.walkthrough.passes import MOST_LIVE_EDGES, Passes
 from autograd.view.walkthrough.questions import (
     REST,
     Fact,
@@ -27,7 +27,6 @@ from autograd.view.walkthrough.variants import Dealer
 
 _MOST_NODES = 4_000
 _MOST_EDGES = 30_000
-MOST_LIVE_EDGES = 5_000
 NARROW = (
     "Narrow it with explain(value, wrt=some_leaf) or explain(value, depth=5), explain one "
     "sample's loss, or print the steps as text"
@@ -91,11 +90,6 @@ class Storyboard:
                 + NARROW
             )
 
-    @property
-    def is_large(self) -> bool:
-        """Whether working all its numbers out again and again would be too slow."""
-        return self.passes.edges > MOST_LIVE_EDGES
-
     @cached_property
     def dealer(self) -> Dealer:
         """The rule for new numbers."""
@@ -103,7 +97,7 @@ class Storyboard:
 
     def variant(self, seed: int) -> Storyboard:
         """The same walkthrough with other numbers, which suit hand work."""
-        if self.is_large:
+        if self.passes.is_large:
             raise TooLargeError(
                 f"a variant is for hand work, so its graph has at most {MOST_LIVE_EDGES:,} edges, "
                 f"and this one has {self.passes.edges:,}. {NARROW}"

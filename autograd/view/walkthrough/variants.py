@@ -117,9 +117,9 @@ def _choices(x: float, many: int) -> Sequence[float]:
     return [math.copysign(float(f"{n * unit:.2g}"), x) for n in steps]
 
 
-def _cost(was: float, gradient: Number) -> Number:
+def _cost(was: Number, gradient: Number) -> Number:
     """A gradient that was tiny or awkward already may stay so."""
     size, (low, high) = abs(gradient), _AWKWARD
-    is_fair = (size >= (TINY if was >= TINY else was / 100)) & is_finite(gradient)
-    is_handy = (size >= min(low, was / 4)) & (size <= max(high, 4 * was))
+    is_fair = (size >= select(was >= TINY, TINY, was / 100)) & is_finite(gradient)
+    is_handy = ((size >= low) | (size >= was / 4)) & ((size <= high) | (size <= 4 * was))
     return select(is_fair, select(is_handy, 0.0, 1.0), UNFAIR)

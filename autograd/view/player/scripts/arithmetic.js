@@ -37,27 +37,41 @@ const INSTRUCTIONS = {
 };
 
 class Program {
-  constructor({ code, places }) {
+  /** An instruction whose name is a number calls that one of the routines. */
+  constructor({ code, places, routines = [] }) {
+    const callees = routines.map((routine) => new Program(routine));
     this.places = places;
     this.memory = Float64Array.from(code, ([name, constant]) => (name === "constant" ? Number(constant) : 0));
     this.code = code
-      .map(([name, a, b, c], place) => ({ name, run: INSTRUCTIONS[name] ?? Math[name], place, a, b, c }))
+      .map((instruction, place) => {
+        const [name, a, b, c] = instruction;
+        return { name, run: INSTRUCTIONS[name] ?? Math[name], callee: callees[name], instruction, place, a, b, c };
+      })
       .filter(({ name }) => name !== "constant" && name !== "input");
-    this.unknown = this.code.find(({ run }) => !run)?.name;
+    this.unknown = this.code.find(({ run, callee }) => !run && !callee)?.name;
   }
 
   /** Every quantity, from the first few. */
   run(inputs) {
+    this.memory.set(inputs);
+    this.execute();
+    return this.places.map((place) => this.memory[place]);
+  }
+
+  /** As a routine: its one result, from the places in the caller's memory that an instruction lists. */
+  call(callers, instruction) {
+    for (let i = 1; i < instruction.length; i++) this.memory[i - 1] = callers[instruction[i]];
+    this.execute();
+    return this.memory[this.places[0]];
+  }
+
+  execute() {
     const { memory } = this;
-    memory.set(inputs);
-    for (const { run, place, a, b, c } of this.code) {
-      memory[place] =
-        b === undefined
-          ? run(memory[a])
-          : c === undefined
-            ? run(memory[a], memory[b])
-            : run(memory[a], memory[b], memory[c]);
+    for (const { run, callee, instruction, place, a, b, c } of this.code) {
+      if (callee) memory[place] = callee.call(memory, instruction);
+      else if (b === undefined) memory[place] = run(memory[a]);
+      else if (c === undefined) memory[place] = run(memory[a], memory[b]);
+      else memory[place] = run(memory[a], memory[b], memory[c]);
     }
-    return this.places.map((place) => memory[place]);
   }
 }
