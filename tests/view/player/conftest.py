@@ -131,9 +131,9 @@ def require(program, module):
     return path, pytest.importorskip(module)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def chromium():
-    """Opens a file. Playwright allows one instance at a time, so it ends with each module."""
+    """Opens a file. Playwright allows one instance at a time, so it ends with this package."""
     path, api = require(["chromium"], "playwright.sync_api")
     with api.sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=path)
@@ -157,7 +157,7 @@ def chromium():
         browser.close()
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def firefox(tmp_path_factory):
     path, driver = require(["firefox-esr", "firefox"], "marionette_driver.marionette")
     folder = tmp_path_factory.mktemp("firefox")
@@ -199,13 +199,13 @@ def visitor(open_file, folder):
     assert trouble + [error for tab in tabs for error in tab.trouble()] == []
 
 
-@pytest.fixture(params=["chromium", "firefox"])
-def visit(request, tmp_path):
-    """Opens HTML in each browser. The test fails if the page has an error."""
-    yield from visitor(request.getfixturevalue(request.param), tmp_path)
-
-
 @pytest.fixture
-def visit_chromium(chromium, tmp_path):
-    """For what needs Playwright's own page: touch, a fake clock, frames."""
+def visit(chromium, tmp_path):
+    """Opens HTML in Chromium. The test fails if the page has an error."""
     yield from visitor(chromium, tmp_path)
+
+
+@pytest.fixture(params=["chromium", "firefox"])
+def visit_each(request, tmp_path):
+    """The same in each browser, for what browsers do differently: input, layout and arithmetic."""
+    yield from visitor(request.getfixturevalue(request.param), tmp_path)

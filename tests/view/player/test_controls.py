@@ -12,8 +12,8 @@ CARDS = "#nodes .node"
 PHONE = {"size": (360, 700), "has_touch": True, "is_mobile": True}
 
 
-def test_keys_buttons_and_scrubber(visit, walk):
-    tab = visit(walk.html)
+def test_keys_buttons_and_scrubber(visit_each, walk):
+    tab = visit_each(walk.html)
     fixed = tab.centre(CARDS)
     keys = ["ArrowLeft", "ArrowRight", "PageDown", "PageUp", "End", "ArrowRight", "2", "3", "Home"]
     for key, expected in zip(keys, [1, 2, 3, 2, 12, 12, 6, 7, 1]):
@@ -30,8 +30,8 @@ def test_keys_buttons_and_scrubber(visit, walk):
     assert tab.centre(CARDS) == fixed
 
 
-def test_play_runs_to_the_end_and_pauses(visit_chromium, walk):
-    tab = visit_chromium(walk.html, timezone_id="UTC")  # a page of its own, for the fake clock
+def test_play_runs_to_the_end_and_pauses(visit, walk):
+    tab = visit(walk.html, timezone_id="UTC")  # a page of its own, for the fake clock
     tab.page.clock.install()
     tab.press(" ", " ")
     tab.page.clock.run_for(60_000)
@@ -56,8 +56,8 @@ def test_a_click_lists_every_contribution(visit, walk):
     assert not tab.is_visible("#inspector")
 
 
-def test_the_keyboard_alone_reaches_cards_and_their_steps(visit, walk):
-    tab = visit(walk.html)
+def test_the_keyboard_alone_reaches_cards_and_their_steps(visit_each, walk):
+    tab = visit_each(walk.html)
     for _ in range(20):
         tab.press("Tab")
         if tab.texts(".node:focus"):
@@ -72,8 +72,8 @@ def test_the_keyboard_alone_reaches_cards_and_their_steps(visit, walk):
     assert tab.position == 8
 
 
-def test_pan_zoom_and_fit(visit, walk):
-    tab = visit(walk.html)
+def test_pan_zoom_and_fit(visit_each, walk):
+    tab = visit_each(walk.html)
     start = tab.boxes(CARDS)[0]
     tab.drag((600, 130), 50, 30)
     assert tab.boxes(CARDS)[0]["x"] == pytest.approx(start["x"] + 50, abs=0.1)
@@ -83,11 +83,11 @@ def test_pan_zoom_and_fit(visit, walk):
     assert tab.boxes(CARDS)[0] == pytest.approx(start, abs=0.1)
 
 
-def test_text_grows_with_the_screen_and_follow_undoes_fit(visit_chromium):
+def test_text_grows_with_the_screen_and_follow_undoes_fit(visit):
     html = ag.explain(nn.Network.from_sizes([2, 3, 1], seed=0).error([1, 2], [1])).html
     pixels = "17 * e.getScreenCTM().a"
     for size, least in ((1920, 1080), 16), ((3840, 2160), 32):
-        tab = visit_chromium(html, size)
+        tab = visit(html, size)
         [before] = tab.each("#world", pixels)
         assert before >= least
         tab.press("+", "+", "+", "f", "End")
@@ -131,8 +131,8 @@ def test_a_large_graph_can_be_searched_and_shows_each_edge(visit):
     assert tab.is_inside("#nodes .selected")
 
 
-def test_two_fingers_pinch_to_zoom(visit_chromium, walk):
-    tab = visit_chromium(walk.html, **PHONE)
+def test_two_fingers_pinch_to_zoom(visit, walk):
+    tab = visit(walk.html, **PHONE)
     device = tab.page.context.new_cdp_session(tab.page)
 
     def pinch(*spreads):
@@ -151,8 +151,8 @@ def test_two_fingers_pinch_to_zoom(visit_chromium, walk):
     assert not tab.is_visible("#inspector") and tab.run("visualViewport.scale") == 1
 
 
-def test_a_tap_low_on_a_phone_does_one_thing(visit_chromium, walk):
-    tab = visit_chromium(walk.html, **PHONE)
+def test_a_tap_low_on_a_phone_does_one_thing(visit, walk):
+    tab = visit(walk.html, **PHONE)
     tab.go(2)
     x, y = tab.centre("#nodes .current")
     low = round(tab.boxes("#stage")[0]["bottom"]) - 52
@@ -172,12 +172,12 @@ def test_a_much_used_node_shows_its_edges_when_a_step_reaches_it(visit):
     assert tab.each("#nearby", "e.getAttribute('d')")[0].count("M") == 101
 
 
-def test_a_phone_shows_where_a_distant_gradient_comes_from(visit_chromium):
+def test_a_phone_shows_where_a_distant_gradient_comes_from(visit):
     x = y = Value(0.5).exp().exp().exp()
     x.label = "a longer name"
     for _ in range(8):
         y = y.sin()
-    tab = visit_chromium(ag.explain(y + x).html, (375, 720))
+    tab = visit(ag.explain(y + x).html, (375, 720))
     tab.press("3", "ArrowRight")
     assert tab.text("#symbols").startswith(f"{x.label}.grad += out.grad")
     assert tab.is_inside("#nodes .current") and tab.is_inside("#sender .node")
@@ -189,13 +189,13 @@ def test_final_gradients_on_screen_equal_backwards(visit, batch):
     assert tab.texts(f"{CARDS} .grad") == [number(v.grad) for v in topological_order([batch[1]])]
 
 
-def test_a_network_too_large_to_edit_still_plays(visit_chromium):
+def test_a_network_too_large_to_edit_still_plays(visit):
     model = nn.MLP(2, [16, 16, 1], seed=0)
     loss = sum((model([i / 9, 1 / (i + 1)]) - 1) ** 2 for i in range(9))
     html = ag.explain(loss).html
     loss.backward()
     assert len(html.encode()) < 1_000_000
-    tab = visit_chromium(html)
+    tab = visit(html)
     tab.press("End")
     expected = [value.grad for value in topological_order([loss])]
     assert tab.numbers(f"{CARDS} .grad") == pytest.approx(expected, rel=1e-3)
@@ -203,8 +203,8 @@ def test_a_network_too_large_to_edit_still_plays(visit_chromium):
     assert "more than 5,000 edges" in tab.text("#remark")
 
 
-def test_labels_show_as_typed(visit, labelled, labels):
-    tab = visit(ag.explain(labelled, title=labels[3]).html)
+def test_labels_show_as_typed(visit_each, labelled, labels):
+    tab = visit_each(ag.explain(labelled, title=labels[3]).html)
     assert tab.texts("#nodes .input .name") == tab.texts("#fields span") == labels
     assert tab.run("document.title") == tab.text("h1") == labels[3]
     tab.press("End")
@@ -220,8 +220,8 @@ def test_a_lone_leaf_and_non_finite_numbers(function, visit):
     assert tab.texts(f"{CARDS} .grad")[0] == number(x.grad)
 
 
-def test_a_phone_follows_the_step_in_light_and_dark(visit_chromium, walk):
-    tab = visit_chromium(walk.html, (360, 700), color_scheme="dark")
+def test_a_phone_follows_the_step_in_light_and_dark(visit, walk):
+    tab = visit(walk.html, (360, 700), color_scheme="dark")
     for _ in walk:
         assert tab.is_inside("#nodes .current")
         tab.press("ArrowRight")
@@ -232,11 +232,11 @@ def test_a_phone_follows_the_step_in_light_and_dark(visit_chromium, walk):
     assert tab.run(background) == "rgb(255, 255, 255)"
 
 
-def test_in_a_notebook_it_shares_keys_wheel_and_theme(visit_chromium, walk, labelled):
+def test_in_a_notebook_it_shares_keys_wheel_and_theme(visit, walk, labelled):
     notebook = """<meta charset=utf-8><title>Notebook</title><script>saves = 0;
     addEventListener("keydown", (e) => e.ctrlKey && e.key == "s" && (saves++, e.preventDefault()))
     </script><body style="color: white">"""
-    tab = visit_chromium(notebook + walk._repr_html_() + ag.explain(labelled)._repr_html_())
+    tab = visit(notebook + walk._repr_html_() + ag.explain(labelled)._repr_html_())
     first, second = tab.page.frames[1:]
     assert not tab.is_visible(".autograd-still")
     first.click("#next")

@@ -38,7 +38,7 @@ def edit(tab, **numbers):
         tab.set(f"#fields [name='{name}']", repr(x))
 
 
-def test_every_op_follows_random_edits(visit):
+def test_every_op_follows_random_edits(visit_each):
     def build(a, b):
         """Each op gets copies of a and b, so that one op's nan does not hide another's gradient."""
         leaves, named, results = [Value(a, label="a"), Value(b, label="b")], {}, []
@@ -50,7 +50,7 @@ def test_every_op_follows_random_edits(visit):
             value.label = name
         return ag.dot(results, [1] * len(results)), named
 
-    tab = visit(ag.explain(build(0.5, 0.5)[0], digits=15).html)
+    tab = visit_each(ag.explain(build(0.5, 0.5)[0], digits=15).html)
     assert tab.text("#remark") == ""
     tab.press("End")
     rng = random.Random(0)
@@ -91,19 +91,19 @@ def test_every_step_reads_as_pythons_would(expression, options, visit, graph):
         assert tab.run(EVERY_STEP) == expected
 
 
-def test_numbers_are_written_as_in_python(visit, walk):
+def test_numbers_are_written_as_in_python(visit_each, walk):
     rng = random.Random(0)
     xs = [rng.choice([-1, 1]) * 10 ** rng.uniform(-20, 20) for _ in range(200)]
     xs += [n / 64 for n in range(-200, 200)] + [9999.5, 99999.95, 999999.5, 1e-4, 5e-324, 1.7e308]
-    tab = visit(walk.html)
+    tab = visit_each(walk.html)
     for digits in 1, 2, 4, 9, 15, 17:
         assert tab.run(f"{xs}.map((x) => formatNumber(x, {digits}))") == [
             number(x, digits) for x in xs
         ]
 
 
-def test_typing_and_dragging_keep_the_step_and_change_the_colours(visit, walk):
-    tab = visit(walk.html)
+def test_typing_and_dragging_keep_the_step_and_change_the_colours(visit_each, walk):
+    tab = visit_each(walk.html)
     tab.go(10)
     tab.click(".handle", 0)
     tab.press("-", "1", "Enter")

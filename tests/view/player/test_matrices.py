@@ -30,8 +30,8 @@ def test_the_grids_are_pythons_and_follow_an_edit(visit, model):
         assert len(tab.texts(".result .negative")) == is_gradient * np.sum(step.matrix < 0)
 
 
-def test_pointing_at_an_entry_shows_its_sum_and_what_it_reads(visit, model):
-    tab = visit(explain(model).html)
+def test_pointing_at_an_entry_shows_its_sum_and_what_it_reads(visit_each, model):
+    tab = visit_each(explain(model).html)
     tab.click("#matrices .result td", 5)
     assert tab.text("#join").startswith(
         "Z1[2,3] = W1[1,3] × X[2,1] + W1[2,3] × X[2,2] + B1[1,3] = "
@@ -51,10 +51,10 @@ def test_the_quiz_hides_the_result_until_its_entry_is_answered(visit, model):
 
 
 @pytest.mark.parametrize("size", [(1280, 720), (360, 740)])
-def test_a_network_for_digits_fits_on_the_screen(size, visit_chromium):
+def test_a_network_for_digits_fits_on_the_screen(size, visit):
     x = np.random.default_rng(0).random(784)
     loss = nn.cross_entropy(nn.MLP(784, [16, 16, 10], seed=0)(x), 5)
-    tab = visit_chromium((walk := ag.explain(loss, detail="layer")).html, size)
+    tab = visit((walk := ag.explain(loss, detail="layer")).html, size)
     for index in 0, 6, len(walk) - 2:
         tab.go(index)
         assert tab.is_inside("#matrices .result", "#matrices") and tab.is_inside(
@@ -63,8 +63,8 @@ def test_a_network_for_digits_fits_on_the_screen(size, visit_chromium):
     assert "⋱" in tab.texts("#matrices .result td")
 
 
-def test_nine_digits_fit_on_a_phone(visit_chromium, textbook):
-    tab = visit_chromium(textbook[1].html, (360, 740))
+def test_nine_digits_fit_on_a_phone(visit, textbook):
+    tab = visit(textbook[1].html, (360, 740))
     for key in "Home", "End":
         tab.press(key)
         assert tab.run("document.documentElement.scrollWidth") <= 360

@@ -32,7 +32,7 @@ def compare(tab, numbers, explain):
 
 
 @pytest.mark.parametrize("seed", range(4, 10))
-def test_a_random_formula(seed, visit_chromium):
+def test_a_random_formula(seed, visit):
     leaves = [Value(0.5, label=name) for name in "abc"]
 
     def explain():
@@ -42,7 +42,7 @@ def test_a_random_formula(seed, visit_chromium):
         y = sum(values[-3:]) + leaves[0] * leaves[1] * leaves[2]
         return ag.explain(y, mode="forward", wrt=leaves[0]) if seed == 9 else ag.explain(y, lr=0.1)
 
-    tab, rng, seen = visit_chromium(explain().html), random.Random(seed), ""
+    tab, rng, seen = visit(explain().html), random.Random(seed), ""
     for _ in range(4):
         for leaf in leaves:
             leaf.data = rng.choice(AWKWARD)
@@ -51,7 +51,7 @@ def test_a_random_formula(seed, visit_chromium):
 
 
 @pytest.mark.parametrize("seed", range(0, 14, 2))
-def test_a_random_network(seed, visit_chromium, random_loss):
+def test_a_random_network(seed, visit, random_loss):
     (model, loss), rng = random_loss(seed), random.Random(seed)
 
     def explain():
@@ -59,7 +59,7 @@ def test_a_random_network(seed, visit_chromium, random_loss):
             loss(), detail=["neuron", "layer", "op"][2 if seed == 0 else seed // 2 % 2]
         )
 
-    tab = visit_chromium(explain().html)
+    tab = visit(explain().html)
     for _ in range(2):
         changed = [*rng.sample(model.parameters(), 3), *model.layers[-1].neurons[0].w]
         for parameter in changed:

@@ -18,7 +18,9 @@ def tab(visit, walk):
     return tab
 
 
-def test_it_starts_at_the_first_question_scores_and_can_be_retaken(tab):
+def test_it_starts_at_the_first_question_scores_and_can_be_retaken(visit_each, walk):
+    tab = visit_each(walk.html)
+    tab.press("End", "q")
     assert tab.position == 3 and tab.text("#status").startswith("Question 1 of 9")
     for typed, verdict in [("what", "Type a number"), ("-6", "sign"), ("12/2", "Correct (0 of 1")]:
         assert tab.texts("#nodes .data")[2] == "?"
@@ -145,16 +147,16 @@ def sit(tab, solve):
 
 
 @pytest.mark.parametrize("seed", range(14))
-def test_a_networks_questions_follow_from_the_screen(seed, visit_chromium, random_loss, solve):
+def test_a_networks_questions_follow_from_the_screen(seed, visit, random_loss, solve):
     loss, detail = random_loss(seed)[1](), ["layer", "neuron", "layer"][seed % 3]
     walk = ag.explain(loss, detail=detail, lr=[0.5, 0.001][seed % 2])
-    assert sit(visit_chromium(walk.html), solve) == len(walk) - 1
+    assert sit(visit(walk.html), solve) == len(walk) - 1
 
 
-def test_so_do_the_ops_of_a_softmax_and_a_cross_entropy(visit_chromium, solve):
+def test_so_do_the_ops_of_a_softmax_and_a_cross_entropy(visit, solve):
     logits = [ag.Value(0.3), ag.Value(1.2)]
     loss = nn.cross_entropy(logits, 0) - nn.softmax(logits)[1].log()
-    assert sit(visit_chromium(ag.explain(loss).html), solve) > 20
+    assert sit(visit(ag.explain(loss).html), solve) > 20
 
 
 def gradients(tab):
@@ -165,11 +167,11 @@ def gradients(tab):
 
 
 @pytest.mark.parametrize("seed", range(3, 6))
-def test_so_do_a_formulas_with_new_numbers(seed, visit_chromium, random_graph, solve):
+def test_so_do_a_formulas_with_new_numbers(seed, visit, random_graph, solve):
     ops = [ag.add, ag.sub, ag.mul, ag.mul, ag.sigmoid, ag.tanh, ag.cos, ag.relu, ag.maximum]
     y, leaves = random_graph(seed, 7, ops)
     options = {"mode": "forward", "wrt": leaves[0]} if seed == 5 else {"lr": 0.01}
-    tab = visit_chromium(ag.explain(y + leaves[0] * leaves[1], **options).html)
+    tab = visit(ag.explain(y + leaves[0] * leaves[1], **options).html)
     sit(tab, solve)
     before = gradients(tab)
     rng = random.Random(seed)
@@ -181,11 +183,11 @@ def test_so_do_a_formulas_with_new_numbers(seed, visit_chromium, random_graph, s
     assert all(abs(new) >= 1e-4 for old, new in zip(before, after) if abs(old) >= 1e-4)
 
 
-def test_a_wide_network_and_its_target_are_on_the_screen(visit_chromium, solve):
+def test_a_wide_network_and_its_target_are_on_the_screen(visit, solve):
     model = nn.MLP(8, [2, 1], activation="tanh", seed=0)
     loss = (model([x / 8 for x in range(8)]) - ag.Value(0.5)) ** 2
     walk = ag.explain(loss, detail="neuron")
-    assert sit(visit_chromium(walk.html), solve) == len(walk)
+    assert sit(visit(walk.html), solve) == len(walk)
 
 
 def test_an_update_is_judged_by_its_move(visit):
@@ -203,6 +205,6 @@ def test_a_cancelled_sum_is_judged_by_its_terms(visit, graph):
 
 @pytest.mark.parametrize("x", [7, 30])
 @pytest.mark.parametrize("detail", ["op", "neuron", "layer"])
-def test_a_saturated_neuron_can_be_answered_too(detail, x, visit_chromium, solve):
+def test_a_saturated_neuron_can_be_answered_too(detail, x, visit, solve):
     output = (ag.Parameter(1.1) * x + ag.Parameter(0.2)).tanh()
-    assert sit(visit_chromium(ag.explain(3 * output, detail=detail).html), solve)
+    assert sit(visit(ag.explain(3 * output, detail=detail).html), solve)
