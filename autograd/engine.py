@@ -7,26 +7,28 @@ parents. Then each, last first, adds `upstream * local` to its parents' gradient
 All the calculus that `backward()` needs for the common ops is here. The file takes these few
 things from `core/`, and you need know no more of them than this:
 
-    ieee        `math`, but it gives inf and nan where `math` raises an error.
+    ieee        `math` and `div`, but they give inf and nan where Python raises an error.
     ops         An `Op` for each operation: its name, `forward(a, b)` and `partials(a, b, out)`.
+                A node keeps its op for drawings and higher derivatives. `backward()` ignores it.
     as_float    Any real number as a float. It raises TypeError for anything else.
     as_parent   The same, but a Value stays as it is. So a parent is a Value, or a constant float.
     NOTHING     A 0.0 that is never multiplied, because 0 * inf is nan. It is the local derivative
-                on an edge that is cut, and the gradient of a node that nothing has reached.
+                on an edge that is cut, and the gradient of a node that nothing has reached. Adding
+                to it gives an ordinary float.
     listeners   The hook for `no_grad`, the transforms and the compiler. It is empty unless one of
-                them is at work, so you may skip every `if listeners`.
+                them is at work, so you may skip every `if listeners` and `if leaf_listeners`.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from threading import get_ident
 from typing import Any, SupportsFloat
 
 from autograd.core import ieee, ops
 from autograd.core.edges import NOTHING
-from autograd.core.hooks import listener, listeners
+from autograd.core.hooks import leaf_listeners, listener, listeners
 from autograd.core.ieee import as_float
 from autograd.core.micrograd_names import MicrogradNames
 from autograd.core.operation import Op, as_parent
@@ -36,7 +38,8 @@ _INT_OR_FLOAT = (int, float)
 _allocate = object.__new__  # It makes an object without calling __init__.
 
 
-# The two bases add comparing, printing, copying, NumPy, the rarer ops and micrograd's `_backward`.
+# PythonProtocols adds comparing, printing, copying, NumPy, `-x` and the rarer ops, such as `sin`.
+# MicrogradNames adds nodes that are made by hand: `_set_parents`, `_prev` and `_backward`.
 class Value(PythonProtocols, MicrogradNames):
     """A float64 that can be differentiated.
 
@@ -53,7 +56,7 @@ class Value(PythonProtocols, MicrogradNames):
     """
 
     __slots__ = ("_data", "_mark", "grad", "local_grads", "operation", "parents")
-    label: str = ""
+    label: str = ""  # Few Values have one, so it gets no slot and goes in the bases' `__dict__`.
 
     def __init__(
         self,
@@ -71,10 +74,11 @@ class Value(PythonProtocols, MicrogradNames):
         self._mark = None  # The sort notes here that it has visited the node.
         if label:
             self.label = label
-        if listeners:
+        if leaf_listeners:
             listener().announce_leaf(self, data)
+        # A node is being made by hand. The type comes first because an array has no truth value.
         if type(parents) is not tuple or parents or local_grads or micrograd_names:
-            self._set_parents(parents, local_grads, **micrograd_names)  # A node made by hand.
+            self._set_parents(parents, local_grads, **micrograd_names)
 
     @property
     def data(self) -> float:
@@ -126,11 +130,14 @@ class Value(PythonProtocols, MicrogradNames):
         return new_node(a / b, ops.div, (self, other), (1.0 / b, -(a / b) / b))
 
     def __pow__(self, other: Any) -> Value:
-        """The power rule: x**n has the derivatives n * x**(n - 1) and x**n * ln(x)."""
+        """The power rule: x**n has the derivative n * x**(n - 1) by x, and x**n * ln(x) by n."""
+        # `ops` takes an n that is a Value, and a small n, for which 0**0 and the like need care.
         if type(other) not in _INT_OR_FLOAT or -1 < other < 1:
-            return binary_op(ops.pow, self, other)  # It has the special cases, such as 0**0.
+            return binary_op(ops.pow, self, other)
         x = self._data
-        ln_x = math.log(x or 1.0) if x >= 0.0 else math.nan  # 0**n does not change with n.
+        # A constant n gets no gradient, but `local_grads` shows the derivative by every parent.
+        # 0**n does not change with n, and a negative x has no logarithm.
+        ln_x = math.log(x) if x > 0.0 else 0.0 if x == 0.0 else math.nan
         if other == 2:  # A square is the commonest power, and a product is far quicker.
             return new_node(x * x, ops.pow_by_constant, (self, 2.0), (2.0 * x, x * x * ln_x))
         n = as_float(other)
@@ -169,7 +176,8 @@ class Value(PythonProtocols, MicrogradNames):
             return new_node(0.0, ops.relu, (self,), (NOTHING,))
         return new_node(x, ops.relu, (self,), (1.0,))
 
-    # Python calls these when the number is on the left, as in 2 * x.
+    # Python calls these when the number is on the left, as in 2 * x. The commonest two, 1 - x and
+    # 2 * x, are written out for speed.
 
     def __radd__(self, other: SupportsFloat) -> Value:
         return binary_op(ops.add, other, self)
@@ -216,7 +224,7 @@ class Value(PythonProtocols, MicrogradNames):
         nodes, leaves = topological_sort(self)
         grads_before = [leaf.grad for leaf in leaves]
         try:
-            return sweep(nodes, self, upstream)
+            sweep(nodes, self, upstream)
         except BaseException:  # After Ctrl-C or an error, no leaf keeps half of a gradient.
             for leaf, grad in zip(leaves, grads_before):
                 leaf.grad = grad
@@ -258,30 +266,37 @@ def binary_op(op: Op, left: Any, right: Any) -> Value:
 def topological_sort(output: Value) -> tuple[list[Value], list[Value]]:
     """The computed nodes that `output` depends on, each after its parents; and the leaves.
 
-    It also clears the gradients of the computed nodes. The search is depth-first, on a stack of its
-    own, because recursion would overflow in a graph that is 1,000 nodes deep.
+    It also clears the gradients of the computed nodes. The search is depth-first: to visit a node,
+    visit its parents and then list it. Recursion would overflow in a graph that is 1,000 nodes
+    deep, so the search keeps a stack of its own.
     """
     nodes: list[Value] = []
     leaves: list[Value] = []
     visited = object()  # Each sort has a new mark, so no mark ever needs erasing.
-    stack: list[Any] = [output]
-    while stack:
-        node = stack.pop()
-        if node is None:
-            nodes.append(stack.pop())
-        elif type(node) is not float and node._mark is not visited:
-            node._mark = visited
-            if not node.parents:
-                leaves.append(node)
+    stack: list[Any] = []  # It has the nodes that wait, each with its remaining parents.
+    node: Any = None  # The search starts above the graph, as if `output` were a parent.
+    remaining: Iterator[Any] = iter((output,))
+    while True:
+        for parent in remaining:
+            if type(parent) is float or parent._mark is visited:
                 continue
-            node.grad = NOTHING
-            stack.append(node)  # It waits here, under a None, until its parents are done.
-            stack.append(None)
+            parent._mark = visited
+            if not parent.parents:
+                leaves.append(parent)
+                continue
+            stack.append((node, remaining))  # Go down to this parent, and come back later.
+            node = parent
             if type(node.local_grads) is tuple:
-                stack += node.parents[::-1]  # The first parent goes on top.
+                remaining = iter(node.parents)
             else:
-                stack += node.local_grads.receivers()
-    return nodes, leaves
+                remaining = iter(node.local_grads.receivers())
+            break
+        else:  # No parent remains, so list the node and go back up.
+            if not stack:
+                return nodes, leaves
+            node.grad = NOTHING
+            nodes.append(node)
+            node, remaining = stack.pop()
 
 
 def sweep(nodes: list[Any], output: Value, seed: float) -> None:
@@ -291,12 +306,13 @@ def sweep(nodes: list[Any], output: Value, seed: float) -> None:
         upstream = node.grad  # It is complete, since every node that uses this one has sent.
         if upstream is NOTHING:
             continue
-        if type(node.local_grads) is not tuple:
-            node.local_grads.send(upstream)
+        local_grads = node.local_grads
+        if type(local_grads) is not tuple:
+            local_grads.send(upstream)
             continue
-        i = 0  # Counting by hand takes half the time of zip(node.parents, node.local_grads).
+        i = 0  # Counting by hand takes half the time of zip(node.parents, local_grads).
         for parent in node.parents:
-            local = node.local_grads[i]
-            if local is not NOTHING and type(parent) is not float:
+            local = local_grads[i]
+            if type(parent) is not float and local is not NOTHING:
                 parent.grad += upstream * local  # A Value that is used twice gets both shares.
             i += 1  # noqa: SIM113

@@ -65,24 +65,28 @@ def _own_graph(output: Number, inputs: list[Value], level: Level) -> tuple[list[
     """
     nodes: list[Value] = []
     leaves: list[Value] = []
-    visited, stack = object(), [output]
+    stack: list[Any] = []
+    node: Any = None
+    visited, remaining = object(), iter((output,))
     for x in inputs:
         x._mark = visited
-    while stack:
-        node = stack.pop()
-        if node is None:
-            nodes.append(stack.pop())
-        elif type(node) is not float and node._mark is not visited:
-            if node._mark is not None or (not node.parents and level.is_outside(node)):
+    while True:
+        for parent in remaining:
+            if type(parent) is float or parent._mark is visited:
+                continue
+            if parent._mark is not None or (not parent.parents and level.is_outside(parent)):
                 return None
-            node._mark = visited
-            if node.parents:
-                stack.append(node)
-                stack.append(None)
-                stack += node.parents[::-1]
-            else:
-                leaves.append(node)
-    return nodes, leaves
+            parent._mark = visited
+            if parent.parents:
+                stack.append((node, remaining))
+                node, remaining = parent, iter(parent.parents)
+                break
+            leaves.append(parent)
+        else:
+            if not stack:
+                return nodes, leaves
+            nodes.append(node)
+            node, remaining = stack.pop()
 
 
 def _own_gradients(

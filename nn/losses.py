@@ -1,4 +1,8 @@
-"""Losses. Each takes one sample's output and target; training averages them over the batch."""
+"""Losses. Each takes one sample's output and target; training averages them over the batch.
+
+An output is one number or several. `paired` checks it against the target, and gives a list of
+`(o, t)`. The functions in `ops` work on Values and on plain numbers alike: `ops.sub` is `o - t`.
+"""
 
 from __future__ import annotations
 
@@ -72,6 +76,7 @@ def cross_entropy(logits: Any, target: Any) -> Number:
         return softmax_cross_entropy.apply([checks.class_label(targets[0], len(zs)), *zs])
     pairs = paired("cross_entropy", logits, target)
     checks.check_targets(pairs, "cross_entropy needs class probabilities")
+    # The loss is the sum of t * -log(softmax(z)), and -log(softmax(z)) is logsumexp(zs) - z.
     # Shifting all the logits changes no probability, and keeps the digits of a small loss.
     peak = ops.split_logsumexp([data_of(z) for z in zs])[0]
     zs = [ops.less_peak(z, peak) for z in zs]

@@ -1,4 +1,7 @@
-"""Module: anything that holds parameters."""
+"""Module: anything that holds parameters, which are the Values that training changes.
+
+A first reading needs only `parameters` and `zero_grad`. The rest is for Dropout and for saving.
+"""
 
 from __future__ import annotations
 
@@ -18,17 +21,19 @@ from nn.core.state import State
 Self = TypeVar("Self", bound="Module")
 
 
+# Assembled names the parameters, for drawings. HasMode adds the attribute `training`.
 class Module(Assembled, HasMode):
     """The base of every model. Give a subclass parameters in `__init__`, and a `__call__`."""
 
     def parameters(self) -> list[Value]:
         """The leaf Values in its attributes, containers, objects and submodules, each once."""
-        separate_dropouts(self)  # All training starts here, so it catches an appended block.
+        separate_dropouts(self)  # A copied block that was appended needs masks of its own.
+        # The search asks a submodule for its list only if it has overridden this default.
         return find_leaves(self, default=Module.parameters)
 
     def zero_grad(self) -> None:
         """Set every parameter's gradient to 0, since `backward()` adds to it."""
-        refuse_to_record_update()
+        refuse_to_record_update()  # This matters only inside `jit` and `compile`.
         for parameter in self.parameters():
             parameter.grad = 0.0
 
@@ -42,6 +47,7 @@ class Module(Assembled, HasMode):
         if not isinstance(mode, (bool, np.bool_)):
             raise TypeError("train() only turns Dropout on: to train a model, call nn.fit")
         set_mode(self, bool(mode))
+        separate_dropouts(self)
         return self
 
     def eval(self: Self) -> Self:

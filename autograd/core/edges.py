@@ -13,8 +13,11 @@ class _Nothing(float):
 
     __slots__ = ()
 
-    def __reduce__(self) -> str:
-        return "NOTHING"  # A copy is the same object.
+    def __deepcopy__(self, memo: dict[int, Any]) -> float:
+        return self  # An edge that is cut stays cut in a copy of its graph.
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return float, (0.0,)  # A pickled list of gradients must open without this library.
 
 
 NOTHING: float = _Nothing()

@@ -82,7 +82,10 @@ class Listener:
 
 
 # These are keyed by thread, because the engine tests an empty dict far faster than a thread-local.
-listeners: dict[object, Listener] = {}
+listeners: dict[int, Listener] = {}
+# A transform needs to hear of new leaves only. This has the threads in `listeners` and the running
+# transforms, so that a transform adds nothing to the time of an op.
+leaf_listeners: set[object] = set()
 levels: dict[int, Any] = {}  # the Level of the innermost transform that is running
 _NOBODY = Listener(keeps_graph=True)
 
@@ -108,8 +111,10 @@ def _set(thread: int, new: Listener) -> None:
     """A listener with nothing to do is left out, so that the engine does not call it."""
     if new.keeps_graph and not new.is_recording:
         listeners.pop(thread, None)
+        leaf_listeners.discard(thread)
     else:
         listeners[thread] = new
+        leaf_listeners.add(thread)
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from threading import get_ident
 from typing import Any
 
 from autograd.core.graph import topological_order
-from autograd.core.hooks import levels, listener, listeners
+from autograd.core.hooks import leaf_listeners, levels
 from autograd.core.operation import Differentiable
 
 __all__ = ["Level", "level", "levels"]
@@ -41,13 +41,11 @@ class Level:
 
     def __enter__(self) -> Level:
         levels[get_ident()] = self
-        # Any entry makes the engine announce its leaves. One that is not under the thread's key
-        # spares it a call for each computed node.
-        listeners[self] = listener()
+        leaf_listeners.add(self)
         return self
 
     def __exit__(self, *error: object) -> None:
-        listeners.pop(self, None)
+        leaf_listeners.discard(self)
         if self.outer is None:
             levels.pop(get_ident(), None)
         else:

@@ -1,6 +1,7 @@
 import copy
 import gc
 import math
+import pickle
 import subprocess
 import sys
 from functools import partial
@@ -195,6 +196,14 @@ def test_a_copy_of_a_cut_edge_is_cut():
     twin_x, twin_y = copy.deepcopy((x, (x.sqrt() - 1).relu() + x))
     twin_y.backward()
     assert twin_x.grad == 1
+
+
+def test_pickled_gradients_are_plain_floats():
+    hidden = Value(-1.0) * 2
+    closed = hidden.relu()
+    closed.backward()
+    stored = pickle.dumps([hidden.grad, *closed.local_grads])
+    assert b"autograd" not in stored and pickle.loads(stored) == [0, 0]
 
 
 def test_edges_that_are_assigned_to_a_leaf_are_followed():

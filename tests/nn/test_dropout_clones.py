@@ -50,6 +50,12 @@ def appended_later():
     return model
 
 
+def appended_and_switched_on():
+    model = Stack([])
+    model.blocks.extend(clones(3))
+    return model.train()
+
+
 def used_before():
     blocks = clones(3)
     for calls, block in enumerate(blocks):  # each would repeat the next one's last mask
@@ -64,6 +70,7 @@ WAYS = {
     "one seed": lambda: Stack([Block() for _ in range(3)]),
     "assigned later": assigned_later,
     "appended later": appended_later,
+    "appended, then train()": appended_and_switched_on,
     "used before": used_before,
 }
 
