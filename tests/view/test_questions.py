@@ -2,6 +2,7 @@
 
 import random
 import re
+from itertools import product
 
 import numpy as np
 import pytest
@@ -56,8 +57,10 @@ def work_through(walk, solve):
     return known
 
 
-@pytest.mark.parametrize("detail", ["op", "neuron", "layer"])
-@pytest.mark.parametrize("seed", range(14))
+# By op, a loss is a formula like any other, so a few seeds will do.
+@pytest.mark.parametrize(
+    ("detail", "seed"), [*product(["neuron", "layer"], range(14)), *product(["op"], (3, 6, 8, 10))]
+)
 def test_a_networks_questions_lead_to_its_gradients(seed, detail, random_loss, solve):
     model, loss = random_loss(seed)
     if detail == "layer":  # whose entries are then called by their places

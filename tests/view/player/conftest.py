@@ -9,6 +9,8 @@ from functools import cache
 import pytest
 
 WATCH = "<script>errors = []; addEventListener('error', (e) => errors.push(e.message))</script>"
+# Without a graphics card, Chromium would spend most of its time on imitating one.
+LEAN = ["--disable-gpu", "--disable-software-rasterizer"]
 
 
 class Tab:
@@ -18,6 +20,15 @@ class Tab:
 
     def trouble(self):
         return [*self.run("errors"), *self.log]
+
+    def sweep(self, expression):
+        """Run a script that reads the text of many steps, without paying for a layout of each."""
+        return self.run(f"""(() => {{
+          document.body.style.display = "none";
+          const result = {expression};
+          document.body.style.display = "";
+          return result;
+        }})()""")
 
     def each(self, selector, expression):
         return self.run(
@@ -136,7 +147,7 @@ def chromium():
     """Opens a file. Playwright allows one instance at a time, so it ends with this package."""
     path, api = require(["chromium"], "playwright.sync_api")
     with api.sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=path)
+        browser = playwright.chromium.launch(executable_path=path, args=LEAN)
 
         @cache  # a new page costs far more than loading a file
         def page_with(**options):

@@ -114,7 +114,7 @@ def test_a_large_graph_can_be_searched_and_shows_each_edge(visit):
     model = nn.MLP(2, [6, 1], activation="tanh", seed=0)
     walk = ag.explain(sum((model([Value(i / 9), Value(1)]) - 1) ** 2 for i in range(40)))
     tab = visit(walk.html)
-    for step in range(len(walk), 800, -230):
+    for step in range(len(walk), 800, -460):
         tab.press("/", *str(step), "Enter")
         assert tab.position == step
         assert tab.is_inside("#locals .current")

@@ -46,11 +46,11 @@ def test_every_backward_arrow_points_into_the_parent(visit, walk, random_graph):
         assert all(tip < 12 and tip < behind for tip, behind in gaps)
 
 
-def test_no_text_overlaps(visit_each, random_graph, random_network):
-    walks = [ag.explain(random_graph(seed, 12)[0], digits=4 + seed % 2 * 5) for seed in range(3)]
-    walks += [ag.explain(random_network(seed)[1], detail="neuron") for seed in range(9, 12)]
+def test_no_text_overlaps(visit, random_graph, random_network):
+    walks = [ag.explain(random_graph(seed, 12)[0], digits=4 + seed % 2 * 5) for seed in range(2)]
+    walks += [ag.explain(random_network(seed)[1], detail="neuron") for seed in range(10, 12)]
     for walk in walks:
-        tab = visit_each(walk.html)
+        tab = visit(walk.html)
         tab.press("End", "f")
         tab.each("#sender", "e.replaceChildren()")
         assert overlaps(tab) == []

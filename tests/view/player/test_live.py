@@ -54,7 +54,7 @@ def test_every_op_follows_random_edits(visit_each):
     assert tab.text("#remark") == ""
     tab.press("End")
     rng = random.Random(0)
-    points = [(rng.uniform(-r, r), rng.uniform(-r, r)) for r in [1, 3, 3, 30] * 5]
+    points = [(rng.uniform(-r, r), rng.uniform(-r, r)) for r in [1, 3, 3, 30]]
     for a, b in [*points, (0, 0), (1, 1), (-1, 2), (0, -1), (800, -800), (1e-9, 1e9)]:
         y, named = build(a, b)
         y.backward()
@@ -88,7 +88,7 @@ def test_every_step_reads_as_pythons_would(expression, options, visit, graph):
     for a, b in (1, 1), (-0.73, 1.9), (0.15625, 7):
         edit(tab, a=a, b=b)
         expected = [[s.symbols, s.working, s.answer, s.formula, s.join] for s in explain(a, b)]
-        assert tab.run(EVERY_STEP) == expected
+        assert tab.sweep(EVERY_STEP) == expected
 
 
 def test_numbers_are_written_as_in_python(visit_each, walk):

@@ -50,17 +50,17 @@ def test_the_quiz_hides_the_result_until_its_entry_is_answered(visit, model):
     assert len(tab.numbers("#matrices .result td")) == 6
 
 
-@pytest.mark.parametrize("size", [(1280, 720), (360, 740)])
-def test_a_network_for_digits_fits_on_the_screen(size, visit):
+def test_a_network_for_digits_fits_on_the_screen(visit):
     x = np.random.default_rng(0).random(784)
     loss = nn.cross_entropy(nn.MLP(784, [16, 16, 10], seed=0)(x), 5)
-    tab = visit((walk := ag.explain(loss, detail="layer")).html, size)
-    for index in 0, 6, len(walk) - 2:
-        tab.go(index)
-        assert tab.is_inside("#matrices .result", "#matrices") and tab.is_inside(
-            "#matrices table", "main"
-        )
-    assert "⋱" in tab.texts("#matrices .result td")
+    html = (walk := ag.explain(loss, detail="layer")).html
+    for size in (1280, 720), (360, 740):
+        tab = visit(html, size)
+        for index in 0, 6, len(walk) - 2:
+            tab.go(index)
+            assert tab.is_inside("#matrices .result", "#matrices")
+            assert tab.is_inside("#matrices table", "main")
+        assert "⋱" in tab.texts("#matrices .result td")
 
 
 def test_nine_digits_fit_on_a_phone(visit, textbook):

@@ -26,7 +26,7 @@ def compare(tab, numbers, explain):
         field.value = x;
         field.dispatchEvent(new Event("input"));
       }})""")
-    notes = tab.run(NOTES)
+    notes = tab.sweep(NOTES)
     assert notes == [step.note for step in explain()], numbers
     return " ".join(notes)
 

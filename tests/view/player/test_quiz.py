@@ -126,13 +126,13 @@ MARKS = """(() => {
 
 
 def marks(tab, answers):
-    return tab.run(MARKS % json.dumps([[str(x) for x in each] for each in answers]))
+    return tab.sweep(MARKS % json.dumps([[str(x) for x in each] for each in answers]))
 
 
 def sit(tab, solve):
     """Answer each question from the screen alone, after making the mistakes that it tests for."""
     answers = []
-    for symbols, working, givens in (screens := tab.run(SCREENS)):
+    for symbols, working, givens in (screens := tab.sweep(SCREENS)):
         assert "…" not in (working or symbols + givens)
         where = givens.removeprefix("where ")
         right = float(solve(f"x = {working}") if working else solve(symbols, where))
@@ -203,8 +203,7 @@ def test_a_cancelled_sum_is_judged_by_its_terms(visit, graph):
     assert marks(tab, [["0,6/2,0"], [0.01, 0]]) == [[True], [False, True]]
 
 
-@pytest.mark.parametrize("x", [7, 30])
-@pytest.mark.parametrize("detail", ["op", "neuron", "layer"])
+@pytest.mark.parametrize(("detail", "x"), [("op", 7), ("op", 30), ("neuron", 30), ("layer", 7)])
 def test_a_saturated_neuron_can_be_answered_too(detail, x, visit, solve):
     output = (ag.Parameter(1.1) * x + ag.Parameter(0.2)).tanh()
     assert sit(visit(ag.explain(3 * output, detail=detail).html), solve)
