@@ -21,13 +21,16 @@ from autograd.core.ops import (
     cosh,
     digamma,
     div,
+    elu,
     erf,
     erfc,
     exp,
     expm1,
     floor,
     floordiv,
+    gelu,
     hypot,
+    leaky_relu,
     lgamma,
     log,
     log1p,
@@ -43,6 +46,7 @@ from autograd.core.ops import (
     pow,
     relu,
     sigmoid,
+    silu,
     sin,
     sinh,
     softplus,
@@ -89,7 +93,7 @@ __all__ = [  # noqa: RUF022
     "digamma", "div", "dot", "erf", "erfc", "exp", "expm1", "floor", "floordiv", "hypot", "interp",
     "lgamma", "log", "log10", "log1p", "log2", "log_ndtr", "logaddexp", "logsumexp", "maximum",
     "minimum", "mod", "mul", "neg", "pow", "relu", "sigmoid", "sin", "sinh", "softplus", "sqrt",
-    "sub", "take", "tan", "tanh", "where",
+    "sub", "take", "tan", "tanh", "where", "elu", "gelu", "leaky_relu", "silu",
 ]  # fmt: skip
 
 

@@ -22,6 +22,8 @@ _BY_NAME: dict[str | None, Callable[[Any], Any] | None] = {
     "linear": None,
     **{name: methodcaller(name) for name, op in BUILT_IN.items() if op.arity == 1},
 }
+_SPELLINGS = {name.lower(): name for name in ("ReLU", "ELU", "SiLU", "GELU")}
+_SPELLINGS["leaky_relu"] = "LeakyReLU"
 
 
 def find_activation(activation: Activation) -> Callable[[Any], Any] | None:
@@ -39,7 +41,7 @@ def find_activation(activation: Activation) -> Callable[[Any], Any] | None:
 def activation_name(activation: Activation) -> str:
     """The activation as a repr spells it: "ReLU", "Tanh", "Linear"."""
     name = getattr(activation, "__name__", str(activation or "linear"))
-    return "ReLU" if name == "relu" else name.capitalize() if name.isidentifier() else "Custom"
+    return _SPELLINGS.get(name, name.capitalize() if name.isidentifier() else "Custom")
 
 
 def op_name(activation: Activation) -> str:

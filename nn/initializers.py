@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
+import inspect
 import math
 import operator
 import random
 from collections.abc import Callable
+from numbers import Real
 from typing import Any
 
 from autograd.parameter import refuse_to_record_new_parameter
 
 Seed = int | random.Random | None
+Init = str | float | Callable[[Any, int, int], float]
 
 # Each draws one weight, given a generator and the layer's numbers of inputs and outputs.
 _INITS: dict[str, Callable[[Any, int, int], float]] = {
     "uniform": lambda rng, nin, nout: rng.uniform(-1, 1),
     "he": lambda rng, nin, nout: rng.gauss(0, math.sqrt(2 / nin)),
     "xavier": lambda rng, nin, nout: rng.uniform(-1, 1) * math.sqrt(6 / (nin + nout)),
+    "zeros": lambda rng, nin, nout: 0.0,
 }
 
 
@@ -28,9 +32,25 @@ def generator(seed: Seed) -> Any:
     return random.Random(operator.index(given))
 
 
-def initial_weights(init: str, rng: Any, nin: int, nout: int) -> list[float]:
-    """The `nin` weights of one neuron in a layer of `nout`, by the scheme that `init` names."""
-    if init not in _INITS:
-        raise ValueError(f"init must be one of {', '.join(map(repr, _INITS))}, got {init!r}")
+def initial_weights(init: Init, rng: Any, nin: int, nout: int) -> list[float]:
+    """The `nin` weights of one neuron in a layer of `nout`."""
+    draw = _scheme(init)
     refuse_to_record_new_parameter()
-    return [_INITS[init](rng, nin, nout) for _ in range(nin)]
+    return [draw(rng, nin, nout) for _ in range(nin)]
+
+
+def _scheme(init: Any) -> Callable[[Any, int, int], float]:
+    if isinstance(init, str) and init in _INITS:
+        return _INITS[init]
+    if isinstance(init, Real) and not isinstance(init, bool) and 0 <= float(init) < math.inf:
+        return lambda rng, nin, nout: rng.gauss(0, float(init))
+    if not callable(init):
+        raise ValueError(
+            f"init must be one of {', '.join(map(repr, _INITS))}, a deviation of 0 or more, or a "
+            f"function (rng, nin, nout) that draws one weight; got {init!r}"
+        )
+    try:
+        inspect.signature(init).bind("rng", "nin", "nout")
+    except (TypeError, ValueError):  # It takes no arguments, as random.random does.
+        return lambda rng, nin, nout: init()
+    return init

@@ -13,7 +13,7 @@ from nn.core.labels import check_row
 from nn.core.search import holds_only
 from nn.core.state import linear
 from nn.core.weighted_sum import QuickDot, as_inputs
-from nn.initializers import Seed, generator, initial_weights
+from nn.initializers import Init, Seed, generator, initial_weights
 from nn.module import Module
 
 
@@ -24,7 +24,8 @@ class Neuron(Module, QuickDot):
         nin: The number of inputs.
         nonlin: False leaves out the activation.
         activation: A name such as "relu", "tanh", "sigmoid" or "linear", or a function of a Value.
-        init: How weights are drawn: "uniform" on (-1, 1), "he" or "xavier". The bias starts at 0.
+        init: How weights are drawn: "uniform" on (-1, 1), "he", "xavier", "zeros", the deviation
+            of a normal distribution, or a function `(rng, nin, nout)`. The bias starts at 0.
         seed: Fixes the weights. Without it they come from Python's global generator.
         fan_out: The width of its layer, for "xavier".
     """
@@ -37,7 +38,7 @@ class Neuron(Module, QuickDot):
         nonlin: bool = True,
         *,
         activation: Activation = "relu",
-        init: str = "uniform",
+        init: Init = "uniform",
         seed: Seed = None,
         fan_out: int = 1,
     ) -> None:
@@ -116,7 +117,7 @@ class MLP(Module):
         activation: The hidden layers' activation, or a list with one per hidden layer (or one
             per layer, the last included).
         output: The last layer's activation. Leave it linear for a loss that takes logits.
-        init: "uniform", "he" or "xavier".
+        init: "uniform", "he", "xavier", "zeros", a deviation or a function, as for a Neuron.
         seed: Fixes the weights. Without it they come from Python's global generator.
     """
 
@@ -127,7 +128,7 @@ class MLP(Module):
         *,
         activation: Activation | Sequence[Activation] = "relu",
         output: Activation = None,
-        init: str = "uniform",
+        init: Init = "uniform",
         seed: Seed = None,
     ) -> None:
         sizes, rng = [nin, *nouts], generator(seed)

@@ -317,6 +317,20 @@ softplus = _declare("softplus", "log(1 + exp(x)), which never overflows.",
                     lambda x: _relu(x) + ieee.log1p(ieee.exp(-operator.abs(x))),
                     lambda x, out: (sigmoid(x),),
                     "softplus turns into sigmoid", "sigmoid({0})")
+silu = _declare("silu", "x × sigmoid(x), which is also called swish.",
+                lambda x: select(x == -math.inf, 0.0, x * _sigmoid(x)),
+                lambda x, out: (sigmoid(x) + _finite(x) * _sigmoid_slope(x),),
+                "SiLU's s + x s(1 − s)", "sigmoid({0}) · (1 + {0} · sigmoid(−{0}))")
+_ROOT_HALF = math.sqrt(0.5)
+gelu = _declare("gelu", "x × Φ(x), where Φ is the normal distribution function.",
+                lambda x: select(x == -math.inf, 0.0, x * (0.5 * ieee.erfc(-_ROOT_HALF * x))),
+                lambda x, out: (0.5 * (erfc(-_ROOT_HALF * x)
+                                       + _ROOT_HALF * _finite(x) * _erf_slope(_ROOT_HALF * x)),),
+                "GELU's Φ + x φ", "Φ({0}) + {0} · φ({0})")
+elu = _declare("elu", "x if it is positive, and otherwise exp(x) − 1.",
+               lambda x: select(x > 0.0, x, ieee.expm1(x)),
+               lambda x, out: (exp(either(x > 0.0, 0.0, x)),),
+               "ELU's 1, or exp below 0", "exp(min({0}, 0))")
 
 # Kinks and gates. A nan fails every comparison, so each test is written to let a nan through.
 
@@ -344,6 +358,10 @@ abs = _declare("abs", "The absolute value. Its gradient at 0 is 0.",
 relu = _declare("relu", "x if it is positive, and otherwise 0.",
                 _relu, lambda x, out: (gate(negation(x <= 0.0)),),
                 "ReLU gate", "[{0} > 0]", symbol="ReLU")
+leaky_relu = _declare("leaky_relu", "x if it is positive, and otherwise 0.01 x.",
+                      lambda x: select(x <= 0.0, 0.01 * x, x),
+                      lambda x, out: (select(x <= 0.0, 0.01, 1.0),),
+                      "leaky ReLU's 1, or 0.01 below 0", "0.01 + 0.99 · [{0} > 0]")
 maximum = _declare("maximum", "The larger of two, or nan if either is. A tie shares the gradient.",
                    _larger,
                    lambda a, b, out: _route(a < b, b < a, data_of(a) == data_of(b)),

@@ -20,7 +20,7 @@ from autograd.core.operation import data_of
 from autograd.maths.arguments import flatten, whole_number
 from nn.core.labels import check_row
 from nn.core.state import linear
-from nn.initializers import Seed, generator, initial_weights
+from nn.initializers import Init, Seed, generator, initial_weights
 from nn.losses import sse
 from nn.module import Module
 from nn.network.wiring import Edge, Name, Wiring
@@ -144,7 +144,7 @@ class Network(Module):
         inputs: The names of the input nodes: strings or whole numbers.
         outputs: The names of the output nodes.
         edges: `(source, target)` pairs. Every other name in them is a hidden node.
-        init: How weights are drawn: "uniform" on (-1, 1), "he" or "xavier". Biases start at 0.
+        init: How weights are drawn: any form that a Neuron takes. Biases start at 0.
         seed: Fixes the weights. Without it they come from Python's global generator.
 
     Attributes:
@@ -159,7 +159,7 @@ class Network(Module):
         outputs: Iterable[Name],
         edges: Iterable[Edge],
         *,
-        init: str = "uniform",
+        init: Init = "uniform",
         seed: Seed = None,
     ) -> None:
         self.wiring = wiring = Wiring(inputs, outputs, edges)
@@ -179,7 +179,7 @@ class Network(Module):
 
     @classmethod
     def from_sizes(
-        cls, sizes: Sequence[int], *, init: str = "uniform", seed: Seed = None
+        cls, sizes: Sequence[int], *, init: Init = "uniform", seed: Seed = None
     ) -> Network:
         """Fully connected layers. `[2, 3, 1]` has inputs x1, x2, hidden h1, h2, h3, output o1."""
         widths = [whole_number(size, "a layer's size") for size in sizes]
