@@ -1,4 +1,4 @@
-"""Lesson 6. Watch a network learn: its boundary, loss, weights and gradients, step by step.
+"""Lesson 6. Train a network in a page: turn the knobs, see it fail, and step into any point.
 
 It writes one page that works offline. With --csv it trains on your own points in the plane.
 """
@@ -8,11 +8,13 @@ import math
 import sys
 
 from course import output
+from failures import failures
 from points import SHAPES, read_csv
-from replay import Replay
 from tqdm import trange
 
 import nn
+
+ACTIVATIONS = ["tanh", "relu", "sigmoid", "leaky_relu", "elu", "silu", "gelu"]
 
 parser = argparse.ArgumentParser(description=__doc__)
 source = parser.add_mutually_exclusive_group()
@@ -27,8 +29,8 @@ parser.add_argument(
 )
 parser.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="to settle 1,234: . or ,")
 parser.add_argument("--hidden", type=int, nargs="+", default=[6, 6], help="default: 6 6")
-parser.add_argument("--activation", choices=["tanh", "relu", "sigmoid"], default="tanh")
-parser.add_argument("--steps", type=int, default=120, help="default: 120")
+parser.add_argument("--activation", choices=ACTIVATIONS, default="tanh")
+parser.add_argument("--steps", type=int, default=120, help="of the loop in Python; default: 120")
 parser.add_argument("--lr", type=float, default=0.03, help="Adam's learning rate; default: 0.03")
 parser.add_argument("--seed", type=int, default=0)
 args = parser.parse_args()
@@ -56,9 +58,37 @@ if args.csv:  # a wrong encoding, a lost row or a misspelt class would otherwise
 
 # Inputs far from 0, or on different scales, saturate the first layer. So standardise them.
 X, y = points.standardised().tolist(), points.labels
-replay = Replay(points, model, args.activation)
 
-# The training loop in full. nn.fit, in the next lesson, is this loop compiled.
+# Each row: a model, its optimiser, the share of the points that is held out, and what to try.
+rows = {
+    f"{'-'.join(map(str, [2, *sizes]))} {args.activation}": (
+        model,
+        optimizer,
+        0.2,
+        "Press Space to train. Drag a point or a wire, or click a point to step into it.",
+    )
+}
+if not args.csv:
+    rows |= failures(len(points.classes), args.seed)
+models, optimizers, shares, notes = (dict(zip(rows, column)) for column in zip(*rows.values()))
+try:
+    page = nn.playground(
+        models,
+        X,
+        y,
+        loss=nn.cross_entropy,
+        optimizer=optimizers,
+        validation=shares,
+        note=notes,
+        title=points.title,
+        features=[f"{axis} (standardised)" for axis in points.axes] if args.csv else None,
+        classes=points.classes,
+    )
+except ValueError as error:  # There are too many weights or points.
+    parser.error(str(error))
+
+# What the page does, in full. nn.fit, in the next lesson, is this loop compiled.
+losses = []
 for step in trange(args.steps + 1, leave=False, disable=None):
     logits = [model(x) for x in X]
     loss = sum(map(nn.cross_entropy, logits, y)) / len(X)
@@ -66,11 +96,11 @@ for step in trange(args.steps + 1, leave=False, disable=None):
         parser.error(f"the loss is {loss.data} at step {step}: try a smaller --lr")
     optimizer.zero_grad()
     loss.backward()
-    replay.record(loss.data)
+    losses.append(loss.data)
     if step < args.steps:
         optimizer.step()
 
 right = sum(row.index(max(row)) == label for row, label in zip(logits, y))
-print(f"loss: {replay.losses[0]:.4f} at first, {loss.data:.4f} after {args.steps} steps")
+print(f"loss: {losses[0]:.4f} at first, {loss.data:.4f} after {args.steps} steps")
 print(f"training points on the right side: {right} of {len(X)}")
-replay.save(output("06_two_moons.html"))
+page.save(output("06_two_moons.html"))

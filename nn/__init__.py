@@ -23,6 +23,7 @@ from nn.training.history import History
 
 if TYPE_CHECKING:
     from nn.network import Network
+    from nn.playgrounds.page import playground
     from nn.storage.checkpoints import load, save
     from nn.training.fitting import fit, train_step
     from nn.training.prediction import predict
@@ -33,6 +34,7 @@ _LAZY = {
     "fit": "nn.training.fitting",
     "train_step": "nn.training.fitting",
     "predict": "nn.training.prediction",
+    "playground": "nn.playgrounds.page",
     "load": "nn.storage.checkpoints",
     "save": "nn.storage.checkpoints",
 }
@@ -41,7 +43,7 @@ __all__ = [
     "MLP", "SGD", "Adam", "AdamW", "Dropout", "EagerWarning", "History", "Layer", "Module",
     "Network", "Neuron", "Optimizer", "Parameter", "binary_cross_entropy",
     "binary_cross_entropy_with_logits", "clip_grad_norm", "cross_entropy", "fit", "forget_columns",
-    "hinge", "load", "mse", "predict", "save", "softmax", "sse", "train_step",
+    "hinge", "load", "mse", "playground", "predict", "save", "softmax", "sse", "train_step",
 ]  # fmt: skip
 
 

@@ -58,8 +58,9 @@ def test_there_is_no_circle():
         ("autograd.compiler.passes*", "", "autograd.compiler.codegen autograd.compiler.runtime"),
         ("autograd.compiler.runtime*", "", "autograd.compiler.codegen autograd.compiler.passes"),
         ("autograd.compiler.trace*", "", "autograd.compiler.validity autograd.compiler.runtime"),
-        ("nn*", "", "autograd.view llvmlite"),
-        ("nn.*", "nn.training", "nn.training"),
+        ("nn*", "nn.playgrounds", "autograd.view"),
+        ("nn*", "", "llvmlite"),
+        ("nn.*", "nn.training nn.playgrounds", "nn.training"),
     ],
 )
 def test_imports_point_one_way(modules, but, forbidden):

@@ -13,6 +13,7 @@ runtime     has LLVM compile it, and calls it
 """
 
 from autograd.compiler.calls.descent import GivenGradient
+from autograd.compiler.calls.every_path import EveryPath
 from autograd.compiler.calls.numeric import NumericDriver
 from autograd.compiler.calls.policy import Policy
 from autograd.compiler.calls.program import Program, compile
@@ -23,6 +24,6 @@ from autograd.compiler.errors import warn_at_call
 from autograd.compiler.validity.reach import values_in_reach
 
 __all__ = [
-    "Batches", "GivenGradient", "Map", "NumericDriver", "Policy", "Program", "Table", "Training",
-    "compile", "values_in_reach", "warn_at_call",
+    "Batches", "EveryPath", "GivenGradient", "Map", "NumericDriver", "Policy", "Program", "Table",
+    "Training", "compile", "values_in_reach", "warn_at_call",
 ]  # fmt: skip

@@ -3,11 +3,10 @@
 import os
 import shutil
 from importlib import import_module
-from itertools import combinations
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import sync_playwright
 
 LESSON = "06_two_moons.py"
 
@@ -35,21 +34,6 @@ def open_page():
     assert not problems
 
 
-def panels(page):
-    """The boundary, a hidden node's tile, the weights, the gradients and the loss, as shown."""
-    pixels = [page.locator("canvas").nth(n).evaluate("c => c.toDataURL()") for n in (0, 3)]
-    return pixels + [page.inner_html(f"#{name}") for name in ("weights", "gradients", "loss")]
-
-
-def expect_final_numbers(page, lesson):
-    """The page runs the network itself, so its count checks the weights that it was given."""
-    _, loss, steps = lesson.numbers("loss:")
-    right, total = lesson.numbers("training points on the right side:")
-    expect(page.locator("#status")).to_have_text(
-        f"step {steps:g} · loss {loss:.4f} · {right:g} of {total:g} right"
-    )
-
-
 def test_it_separates_the_moons(run):
     lesson = run(LESSON)
     first, last, _ = lesson.numbers("loss:")
@@ -58,78 +42,59 @@ def test_it_separates_the_moons(run):
     assert lesson.files() == ["06_two_moons.html"]
 
 
-def test_every_panel_follows_the_controls(run, open_page):
-    lesson = run(LESSON, "--steps", 20)
-    page, model = open_page(), lesson.variables["model"]
-    at_start, scrubber = panels(page), page.locator("#scrubber")
-
-    scrubber.fill("20")
-    expect_final_numbers(page, lesson)
-    assert all(before != after for before, after in zip(at_start, panels(page)))
-    tips = page.locator("#gradients title").all_text_contents()
-    shown = dict(tip.split(" = ") for tip in tips if " = " in tip)
-    assert len(shown) == len(model.parameters())
-    for name, p in model.named_parameters():
-        numbers = [float(number) for number in shown[name].split(", gradient ")]
-        assert numbers == pytest.approx([p.data, p.grad], rel=0.006)
-
-    for key, step in ("ArrowRight", 20), ("ArrowLeft", 19), ("Home", 0):
-        page.keyboard.press(key)
-        expect(scrubber).to_have_value(str(step))
-    assert panels(page) == at_start
-
-    page.locator("#loss").click()
-    assert 8 <= int(scrubber.input_value()) <= 12
-    page.keyboard.press("Space")
-    expect(scrubber).to_have_value("20", timeout=30_000)
-    expect(page.locator("#play")).to_have_text("Play")
+def after(page, steps, **settings):
+    """Change some settings as a user would, reset, and train. Returns what the page then shows."""
+    for name, value in settings.items():
+        if name in ("model", "optimizer"):
+            page.select_option(f"#{name}", value)
+        else:
+            page.fill(f"#{name}", str(value))
+            page.keyboard.press("Enter")
+    page.click("#reset")
+    return page.evaluate(
+        """(steps) => {
+          const { run } = playground;
+          playground.train(() => run.steps < steps);
+          playground.draw();
+          return { ...run.now, dead: run.dead.size, alarm: byId("alarm").textContent };
+        }""",
+        steps,
+    )
 
 
-@pytest.mark.parametrize(("shape", "activation"), [("spirals", "relu"), ("circles", "sigmoid")])
-def test_the_page_runs_other_networks(run, open_page, shape, activation):
-    lesson = run(LESSON, "--shape", shape, "--activation", activation, "--hidden", 9, "--steps", 15)
+def test_each_failure_shows_and_is_cured_as_its_note_says(run, open_page):
+    run(LESSON, "--steps", 1)
     page = open_page()
-    page.keyboard.press("End")
-    expect_final_numbers(page, lesson)
+    assert "diverged" in after(page, 600, model="A rate too high")["alarm"]
+    assert after(page, 600, rate=0.3)["training"] < 0.05
+
+    sick, cured = after(page, 600, model="Dead ReLUs"), after(page, 600, rate=0.03)
+    assert sick["dead"] >= 6 and sick["training"] > 0.2
+    assert cured["dead"] <= 3 and cured["training"] < 0.05
+
+    sick = after(page, 600, model="A vanishing gradient")
+    assert sick["gradients"][0] < sick["gradients"][-1] / 30 and sick["training"] > 0.65
+    assert after(page, 1500, optimizer="Adam", rate=0.03)["training"] < 0.05
+
+    sick = after(page, 600, model="Zero initialisation")
+    assert sick["gradients"][0] == 0 and sick["training"] > 0.65
+    assert after(page, 1500, seed=1)["training"] < 0.05
+
+    sick, cured = after(page, 1500, model="Overfitting"), after(page, 1500, decay=0.03)
+    assert sick["training"] < 0.001 and sick["heldOut"] > 2 * cured["heldOut"]
 
 
 def test_a_csv_of_any_scale_trains_and_its_text_stays_text(run, open_page):
     classes = ["$js", "</script><b>é", "고양이"]
     rows = [f"{1e6 + 1000 * (i // 4) + i},7,{classes[i // 4]}" for i in range(12)]
     Path("a&b.csv").write_text("\n".join(["<i>mass,age,kind", *rows, ""]), encoding="utf-8-sig")
-    lesson = run(LESSON, "--csv", "a&b.csv", "--steps", 40)
+    lesson = run(LESSON, "--csv", "a&b.csv", "--steps", 40, "--hidden", 9, "--activation", "elu")
     assert lesson.numbers("training points on the right side:") == [12, 12]
-    page = open_page()
-    page.keyboard.press("End")
-    expect_final_numbers(page, lesson)
-    assert page.locator("#legend span").all_text_contents() == classes
-    assert page.title() == "a&b.csv"
-    assert "<i>mass" in page.text_content("#x-name")
-
-
-def test_long_names_are_readable_on_a_phone_in_the_dark(run, open_page):
-    rows = [f"{i},{i * i},penguin of {'the far ' * (i // 2)}south" for i in range(14)]
-    Path("long.csv").write_text("\n".join([f"{'length ' * 12},{'mass' * 20},kind", *rows]))
-    run(LESSON, "--csv", "long.csv", "--steps", 5)
     page = open_page(viewport={"width": 360, "height": 700}, has_touch=True, color_scheme="dark")
-
-    texts = page.locator("#points text, #x-name, #y-name, #legend span")
-    boxes = texts.evaluate_all("all => all.map(e => e.getBoundingClientRect().toJSON())")
-    assert len(boxes) == 4 + 2 + 7 and page.evaluate("document.body.scrollWidth") <= 360
-    for a, b in combinations(boxes, 2):
-        across = min(a["right"], b["right"]) - max(a["left"], b["left"])
-        down = min(a["bottom"], b["bottom"]) - max(a["top"], b["top"])
-        assert min(across, down) < 0.5
-
-    rim = page.locator("#points circle:not(.mistake)").first
-    expect(rim).to_have_css("stroke", "rgb(28, 33, 42)")  # the panel's colour, so it is no ring
-
-    line, readout = page.locator("#weights line").first, page.locator("#weights-panel output")
-    line.tap()
-    expect(readout).to_contain_text("layers[0].neurons[0].w[0] = ")
-    at_start = readout.text_content()
-    page.keyboard.press("End")
-    assert at_start != readout.text_content() == line.text_content()
+    assert after(page, 40, held=0)["training"] == pytest.approx(lesson.variables["loss"].data)
+    assert page.locator("#legend span").all_text_contents() == [*classes, "held out"]
+    assert page.title() == "a&b.csv" and "<i>mass" in page.text_content("#cells")
+    assert page.evaluate("document.body.scrollWidth") <= 360
 
 
 @pytest.mark.parametrize("separator", [",", ";", "\t"])

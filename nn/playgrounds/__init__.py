@@ -1,0 +1,1 @@
+"""`nn.playground`: a page that trains a model by replaying instructions that Python wrote."""
