@@ -45,25 +45,39 @@ def test_there_is_no_circle():
     assert order.index("autograd.engine") < order.index("autograd.compiler.trace.recorder")
 
 
+# From the bottom up. A module may import from its own place, and from those before it.
+LAYERS = """autograd.core autograd.engine autograd.parameter autograd.maths autograd.transforms
+    autograd.checks autograd.compiler.errors autograd.compiler.passes autograd.compiler.runtime
+    autograd.compiler.trace autograd.compiler.codegen autograd.compiler.validity
+    autograd.compiler.calls autograd.compiler autograd.view autograd.cli autograd
+    nn.core nn.initializers nn.activations nn.module nn.layers nn.dropout nn.losses nn.optimizers
+    nn.network nn.storage nn.training nn.playgrounds nn""".split()  # noqa: SIM905
+
+
+def layer_of(name):
+    return LAYERS.index(max((layer for layer in LAYERS if is_in(name, layer)), key=len))
+
+
+def test_every_import_points_down():
+    found = [(module, name) for module in FILES for name in IMPORTS[module]]
+    ours = [(module, name) for module, name in found if is_in(name, "autograd nn")]
+    assert len(ours) > 1000
+    assert [(module, name) for module, name in ours if layer_of(name) > layer_of(module)] == []
+
+
 @pytest.mark.parametrize(
     ("modules", "but", "forbidden"),
     [
-        ("autograd*", "", "nn"),
         ("autograd.*", "autograd.compiler", "autograd.compiler"),
-        ("autograd.*", "autograd.view autograd.cli", "autograd.view"),
+        ("autograd.compiler*", "", "autograd.view"),
         ("autograd.*", "autograd.compiler.runtime.llvm", "llvmlite"),
-        ("autograd.engine", "", "autograd.transforms autograd.maths autograd.parameter"),
-        ("autograd.core*", "", "autograd.engine autograd.maths autograd.parameter"),
         ("autograd.core.ieee", "", "autograd"),
-        ("autograd.compiler.passes*", "", "autograd.compiler.codegen autograd.compiler.runtime"),
-        ("autograd.compiler.runtime*", "", "autograd.compiler.codegen autograd.compiler.passes"),
-        ("autograd.compiler.trace*", "", "autograd.compiler.validity autograd.compiler.runtime"),
+        ("autograd.compiler.runtime*", "", "autograd.compiler.passes"),
         ("nn*", "nn.playgrounds", "autograd.view"),
         ("nn*", "", "llvmlite"),
-        ("nn.*", "nn.training nn.playgrounds", "nn.training"),
     ],
 )
-def test_imports_point_one_way(modules, but, forbidden):
+def test_these_parts_stay_apart(modules, but, forbidden):
     chosen = [module for module in FILES if fnmatch(module, modules) and not is_in(module, but)]
     assert chosen
     assert [(m, name) for m in chosen for name in IMPORTS[m] if is_in(name, forbidden)] == []

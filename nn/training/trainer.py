@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from autograd import Value
 from autograd.compiler import Batches, Table, Training, values_in_reach
+from autograd.core.hooks import listeners
 from autograd.core.ieee import Number
 from nn.core.compiled_rules import compiled_settings, whole_rule
 from nn.core.labels import check_labels, remember_labels
@@ -35,7 +36,8 @@ class Trainer:
         self.model, self.loss, self.optimizer = model, loss, optimizer
         self.driver, self._lock, _ = driver_for(model, loss, "train")
         self.driver.has_warned = False
-        self._native = Training(self.driver, partial(whole_rule, optimizer))
+        self._native = Training(self.driver, partial(whole_rule, optimizer), compiled_settings)
+        self._shortcut: Any = None
         self._values: list[Value] | None = None
         self.first_loss: float | None = None
         self._has_gradient, self._rows_without_gradient, self._has_warned = False, 0, False
@@ -44,8 +46,10 @@ class Trainer:
         """Make one update, and return the batch's mean loss from before it."""
         args = (X,) if y is None else (X, y)
         with self._lock:
-            if (loss := self._native.again(args)) is not None:
-                return loss
+            if self._shortcut is not None and not listeners:
+                loss = self._shortcut.run(args)
+                if type(loss) is float:
+                    return loss
             columns, data = check_labels(self.model, X, y), samples(X, y, self.loss)
             count = len(data[0].array)
             try:
@@ -53,7 +57,7 @@ class Trainer:
             except ValueError as error:
                 explain_targets(error, data)
                 raise
-            self._native.remember(self, args, len(data))
+            self._shortcut = self._native.shortcut(self, args, len(data))
             remember_labels(self.model, columns)
             return loss
 
@@ -89,10 +93,6 @@ class Trainer:
         self._values = values_in_reach((self.model, self.loss))
 
     # What the compiler asks of a trainer.
-
-    def settings(self) -> Mapping[str, float] | None:
-        """The optimiser's settings, if native code can make its update."""
-        return compiled_settings(self.optimizer)
 
     def train_in_python(self, losses: dict[int, Number], rows: int) -> float:
         """Make one update from the losses of these rows, out of so many. Returns their sum."""

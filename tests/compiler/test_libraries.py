@@ -83,7 +83,7 @@ def numbers(rng, dtype, is_extreme):
         return rng.random(4) < 0.5
     if not is_extreme:
         low = 1 if dtype.kind == "u" else -4
-        return (rng.uniform(low, 5, 4) + [4, 0, 0, 4]).astype(dtype)
+        return rng.uniform(low, [9, 5, 5, 9]).astype(dtype)
     if dtype.kind == "f":
         info = np.finfo(dtype)
         pool = [info.max, info.min, info.tiny, info.smallest_subnormal, 0.1, -0.0, 0, 1, -1]
@@ -137,7 +137,7 @@ def test_compiled_code_gives_what_the_library_gives(expression, script):
         for arrays in calls:
             print(dtype, *arrays)
             sizes = np.abs(np.array(arrays, float))
-            scale = sizes[sizes < 1e30].max(initial=0) if dtype == float else 1
+            scale = sizes[sizes < 1e30].max(initial=0) if dtype.char == "d" else 1
             assert_same(outcome(jitted, arrays), outcome(f, arrays), scale)
             if isinstance(program, ag.Program):
                 (found, left), (expected, written) = outcome(program, arrays), outcome(f, arrays)

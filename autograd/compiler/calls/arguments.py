@@ -56,11 +56,21 @@ def are_exact(whole_numbers: Sequence[Any], arrays: Iterable[Any] = ()) -> bool:
     """Whether float64, in which native code computes, can hold each of these numbers."""
     if whole_numbers and not -(2**53) < min(whole_numbers) <= max(whole_numbers) < 2**53:
         return False
-    for array in arrays:
-        if array.itemsize == 8 and array.dtype.kind in "iu" and array.size:
-            ends = array.ravel().tolist() if array.size < 64 else (array.min(), array.max())
-            if not are_exact(ends):
-                return False
+    return all(map(is_exact, filter(has_wide_integers, arrays)))
+
+
+def has_wide_integers(array: Any) -> bool:
+    """Whether an array's type has numbers that float64 lacks."""
+    return bool(array.itemsize == 8 and array.dtype.kind in "iu")
+
+
+def is_exact(array: Any) -> bool:
+    """`are_exact` for one array of wide integers. NumPy's `max` is slow to start on a few."""
+    if array.size > 100:
+        return are_exact((array.min(), array.max()))
+    for number in array.tolist() if array.ndim == 1 else array.ravel().tolist():
+        if not -(2**53) < number < 2**53:
+            return False
     return True
 
 

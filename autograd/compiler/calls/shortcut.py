@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from autograd.compiler.calls.arguments import are_exact
+from autograd.compiler.calls.arguments import are_exact, has_wide_integers, is_exact
 from autograd.compiler.calls.cache import Entry
 from autograd.compiler.calls.call import MISSED
 from autograd.compiler.calls.policy import Policy
 
 _NUMBERS = frozenset({float, int, bool, np.float64, np.int64})
+_ARRAY = np.ndarray
 
 
 class Shortcut:
@@ -35,10 +36,7 @@ class Shortcut:
     ) -> None:
         self._entry, self._policy, self._run, self._rows = entry, policy, run, rows
         self._watches_hold = entry.watches.hold
-        self._expected = list(map(_description, args))
-        self._has_whole_numbers = any(np.asarray(arg).dtype.kind in "iuO" for arg in args) or any(
-            type(arg) is list and not {float}.issuperset(map(type, arg)) for arg in args
-        )
+        self._expected, self._count = list(map(_description, args)), len(args)
 
     @staticmethod
     def fits(args: Sequence[Any]) -> bool:
@@ -52,35 +50,34 @@ class Shortcut:
 
     def run(self, args: Sequence[Any]) -> Any:
         """The result; or MISSED, if anything is different."""
-        if len(args) != len(self._expected):
+        if len(args) != self._count:
             return MISSED
         numbers: list[Any] = []
         blocks = [numbers]
-        for arg, (kind, shape, items) in zip(args, self._expected):
+        for arg, (kind, shape, items, is_whole) in zip(args, self._expected):
             if type(arg) is not kind:
                 return MISSED
-            if shape is None:
-                numbers.append(arg)
+            if kind is _ARRAY:
+                if arg.shape != shape or arg.dtype is not items or (is_whole and not is_exact(arg)):
+                    return MISSED
+                blocks.append(arg)
             elif kind is list:
-                if tuple(map(type, arg)) != items:
+                if tuple(map(type, arg)) != items or (is_whole and not are_exact(arg)):
                     return MISSED
                 numbers += arg
-            elif arg.shape == shape and arg.dtype is items:
-                blocks.append(arg)
-            else:
+            elif is_whole and not -(2**53) < arg < 2**53:
                 return MISSED
-        if self._has_whole_numbers and not are_exact([x for x in numbers if x == x], blocks[1:]):
-            return MISSED
+            else:
+                numbers.append(arg)
         result = self._run(blocks) if self._watches_hold() and not self._entry.refusal else MISSED
         if result is not MISSED:
             self._policy.native_runs += self._rows
         return result
 
 
-def _description(arg: Any) -> tuple[Any, Any, Any]:
-    """Its type, its shape unless it is a number, and the types of its items."""
-    if type(arg) is list:
-        return list, (len(arg),), tuple(map(type, arg))
-    return (
-        (np.ndarray, arg.shape, arg.dtype) if type(arg) is np.ndarray else (type(arg), None, None)
-    )
+def _description(arg: Any) -> tuple[Any, Any, Any, bool]:
+    """Its type, its shape, the types of its items, and whether they could be too large."""
+    if type(arg) is np.ndarray:
+        return np.ndarray, arg.shape, arg.dtype, has_wide_integers(arg)
+    items = tuple(map(type, arg if type(arg) is list else [arg]))
+    return type(arg), None, items, int in items or np.int64 in items

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Sequence
+from contextlib import closing
 from typing import Any
 
 import numpy as np
@@ -61,16 +62,13 @@ class Trace:
         recorder = Recorder(call.keeps_graph, self.monitor, interpret)
         recorder.catches, recorder.may_merge = reach.catches, not reach.reads_graph
         recorder.is_trial, recorder.choice_lines = call.is_trial, [] if notes_lines else None
-        try:
-            with collector_paused():  # until the run's graph has been dropped
-                self._run(recorder, call, entry, sample, rehearsed)
+        with collector_paused(), closing(recorder):  # the collector need never walk the run's graph
+            self._run(recorder, call, entry, sample, rehearsed)
             self.recording, self.choices = recorder.recording, tuple(recorder.choices)
             self.choice_lines: list[Location | None] | None = recorder.choice_lines
             self.reads_types = recorder.reads_types
             entry.uses_numpy |= recorder.uses_numpy
             self._look_for_changes(recorder, rehearsed is not None)
-        finally:
-            recorder.close()
 
     def _run(
         self, recorder: Recorder, call: Call, entry: Entry, sample: int, rehearsed: Any

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -21,10 +19,9 @@ from autograd.compiler.codegen.update import Array, Rule
 from autograd.compiler.errors import Refusal
 from autograd.compiler.trace.recorder import Recorder
 from autograd.compiler.trace.recording import Recording, has_gradient
-from autograd.core.hooks import listeners
 from autograd.core.ieee import Number
 from autograd.engine import Value
-from autograd.maths.arguments import float_array
+from autograd.maths.arguments import FLOAT64
 from autograd.maths.streams import Stream, one_row, rewind
 from autograd.parameter import ValueVector
 
@@ -52,9 +49,6 @@ class Trainer(Protocol):
     @property
     def optimizer(self) -> Optimizer: ...
 
-    def settings(self) -> Settings | None:
-        """The optimiser's; or None, to have each gradient found and then given to `apply`."""
-
     def train_in_python(self, losses: dict[int, Number], rows: int) -> float:
         """Make one update from the losses of these rows, out of so many. Returns their sum."""
 
@@ -74,41 +68,41 @@ class Training:
     Args:
         driver: The loss's.
         rule: The optimiser's rule.
+        get_settings: Gives an optimiser's settings; or None, if the trainer must make each update.
 
     Attributes:
         first_loss: If the last run did several batches, the sum of the losses in the first.
     """
 
-    def __init__(self, driver: NumericDriver, rule: Rule) -> None:
-        self.driver, self.rule = driver, rule
+    def __init__(
+        self, driver: NumericDriver, rule: Rule, get_settings: Callable[[Any], Settings | None]
+    ) -> None:
+        self.driver, self.rule, self.get_settings = driver, rule, get_settings
         self.move_gates, self.first_loss = True, 0.0
         self.latest: tuple[Entry, tuple[object, ...], Descent] | None = None
-        self._shortcut: Shortcut | None = None
 
-    def remember(self, trainer: Trainer, args: Sequence[Any], tables: int) -> None:
-        """The last run was of one batch, given as these arguments, which made so many tables."""
-        self._shortcut = None
+    def shortcut(self, trainer: Trainer, args: Sequence[Any], tables: int) -> Shortcut | None:
+        """For a batch like the last, which came as these arguments and made so many tables."""
         are_arrays = all(type(arg) is np.ndarray for arg in args) and Shortcut.fits(args)
-        if are_arrays and self.latest and self.latest[2].has_gradient:
-            entry, key, code = self.latest
-            step = partial(_step_again, weakref.proxy(trainer), key, code, _draws(entry), tables)
-            self._shortcut = Shortcut(args, entry, self.driver.policy, step, len(args[0]))
+        if not (are_arrays and self.latest and self.latest[2].has_gradient):
+            return None
+        (entry, key, code), optimizer, count = self.latest, trainer.optimizer, len(args[0])
+        draws, rows, get_settings = _draws(entry), range(0, count, count), self.get_settings
 
-    def again(self, args: Sequence[Any]) -> Any:
-        """Train on a batch like the one that was remembered. Returns its mean loss, or None."""
-        result = MISSED if self._shortcut is None or listeners else self._shortcut.run(args)
-        return None if result is MISSED else result
+        repeats = tables // len(args)  # with no targets, the rows may be their own
 
+        def step(blocks: list[Any]) -> Any:
+            settings = get_settings(optimizer)
+            if not settings or key != _key(optimizer, settings):
+                return MISSED
+            del blocks[0]  # there are no loose numbers
+            for i, array in enumerate(blocks):
+                if array.dtype is not FLOAT64 or not array.flags.carray:
+                    blocks[i] = array.astype(FLOAT64, "C")
+            loss = _descend(optimizer, settings, code, draws, blocks * repeats, None, rows)
+            return MISSED if loss is None else loss / count
 
-def _step_again(
-    trainer: Trainer, key: object, code: Descent, draws: Draws, tables: int, blocks: list[Any]
-) -> Any:
-    optimizer, settings, count = trainer.optimizer, trainer.settings(), len(blocks[1])
-    if not settings or key != _key(optimizer, settings):
-        return MISSED
-    arrays = (float_array(blocks[1], "X"), float_array(blocks[-1], "y"))[:tables]
-    loss = _descend(optimizer, settings, code, draws, arrays, None, range(0, count, count))
-    return MISSED if loss is None else loss / count
+        return Shortcut(args, entry, self.driver.policy, step, count)
 
 
 class Batches(RowCall):
@@ -215,7 +209,7 @@ class Batches(RowCall):
         return loss, 1
 
     def run_native(self, entry: Entry) -> Any:
-        settings, batch = self._trainer.settings(), self._batch
+        settings, batch = self._training.get_settings(self._trainer.optimizer), self._batch
         code = self._code(settings, entry)
         if code and settings and len(batch) > 8 * (_WORK_PER_CALL // code.work_per_row) + 64:
             code = self._code(settings := None, entry)  # one batch is too long for one call

@@ -27,6 +27,8 @@ _PLAIN = (
     *(ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.IfExp),
 )
 _BLOCKS = "body", "orelse", "finalbody"
+# Their blocks count as run with them, which spares a loop a call of a hook in each iteration.
+_UNCONDITIONAL = ast.ClassDef, ast.For, ast.With
 _IN_PLACE = {
     ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.FloorDiv: "floordiv",
     ast.Mod: "mod", ast.Pow: "pow", ast.MatMult: "matmul", ast.BitAnd: "and", ast.BitOr: "or",
@@ -51,12 +53,12 @@ def _assign(name: str, value: ast.expr) -> ast.stmt:
 
 
 def _own_lines(node: Any) -> Iterator[int]:
-    """The lines of a statement or an expression, without those of the blocks under it."""
+    """The lines of a statement or an expression, without those of blocks that may be skipped."""
     if getattr(node, "end_lineno", None):  # the nodes that are made here have no place
         last: Any = node.end_lineno if isinstance(node, ast.expr) else node.lineno
         yield from range(node.lineno, last + 1)
     for child in ast.iter_child_nodes(node):
-        if isinstance(node, ast.ClassDef) or not isinstance(child, ast.stmt):
+        if isinstance(node, _UNCONDITIONAL) or not isinstance(child, ast.stmt):
             yield from _own_lines(child)
 
 
@@ -234,7 +236,7 @@ class Rewriter(ast.NodeTransformer):
 
     def generic_visit(self, node: ast.AST) -> ast.AST:
         blocks = {
-            name: self._block(block)
+            name: self._block(block, isinstance(node, _UNCONDITIONAL))
             for name in _BLOCKS
             if isinstance(block := getattr(node, name, None), list)
         }
@@ -243,14 +245,14 @@ class Rewriter(ast.NodeTransformer):
         vars(node).update(blocks)
         return node
 
-    def _block(self, block: list[ast.stmt]) -> list[ast.stmt]:
+    def _block(self, block: list[ast.stmt], is_entered: bool) -> list[ast.stmt]:
         """A statement with blocks under it may not come back, so it ends a straight run."""
         ends = [i + 1 for i, statement in enumerate(block) if _has_blocks(statement)]
         runs = {start: block[start:end] for start, end in zip([0, *ends], [*ends, len(block)])}
         calls = {start: ast.Expr(self._entering(*run)) for start, run in runs.items() if run}
         statements: list[ast.stmt] = []
         for i, statement in enumerate(block):
-            if i in calls:
+            if i in calls and not is_entered:
                 statements.append(ast.copy_location(calls[i], statement))
             statements += self._statement(block[i:])
         return statements

@@ -13,6 +13,7 @@ from autograd.compiler.errors import ASSIGNS, Refusal
 from autograd.compiler.trace.arrays import TracedArray, on_function, real_numbers, traced
 from autograd.compiler.trace.choices import (
     ARRAYS,
+    SCALARS,
     as_class,
     can_merge,
     is_live,
@@ -86,7 +87,8 @@ def written(target: Any) -> Any:
 
 def updated(target: Any, method: str) -> Any:
     """`target`, before `+=` or its kin, which change a list or an array in place."""
-    return written(target) if hasattr(type(target), method) else target
+    kind = type(target)
+    return target if kind in SCALARS or not hasattr(kind, method) else written(target)
 
 
 def store(number: Any, container: Any, index: Any) -> None:

@@ -312,15 +312,19 @@ class Recorder(Listener):
     def hear(self, node: Differentiable) -> None:
         op: Any = node.operation
         first, constants, slots = self._first_mark, self._constants, []
-        for x in node.parents:  # the usual cases of `slot` are spelled out, which saves a third
+        # This runs for every op, so it spells out `slot` and `Recording.add` to save a third.
+        for x in node.parents:
             if type(x) is float:
                 slots.append(constants.get(x) or self.slot(x))
             elif type(mark := x._mark) is int and 0 <= (mark := mark - first) < _SLOTS:
                 slots.append(mark)
             else:
                 slots.append(self.slot(x))
-        slot = self.recording.add(op, slots)
-        node._mark = first + slot
+        recording = self.recording
+        node._mark = first + (slot := len(recording.ops))
+        recording.ops.append(op)
+        recording.args.fromlist(slots)
+        recording.ends.append(len(recording.args))
         if slot > MAX_OPS:
             self._require_room()
         if not self.keeps_graph:

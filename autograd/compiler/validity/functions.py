@@ -80,7 +80,8 @@ class FunctionWalk:
         for item in chain.from_iterable(map(_functions_in, items)):
             if type(item) is not FunctionType or trust.of(item) is not Origin.USER:
                 self.has_unheard_calls |= not isinstance(item, type) and is_impure(item)
-                self.may_write_unheard |= type(item) is BuiltinMethodType  # such as `log.append`
+                owner = item.__self__ if type(item) is BuiltinMethodType else None
+                self.may_write_unheard |= hasattr(owner, "__len__")  # such as `log.append`
             elif item.__code__ not in self._unheard:
                 self._unheard.add(item.__code__)
                 self._seen.pop(id(item), None)  # it may have been read only in part

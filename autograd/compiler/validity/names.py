@@ -92,6 +92,8 @@ def _own_uses(code: CodeType, lines: tuple[tuple[int, int, int | None], ...]) ->
 
 
 def _counts(step: dis.Instruction, before: dis.Instruction) -> bool:
+    if step.opname in ("STORE_NAME", "DELETE_NAME"):  # in a class's body, to the class itself
+        return False
     if step.opname == "COMPARE_OP":
         return step.argval in ("==", "!=")
     if step.opname == "IS_OP":
