@@ -49,7 +49,8 @@ def test_there_is_no_circle():
 LAYERS = """autograd.core autograd.engine autograd.parameter autograd.maths autograd.transforms
     autograd.checks autograd.compiler.errors autograd.compiler.passes autograd.compiler.runtime
     autograd.compiler.trace autograd.compiler.codegen autograd.compiler.validity
-    autograd.compiler.calls autograd.compiler autograd.view autograd.cli autograd
+    autograd.compiler.calls autograd.compiler autograd.view autograd autograd.cli
+    autograd.__main__
     nn.core nn.initializers nn.activations nn.module nn.layers nn.dropout nn.losses nn.optimizers
     nn.network nn.storage nn.training nn.playgrounds nn""".split()  # noqa: SIM905
 
