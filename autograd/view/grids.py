@@ -18,12 +18,14 @@ class Grid(Wrapper):
     Attributes:
         is_gradient: Whether its cells take the colours of gradients.
         transposes: The matrix of which it is the transpose, if it is one.
+        extra: For the Numeral of each cell.
     """
 
     name: Phrase
     cells: Sequence[Sequence[Quantity]]
     is_gradient: bool = False
     transposes: Grid | None = None
+    extra: Quantity | None = None
 
     @property
     def chosen(self) -> Phrase:
@@ -54,7 +56,7 @@ class Grid(Wrapper):
         def cell(i: int | None, j: int | None) -> Numeral | str:
             if i is None:
                 return "⋱" if j is None else "⋮"
-            return "⋯" if j is None else Numeral(self.cells[i][j])
+            return "⋯" if j is None else Numeral(self.cells[i][j], extra=self.extra)
 
         rows, columns = (self.indices(axis, whole, most) for axis in (0, 1))
         return [[cell(i, j) for j in columns] for i in rows]

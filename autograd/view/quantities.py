@@ -5,7 +5,7 @@ Python reads their values. The player runs their formulas, so that it can follow
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from autograd.core.ieee import Number
@@ -26,6 +26,11 @@ class Quantity:
 def derive(formula: Callable[..., Number], *arguments: Quantity) -> Quantity:
     """The quantity that `formula` makes of these."""
     return Quantity(formula(*[argument.value for argument in arguments]), formula, arguments)
+
+
+def added(quantities: Iterable[Quantity]) -> Quantity:
+    """Their sum."""
+    return derive(lambda *terms: sum(terms), *quantities)
 
 
 def between(inputs: Sequence[Quantity], results: Sequence[Quantity]) -> list[Quantity]:

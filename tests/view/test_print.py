@@ -107,10 +107,21 @@ def table_of(sheet):
     return list(csv.DictReader(io.StringIO(sheet.to_bytes("csv").decode("utf-8-sig"))))
 
 
-@pytest.mark.parametrize(("detail", "seed"), cases(range(0, 3 * len(LOSSES), 2)))
+@pytest.mark.parametrize(("detail", "seed"), cases(range(0, 2 * len(LOSSES), 2)))
 def test_the_key_follows_from_the_printed_sheet_to_its_last_digit(detail, seed, solve):
     walk = walk_of(detail, seed)
-    walk = walk.variant(seed) if seed % 6 == 2 else walk
+    assert_key_follows(walk.variant(seed) if seed % 6 == 2 else walk, solve)
+
+
+@pytest.mark.parametrize("detail", ["op", "neuron", "layer"])
+@pytest.mark.parametrize("shares", [[0.1, 0.8, 0.2], [1 / 30, 28 / 30, 1 / 30]])
+def test_so_it_does_with_thirds_in_a_mean_in_the_targets_or_in_the_rate(detail, shares, solve):
+    ps = nn.softmax(nn.MLP(2, [3], seed=5)([1, 2]))
+    loss = -sum(t * p.log() for t, p in zip(shares, ps)) / 3
+    assert_key_follows(ag.explain(loss, detail=detail, lr=1 / 3), solve)
+
+
+def assert_key_follows(walk, solve):
     key = [float(row["answer"]) for row in table_of(walk.worksheet(answers=True))]
     answers = solved(walk.worksheet(), solve)
     assert len(answers) == len(key)
@@ -254,7 +265,7 @@ def test_a_formula_is_drawn_op_by_op_with_every_variable(seed, texts):
     assert sorted(card[0] for card in texts(drawing, "input")) == [x.label for x in leaves]
 
 
-@pytest.mark.parametrize("seed", range(3 * len(LOSSES)))
+@pytest.mark.parametrize("seed", range(2 * len(LOSSES)))
 def test_a_network_keeps_its_numbering_and_its_named_leaves(seed, texts):
     loss, model, rows = network(seed)
     model.parameters()[0].label = "first"

@@ -36,7 +36,8 @@ def printout(board: Storyboard, upright: Size, turned: Size) -> Printout:
     # A network is hard to follow in rows, so its page is turned first.
     turns_first = board.detail == "neuron" and scene.bounds().width * _SMALLEST_ZOOM > upright[0]
     rooms = [turned, upright] if turns_first else [upright, turned]
-    for room in rooms[: 1 if board.detail == "layer" else 2]:  # a strip of names earns no page
+    # At layer level the picture has no numbers, so it is not worth turning a page for.
+    for room in [upright] if board.detail == "layer" else rooms:
         parts = rows(scene, room[0] / _SMALLEST_ZOOM)
         boxes = [part.bounds() for part in parts]
         zoom = min(_LARGEST_ZOOM, *(min(room[0] / b.width, room[1] / b.height) for b in boxes))

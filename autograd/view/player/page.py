@@ -212,7 +212,9 @@ class _Encoder:
         asked = draft.questions[0] if draft.questions else None
         if not asked or not asked.margin or len(asked.arguments) > _MOST_ARGUMENTS_IN_A_QUIZ:
             return {}
-        if self.is_large and self.board.detail == "op":  # nobody would sit it, and it has a cost
+        if (
+            self.is_large and self.board.detail == "op"
+        ):  # thousands of questions would swell the page
             return {}
         assert isinstance(asked.answer, Numeral)
         shown = {"symbols": draft.symbols, "working": asked.whole_working}

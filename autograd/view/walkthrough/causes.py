@@ -32,6 +32,11 @@ def is_finite(x: Number) -> Number:
     return abs(x) < math.inf
 
 
+def are_finite(*xs: Number) -> Number:
+    """Whether they all are. 0 × x is 0 for a finite x, and nan for any other."""
+    return is_finite(sum(0.0 * x for x in xs))
+
+
 def is_zero(x: Number) -> Number:
     """Whether it is 0."""
     return x == 0.0
@@ -104,5 +109,4 @@ def not_finite(node: Node) -> Phrase:
         why = When(gives_nan, "it is a fractional power of a negative number", why)
     elif name in DIVISIONS:
         why = When(derive(is_zero, data[1]), "it divides by zero", why)
-    are_finite = derive(lambda *xs: is_finite(sum(0.0 * x for x in xs)), *data)
-    return When(are_finite, why, ("it comes from ", working))
+    return When(derive(are_finite, *data), why, ("it comes from ", working))

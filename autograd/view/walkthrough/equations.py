@@ -6,6 +6,7 @@ Only the formulas are made here. The numbers stay the graph's own.
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Iterator
 from functools import cached_property, partial
 from typing import Any
@@ -14,7 +15,7 @@ from autograd.view.graphs import notation
 from autograd.view.graphs.notation import by_name
 from autograd.view.graphs.snapshot import Node
 from autograd.view.phrases import Captioned, Numeral, Phrase, Slope, Variable, bare, rewritten, say
-from autograd.view.quantities import ONE, Quantity, derive
+from autograd.view.quantities import ONE, Quantity, added, derive
 from autograd.view.walkthrough.loss_terms import CrossEntropy
 from autograd.view.walkthrough.outline import Outline, Use
 from autograd.view.walkthrough.passes import lost_digits, magnitude
@@ -62,10 +63,10 @@ class Equations:
         output, terms = self.passes.output, list[Product]()
         for entropy in self.outline.loss.cross_entropies:
             terms += _log_terms(entropy, dense)
-        hidden = []
+        hidden: list[Quantity] = []
         for scale, node in (term for term in self.outline.loss.terms if term[0] != 0):
             if node in self.outline.hidden:
-                hidden += [Quantity(scale), node.quantity]
+                hidden.append(derive(operator.mul, Quantity(scale), node.quantity))
             elif node in self.outline.inner or node is output:
                 phrase = notation.operand(
                     node, self.outline.inner | {node} if node is output else self.outline.inner
@@ -74,8 +75,7 @@ class Equations:
             else:
                 terms.append(of_node(node)._replace(scale=scale))
         if hidden:
-            rest = derive(lambda *xs: sum(k * x for k, x in zip(xs[::2], xs[1::2])), *hidden)
-            terms.append(_rest(rest))
+            terms.append(_rest(added(hidden)))
         return terms
 
     def formula(self, node: Node) -> tuple[Phrase, Quantity, str]:
@@ -126,12 +126,12 @@ class Equations:
     def _slope(self, node: Node, use: Use) -> Product:
         """The derivative of the user by the node, along this one use."""
         if use.entropy:
-            return self._miss(use.entropy, use.entropy.softmax.logits.index(node))
+            return self._p_minus_y(use.entropy, use.entropy.softmax.logits.index(node))
         if use.factor:
             return of_node(use.factor)
         return Product(use.scale).times(along(self.passes, use.path, self.outline.inner))
 
-    def _miss(self, entropy: CrossEntropy, index: int) -> Product:
+    def _p_minus_y(self, entropy: CrossEntropy, index: int) -> Product:
         p, y = entropy.softmax.shares[index], entropy.targets[index]
         size = magnitude([(p.quantity, ONE), (y.quantity, ONE)])
         return Product(entropy.scale, (bracketed((bare(by_name(p)), " − ", by_name(y))),), size)
@@ -173,7 +173,7 @@ class Equations:
         if sent := [
             f.sent for f in self.passes.uses.get(node, ()) if f.node not in self.outline.covered
         ]:
-            products.append(_rest(derive(lambda *xs: sum(xs), *sent)))
+            products.append(_rest(added(sent)))
         return products
 
     def local(self, user: Node, node: Node) -> Variable:
@@ -188,12 +188,11 @@ class Equations:
             derive(lambda *xs: math.prod(xs), *(self.passes.local(*e) for e in use.path))
             for use in uses
         ]
-        slope = derive(lambda *xs: sum(xs), *parts)
         formula = summed(gathered(self._slope(node, use) for use in uses))
         if extra := self.passes.numeral(user).extra:  # for s (1 − s) and 1 − t²
             finer = _finer(user, derive(lambda n: n + 1.0, extra))
             formula = rewritten(formula, lambda piece: finer if piece == by_name(user) else piece)
-        return Variable(Slope(by_name(user), by_name(node)), slope, definition=formula)
+        return Variable(Slope(by_name(user), by_name(node)), added(parts), definition=formula)
 
     def gradient(self, node: Node, through: Node | None = None, inline: bool = False) -> Draft:
         """The step that works out a node's gradient.

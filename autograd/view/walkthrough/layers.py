@@ -115,7 +115,10 @@ class Layers:
         self.layers.append(Layer(sums, inputs, matrix, biases, total, total))
 
     def _find_beside(self) -> None:
-        """Follow each layer's entries onward, in step, to where each meets a number of its own."""
+        """Find the targets and dropout's masks.
+
+        A layer's entries are followed through the same ops, until each meets a leaf of its own.
+        """
         users: defaultdict[Node, list[Node]] = defaultdict(list)
         for node in self.nodes:
             for parent in node.parents if len(node.parents) <= 2 else ():
@@ -135,11 +138,13 @@ class Layers:
                 # What multiplies a log is left for the loss, which may be a cross-entropy.
                 if len(names) > 1 or "log" in names or any(x.op for x in met):
                     break
-                is_miss = all(
+                is_squared_error = all(
                     user.op is ops.sub and [u.op for u in users[user]] == [ops.pow_by_constant]
                     for user in onward
                 )
-                if len(set(met)) == len(nodes) and (is_miss or len({x.data for x in met}) > 1):
+                if len(set(met)) == len(nodes) and (
+                    is_squared_error or len({x.data for x in met}) > 1
+                ):
                     for x in met:
                         x.role = x.role.replace("constant", "input")
                     name = "Y" if layer is self.layers[-1] else f"M{k}"

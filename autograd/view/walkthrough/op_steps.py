@@ -172,7 +172,8 @@ class _OpSteps:
         """What the edge sends; and after the last of several paths, their sum."""
         node, phase = flow.node, "tangent" if self.source else "backward"
         definition = notation.explicit_derivative(node, flow.position)
-        if notation.has_constant_slope(node, flow.position):
+        # A division keeps its formula, since 0.3333 is not quite 1 / 3.
+        if notation.has_constant_slope(node, flow.position) and notation.op_name(node) != "div":
             definition = Numeral(flow.local)
         if mistake_on(node, flow.parent):
             definition = ""

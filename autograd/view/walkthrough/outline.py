@@ -18,9 +18,7 @@ from autograd.view.graphs.snapshot import Node
 from autograd.view.networks.weighted_sums import Firing
 from autograd.view.walkthrough.loss_terms import CrossEntropy, LossTerms
 from autograd.view.walkthrough.passes import Passes
-from autograd.view.walkthrough.products import (
-    Path,
-)
+from autograd.view.walkthrough.products import Path
 from autograd.view.walkthrough.softmax import Softmax
 
 _MOST_INNER_NODES = 10

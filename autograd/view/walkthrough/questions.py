@@ -26,6 +26,8 @@ from autograd.view.quantities import Quantity, evaluator
 REST = "rest"  # the share of the samples that are not worked through
 _MOST_ARGUMENTS = 64
 _LONGEST_SIDE = 8
+# Most givens have been rounded. One that cannot be, such as a rate of 1/3, shows more digits.
+_FINER = Quantity(4.0)
 _ROUNDING = 0.02  # the cards show four digits, and people round further
 
 
@@ -135,7 +137,8 @@ def pose(
             if known.issuperset(_quantities(x)) or (isinstance(x, Variable) and x.quantity in lone):
                 continue
             if isinstance(x, Grid) or x.quantity in leaves or x.quantity.formula is None:
-                facts.append(Fact(x.name, x if isinstance(x, Grid) else Numeral(x.quantity)))
+                value = x if isinstance(x, Grid) else Numeral(x.quantity)
+                facts.append(Fact(x.name, replace(value, extra=_FINER)))
                 (known if isinstance(x, Grid) else lone).update(_quantities(x))
             else:
                 givens.append(x)

@@ -25,7 +25,7 @@ from autograd.view.walkthrough.passes import Flow, Passes
 TINY = 1e-4
 _SMALL = 0.02  # as a slope: a sigmoid beyond ±3.9, a tanh beyond ±2.6
 _STALE = "Some .data was changed after this was computed; backward uses the old numbers."
-_SIX = Quantity(6.0)  # more digits, so that a count is never rounded
+_COUNT_DIGITS = Quantity(6.0)  # extra digits, so that a count is never rounded
 _KINDS = "zero", "tiny", "nan", "inf", "−inf"
 # The clauses that name no node come first. Each subject has five in a row, from this number on.
 _SUBJECTS = {"The gradient": 4, "The derivative": 9, "This path's share": 14, "The total": 19}
@@ -74,7 +74,8 @@ class Reasons:
         """A remark on a node's data, where it needs one."""
         stale: Phrase = ""
         if is_stale(node.op, [parent.data for parent in node.parents], node.data):
-            stale = When(Quantity(True, lambda x: x < x, [node.quantity]), _STALE)  # until an edit
+            # The condition starts out true, and its formula makes it false at the first edit.
+            stale = When(Quantity(True, lambda x: x < x, [node.quantity]), _STALE)
         return When(self._faults[node], (self._read(self._faults[node]), "."), stale)
 
     def on_any_data(self, nodes: Sequence[Node]) -> Phrase:
@@ -140,7 +141,7 @@ class Reasons:
         unreached = self._add(say, "Nothing reached {}", self._name(sender))
         judge = partial(_verdict, self._subject, unreached, own if is_flattening(node) else -1)
         verdict = derive(judge, cause, flow.is_fed, flow.is_open, flow.before, flow.sent)
-        began_here = derive(_began, node.quantity, *(p.quantity for p in node.parents[:2]))
+        began_here = derive(_is_first_nan, node.quantity, *(p.quantity for p in node.parents[:2]))
         words = "The formula gives a number, but it means nothing, as {}."
         note = self._because(
             verdict, cause, When(began_here, say(words, self._read(self._faults[node])))
@@ -165,7 +166,7 @@ class Reasons:
         words = "{} in {} of its {} entries; in the first, because {}."
         parts = (
             self._read(verdict),
-            Numeral(count, extra=_SIX),
+            Numeral(count, extra=_COUNT_DIGITS),
             f"{len(nodes):,}",
             self._read(origin),
         )
@@ -187,6 +188,7 @@ class Reasons:
             sender, receiver = flow.node, flow.parent
             if passes.source:
                 sender, receiver = receiver, sender
+            # An edge's three clauses are `own`, `own + 1` and `own + 2` in the formulas below.
             own = self._add(self._slope_clause, flow)
             self._add(self._overflow_clause, receiver)
             self._add(self._cancel_clause, flow, receiver)
@@ -248,6 +250,7 @@ def _first(*cases: tuple[Number, Number], otherwise: Number = 0) -> Number:
 
 
 def _any(*each: Number) -> Number:
+    """The first cause that is not 0."""
     return _first(*((cause != 0, cause) for cause in each))
 
 
@@ -259,8 +262,9 @@ def _if_level(own: int, slope: Number) -> Number:
     return select(abs(slope) < 1e-12, own, 0)
 
 
-def _began(x: Number, *arguments: Number) -> Number:
-    return is_nan(x) & is_finite(sum(0.0 * argument for argument in arguments))
+def _is_first_nan(x: Number, *arguments: Number) -> Number:
+    """Whether x is nan although all its arguments are finite."""
+    return is_nan(x) & causes.are_finite(*arguments)
 
 
 def _fault(own: int, x: Number, *pairs: Number) -> Number:

@@ -12,12 +12,12 @@ from autograd.core.ieee import Number, select
 from autograd.engine import Value
 from autograd.parameter import Parameter
 from autograd.view.graphs.snapshot import Node, label_of
-from autograd.view.quantities import Quantity, derive, evaluator
+from autograd.view.quantities import added, derive, evaluator
 from autograd.view.walkthrough.causes import is_finite
 from autograd.view.walkthrough.passes import Passes
 from autograd.view.walkthrough.reasons import TINY
 
-UNFAIR = 1_000_000  # what a deal loses for each number that it spoils
+UNFAIR = 1_000_000  # what a deal loses for each number that it makes tiny or not finite
 _AWKWARD = 1e-3, 1e4  # a gradient outside these costs a deal one point
 _TRIES = 300
 
@@ -72,7 +72,7 @@ class Dealer:
         totals = [total for total in passes.totals.values() if math.isfinite(total.value)]
         costs = [derive(lambda x: select(is_finite(x), 0.0, UNFAIR), x) for x in data]
         costs += [derive(partial(_cost, abs(total.value)), total) for total in totals]
-        self.cost: Quantity = derive(lambda *each: sum(each), *costs)
+        self.cost = added(costs)
 
     def deal(self, seed: int) -> dict[Node, float]:
         """Numbers for the leaves. The player's `deal` is this search again.

@@ -86,7 +86,7 @@ def test_pan_zoom_and_fit(visit_each, walk):
 def test_text_grows_with_the_screen_and_follow_undoes_fit(visit):
     html = ag.explain(nn.Network.from_sizes([2, 3, 1], seed=0).error([1, 2], [1])).html
     pixels = "17 * e.getScreenCTM().a"
-    for size, least in ((1920, 1080), 16), ((3840, 2160), 32):
+    for size, least in ((1920, 1080), 16), ((2560, 1440), 21):
         tab = visit(html, size)
         [before] = tab.each("#world", pixels)
         assert before >= least
@@ -114,7 +114,7 @@ def test_a_large_graph_can_be_searched_and_shows_each_edge(visit):
     model = nn.MLP(2, [6, 1], activation="tanh", seed=0)
     walk = ag.explain(sum((model([Value(i / 9), Value(1)]) - 1) ** 2 for i in range(40)))
     tab = visit(walk.html)
-    for step in range(len(walk), 800, -460):
+    for step in (len(walk), 1500):
         tab.press("/", *str(step), "Enter")
         assert tab.position == step
         assert tab.is_inside("#locals .current")

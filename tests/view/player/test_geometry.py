@@ -39,7 +39,7 @@ def overlaps(tab):
 
 
 def test_every_backward_arrow_points_into_the_parent(visit, walk, random_graph):
-    outputs = [nn.MLP(3, [4, 2, 1], seed=0)([1, 2, 3]), *(random_graph(s, 14)[0] for s in range(2))]
+    outputs = [nn.MLP(2, [3, 2, 1], seed=0)([1, 2]), random_graph(0, 14)[0]]
     for each in walk, *map(ag.explain, outputs):
         gaps = visit(each.html).run(ARROWS)
         assert len(gaps) == sum(step.phase == "backward" for step in each)

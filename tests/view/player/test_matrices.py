@@ -58,6 +58,9 @@ def test_a_network_for_digits_fits_on_the_screen(visit):
         tab = visit(html, size)
         for index in 0, 6, len(walk) - 2:
             tab.go(index)
+            tab.settle()
+            stage, picture = tab.boxes("#stage")[0], tab.boxes("#nodes")[0]
+            assert stage["top"] <= picture["top"] and picture["bottom"] <= stage["bottom"]
             assert tab.is_inside("#matrices .result", "#matrices")
             assert tab.is_inside("#matrices table", "main")
         assert "⋱" in tab.texts("#matrices .result td")

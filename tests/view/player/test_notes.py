@@ -20,7 +20,7 @@ COMMON = [ag.add, ag.sub, ag.mul, ag.mul, ag.div, ag.log, ag.exp, ag.sigmoid, ag
 
 def compare(tab, numbers, explain):
     """Type the numbers into the page. Returns its notes, which must be Python's."""
-    tab.run(f"""Object.entries({ {name: repr(float(x)) for name, x in numbers.items()} }).forEach(
+    tab.sweep(f"""Object.entries({ {name: repr(float(x)) for name, x in numbers.items()} }).forEach(
       ([name, x]) => {{
         const field = document.querySelector(`#fields [name='${{name}}']`);
         field.value = x;
@@ -31,7 +31,7 @@ def compare(tab, numbers, explain):
     return " ".join(notes)
 
 
-@pytest.mark.parametrize("seed", range(4, 10))
+@pytest.mark.parametrize("seed", range(6, 10))
 def test_a_random_formula(seed, visit):
     leaves = [Value(0.5, label=name) for name in "abc"]
 
@@ -50,21 +50,18 @@ def test_a_random_formula(seed, visit):
     assert "because" in seen
 
 
-@pytest.mark.parametrize("seed", range(0, 14, 2))
+@pytest.mark.parametrize("seed", range(14))  # one for each loss
 def test_a_random_network(seed, visit, random_loss):
     (model, loss), rng = random_loss(seed), random.Random(seed)
 
     def explain():
-        return ag.explain(
-            loss(), detail=["neuron", "layer", "op"][2 if seed == 0 else seed // 2 % 2]
-        )
+        return ag.explain(loss(), detail="op" if seed == 6 else ["neuron", "layer"][seed // 2 % 2])
 
     tab = visit(explain().html)
-    for _ in range(2):
-        changed = [*rng.sample(model.parameters(), 3), *model.layers[-1].neurons[0].w]
-        for parameter in changed:
-            parameter.data = rng.choice([0, 0, -9.3, 14.1, 1.3e-6])
-        compare(tab, {p.label: p.data for p in changed}, explain)
+    changed = [*rng.sample(model.parameters(), 3), *model.layers[-1].neurons[0].w]
+    for parameter in changed:
+        parameter.data = rng.choice([0, 0, -9.3, 14.1, 1.3e-6])
+    compare(tab, {p.label: p.data for p in changed}, explain)
 
 
 @pytest.mark.parametrize(

@@ -41,6 +41,8 @@ class Camera {
     this.readable = Math.max(0.85 * type, 14) / 17;
     this.legible = Math.max(0.65 * type, 10) / 17;
     this.largest = (1.7 * type) / 17;
+    // Above the matrices, the picture is a low strip, which may scroll sideways but not up and down.
+    if (document.body.matches(".layers")) this.readable = Math.min(this.readable, this.room[1] / this.whole[3]);
   }
 
   scaleToFit([, , width, height]) {
