@@ -47,8 +47,8 @@ def test_the_digits_network_at_each_level(texts):
     loss = nn.cross_entropy(model([rng.random() for _ in range(784)]), 3)
     loss.backward()
     for subject in (loss, model):
-        assert ag.draw(subject).detail == "layer"
-        assert {"784 values", "16 neurons, ReLU", "12,560", "170"} <= set(texts(ag.draw(subject)))
+        assert (drawing := ag.draw(subject)).detail == "layer"
+        assert {"784 values", "16 neurons, ReLU", "12,560", "170"} <= set(texts(drawing))
         assert "776 more" in texts(ag.draw(subject, "neuron"))
         assert any(text.startswith("Left out") for text in texts(ag.draw(subject, "op")))
 

@@ -110,27 +110,6 @@ def test_long_labels_leave_the_numbers_in_view(visit):
         assert tab.is_inside("#result", "#step")
 
 
-def test_a_large_graph_can_be_searched_and_shows_each_edge(visit):
-    model = nn.MLP(2, [6, 1], activation="tanh", seed=0)
-    walk = ag.explain(sum((model([Value(i / 9), Value(1)]) - 1) ** 2 for i in range(40)))
-    tab = visit(walk.html)
-    for step in (len(walk), 1500):
-        tab.press("/", *str(step), "Enter")
-        assert tab.position == step
-        assert tab.is_inside("#locals .current")
-        assert (
-            sum(
-                tab.is_inside(f".current[data-index='{i}']")
-                for i in tab.each("#nodes .current", "e.dataset.index")
-            )
-            >= 1
-        )
-    tab.press("/", *"L0.n4.w1", "Enter")
-    tab.settle()
-    assert tab.text("#inspector h2") == "layers[0].neurons[4].w[1]"
-    assert tab.is_inside("#nodes .selected")
-
-
 def test_two_fingers_pinch_to_zoom(visit, walk):
     tab = visit(walk.html, **PHONE)
     device = tab.page.context.new_cdp_session(tab.page)
@@ -189,7 +168,7 @@ def test_final_gradients_on_screen_equal_backwards(visit, batch):
     assert tab.texts(f"{CARDS} .grad") == [number(v.grad) for v in topological_order([batch[1]])]
 
 
-def test_a_network_too_large_to_edit_still_plays(visit):
+def test_a_network_too_large_to_edit_still_plays_and_can_be_searched(visit):
     model = nn.MLP(2, [16, 16, 1], seed=0)
     loss = sum((model([i / 9, 1 / (i + 1)]) - 1) ** 2 for i in range(9))
     html = ag.explain(loss).html
@@ -201,6 +180,16 @@ def test_a_network_too_large_to_edit_still_plays(visit):
     assert tab.numbers(f"{CARDS} .grad") == pytest.approx(expected, rel=1e-3)
     assert tab.is_inside("#nodes .current:not(.away)")
     assert "more than 5,000 edges" in tab.text("#remark")
+    step = tab.position - 2000
+    tab.set("#find", step)
+    tab.press("/", "Enter")
+    assert tab.position == step and tab.is_inside("#locals .current")
+    lit = tab.each("#nodes .current", "e.dataset.index")
+    assert any(tab.is_inside(f".current[data-index='{i}']") for i in lit)
+    tab.press("/", *"L0.n4.w1", "Enter")
+    tab.settle()
+    assert tab.text("#inspector h2") == "layers[0].neurons[4].w[1]"
+    assert tab.is_inside("#nodes .selected")
 
 
 def test_labels_show_as_typed(visit_each, labelled, labels):
