@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from autograd import Parameter, TraceError, Value
 from autograd.compiler import EveryPath, Table
+from autograd.core import ops
 from autograd.core.hooks import listener
-from autograd.core.ieee import Number
+from autograd.core.ieee import Number, floor
 from autograd.core.tape import Tape
 from autograd.maths.arguments import flatten
 from autograd.view.player.live import json_number
@@ -41,10 +43,17 @@ def traced(model: Model, loss: Loss, tables: Sequence[Table]) -> EveryPath:
     modules: list[Any] = find_modules(model) if isinstance(model, Module) else []
     if any(isinstance(module, Dropout) and module.p for module in modules):
         raise TraceError("cannot draw Dropout's random masks: set its p to 0")
-    training, scoring = (
-        EveryPath(partial(loss_and_outputs, model, loss, mode), (model, loss), tables)
-        for mode in (True, False)
-    )
+
+    def in_mode(is_training: bool) -> EveryPath:
+        function = partial(loss_and_outputs, model, loss, is_training)
+        # Points move in the page, so the inputs are floats, unless the model indexes with them.
+        array, is_array = tables[0].array, not isinstance(tables[0].given, (list, tuple))
+        floats = Table(array if is_array else array.tolist(), "X")
+        with suppress(TypeError, IndexError):
+            return EveryPath(function, (model, loss), [floats, *tables[1:]])
+        return EveryPath(function, (model, loss), tables)
+
+    training, scoring = in_mode(True), in_mode(False)
     if listing(training.lowered.tape) != listing(scoring.lowered.tape):
         raise TraceError("cannot follow a model that reads `training`: make both modes alike")
     if any(value.operation for value in training.recording.captured.values()):
@@ -69,13 +78,17 @@ def row_program(paths: EveryPath, weights: Sequence[Value], trained: Sequence[Va
         raise ValueError("the loss depends on none of the weights: do not compute it from .data")
     gradient = dict.fromkeys(map(id, trained), 0.0) | gradient
     loss, *outputs = lowered.nodes(recording.outputs)
+    is_valid = True if recording.path is None else lowered.numbers[recording.path] != 0.0
+    for index in {args[0] for op, args in recording if op is ops.pick}:
+        # An index was an int in Python, and the page lets any number be typed in its place.
+        is_valid = is_valid & (floor(lowered.numbers[index]) == lowered.numbers[index])
     return {
         "row": lowered.nodes(range(recording.inputs)),
         "weights": [lowered.captured.get(id(value)) for value in weights],
         "loss": loss,
         "outputs": outputs,
         "gradient": [tape.number(gradient[id(w)]) if id(w) in gradient else None for w in weights],
-        "isValid": tape.number(1.0 if recording.path is None else lowered.numbers[recording.path]),
+        "isValid": tape.number(is_valid),
     }
 
 

@@ -165,10 +165,7 @@ def _rows(X: Any, y: Any, loss: Loss, held_out: Any) -> tuple[list[Table], Any]:
     blocks = [np.hstack([t.array.reshape(len(t.array), -1) for t in tables]) for tables in sets]
     if blocks[0].shape[1] != blocks[-1].shape[1]:
         raise ValueError("the validation rows have another shape than those of X and y")
-    # Points move in the page, so the inputs are floats even if they were given as whole numbers.
-    array = sets[0][0].array
-    inputs = Table(array.tolist() if isinstance(X, (list, tuple)) else array, "X")
-    return [inputs, *sets[0][1:]], np.vstack(blocks)
+    return sets[0], np.vstack(blocks)
 
 
 def _telling_rows(targets: Table) -> list[int]:

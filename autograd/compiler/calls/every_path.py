@@ -12,6 +12,7 @@ from typing import Any
 
 from autograd.compiler.calls.cache import Entry
 from autograd.compiler.calls.call import Result
+from autograd.compiler.calls.driver import _MIXED_TYPES
 from autograd.compiler.calls.numeric import NumericDriver
 from autograd.compiler.calls.rows import RowCall
 from autograd.compiler.calls.tables import Table
@@ -82,6 +83,8 @@ class EveryPath(RowCall):
             return None
         if refusal := refusal or self._pin:
             raise refusal.error()
+        if (trace.reads_types or self._entry.reach.reads_types) and self.types() is None:
+            raise _MIXED_TYPES.error()
         if self._paths and len(trace.recording.outputs) != len(self._paths[0].outputs):
             raise self.mixed_forms.error()  # type: ignore[union-attr]
         return self._paths.append(trace.recording)

@@ -127,8 +127,8 @@ class Diagram extends Surface {
     for (const wire of this.wires) {
       const weight = wire.place === null ? 0 : weights[wire.place];
       const strength = Math.tanh(Math.abs(weight) / 2);
-      const hue = weight ? colour(weight > 0 ? "positive" : "negative", 0.25 + 0.65 * strength) : colour("line", 0.3);
-      this.line(this.endsOf(wire), hue, Math.max(thickest * strength, 0.7));
+      const hue = weight ? colour(weight > 0 ? "positive" : "negative", 0.25 + 0.65 * strength) : colour("line", 0.7);
+      this.line(this.endsOf(wire), hue, Math.max(thickest * strength, 0.7), wire.place === null ? [4, 3] : []);
     }
     if (this.pointed?.ends) this.line(this.endsOf(this.pointed), colour("lit"), 3);
   }

@@ -125,7 +125,7 @@ class Bitmap {
 /** A labelled field that sets a number as it is typed. Its `show` follows the number otherwise. */
 function numberField(name, get, set) {
   const input = element("input", { autocomplete: "off" });
-  const show = () => (input.value = formatNumber(get(), 4).replaceAll("−", "-"));
+  const show = () => (input.value = formatNumber(get(), Math.abs(get()) < 0.1 ? 2 : 4).replaceAll("−", "-"));
   input.oninput = () => {
     const typed = parseNumber(input.value);
     input.ariaInvalid = !Number.isFinite(typed);

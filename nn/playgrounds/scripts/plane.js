@@ -8,7 +8,7 @@ class Plane extends Surface {
     const { inputs, classes, names } = page.data;
     Object.assign(this, { page, inputs, classes, names, tool: "step", chosen: page.points[0] });
     this.isShown = inputs <= 2;
-    this.bitmap = new Bitmap(Plane.GRID, Plane.GRID);
+    this.bitmap = new Bitmap(Plane.GRID, inputs === 2 ? Plane.GRID : 1);
     // With one input, the second number of a row is its target, which is plotted upwards.
     this.ranges = [0, 1, inputs].map((axis) => {
       const [low, high] = extent(page.points.map(({ numbers }) => numbers[axis] ?? 0));
@@ -167,7 +167,7 @@ class Plane extends Surface {
     pen.save();
     pen.clip(this.drawAxes());
     if (this.inputs === 2 || this.classes.length) {
-      pen.drawImage(this.bitmap.finished(), 0, 0, Plane.GRID, this.inputs === 2 ? Plane.GRID : 1, ...box);
+      pen.drawImage(this.bitmap.finished(), ...box);
     }
     this.drawPoints();
     this.curves.forEach((curve, k) => this.line(curve.map((at) => this.onScreen(at)), colour(k ? seriesColour(k + 1) : "ink"), 0.17 * this.em));

@@ -37,7 +37,7 @@ class Playground {
     const index = Math.max(this.data.models.findIndex(({ name }) => name === asked.get("model")), 0);
     this.model = this.models[index] ??= new Model(this.data.models[index], this.data.inputs);
     byId("model").selectedIndex = index;
-    byId("hint").textContent = this.model.note;
+    byId("hint").textContent = this.model.note || "Space runs and pauses. ? lists the other keys.";
     byId("optimizer").replaceChildren(...Object.keys(this.model.rules).map((name) => new Option(name)));
     this.settings = { seed: 0, scale: 1, speed: "normal", ...this.model.settings };
     for (const name of SETTINGS) this.settings[name] = this.read(name, asked.get(name) ?? "") ?? this.settings[name];
@@ -234,13 +234,16 @@ class Playground {
     ];
     const byKey = new Map(controls.flatMap(([, keys, action]) => keys.map((key) => [key, action])));
     for (const [id, , action] of controls) if (id) byId(id).onclick = action;
-    // After a click with the mouse, Space should run, and not press that button again.
+    // After a click with the mouse, Space should run, and not press that button or open that list.
+    let isPointing;
+    for (const type of ["pointerdown", "keydown"]) addEventListener(type, () => (isPointing = type !== "keydown"));
+    addEventListener("change", ({ target }) => isPointing && target.matches("select") && target.blur());
     document.addEventListener("click", ({ detail, target }) => detail && target.closest("button")?.blur());
     document.addEventListener("keydown", (event) => {
       const { target, ctrlKey, metaKey, altKey } = event;
       const key = event.key.toLowerCase();
       if (ctrlKey || metaKey || altKey || document.querySelector("dialog[open]")) return;
-      if (target.matches("input, select")) return key === "escape" && target.blur();
+      if (target.matches("input, select")) return target.matches("input") && /^(escape|enter)$/.test(key) && target.blur();
       if (!byKey.has(key) || (target.matches("button") && (key === " " || key === "enter"))) return;
       event.preventDefault();
       byKey.get(key)();

@@ -211,6 +211,16 @@ def test_training_stops_with_a_reason_and_keeps_its_weights(visit):
     assert "Row 0 fails a check" in tab.text("#alarm")
 
 
+def test_whole_inputs_can_index_and_a_fraction_in_their_place_stops_training(visit):
+    table = [ag.Value(1.0), ag.Value(2.0)]
+    page = nn.playground(lambda x: table[x[0]] * x[1], [[0, 3], [1, 4]], [0.5, 1.5], loss=nn.mse)
+    tab = show(visit, page.html)
+    assert tab.run("playground.run.now.training") == (2.5**2 + 6.5**2) / 2
+    tab.set("#cells label:first-child input", 0.5)
+    tab.settle()
+    assert "Row 0 fails a check" in tab.text("#alarm")
+
+
 def test_names_stay_text_and_many_inputs_need_no_plane(visit):
     name, model = "</script><b>$data é", nn.MLP(3, [4, 2], seed=0)
     model.layers[0].neurons[1].b.data = -50.0
