@@ -65,7 +65,7 @@ rows = {
         model,
         optimizer,
         0.2,
-        "Press Space to train. Drag a point or a wire, or click a point to step into it.",
+        "Run it, and then drag a point or a wire, or click a point to step into it.",
     )
 }
 if not args.csv:

@@ -41,6 +41,7 @@ def halving(model, x):
         (halving, "more than 32 paths"),
         (lambda m, x: m.w * x[0] + random.random(), "a random draw"),
         (lambda m, x: m.w * len(str(x[0])), "cannot compile"),
+        (lambda m, x: m.w * (x[0] if x[0] < 99 else len(x[0])), "needs the numbers themselves"),
         (lambda m, x: m.w * x[0] * (2 if m.training else 1), "reads `training`"),
         (lambda m, x: m.w * (x[0] if x[0] < 99 else random.random()), "a random draw"),
     ],

@@ -71,16 +71,16 @@ class EveryPath(RowCall):
         self.lowered = Lowered(self.recording)
 
     def _follow(self, forced: list[bool]) -> None:
-        """Keep the path that starts with these choices, unless it ends in an error."""
+        """Keep the path that starts with these choices, unless it ends in the function's own error."""
         self._forced, self._taken, self._pin = forced, list[bool](), None
         trace = Trace(self, self._entry, 0, () if self._is_rehearsed else None, False)
         refusal = trace.refusal
+        if forced and trace.has_failed and self._has_failed_a_check:
+            return None
         is_suspect = refusal and (refusal.is_like(NEEDS_REHEARSAL) or trace.has_failed)
-        if is_suspect and not self._is_rehearsed and not (forced and trace.has_failed):
+        if is_suspect and not self._is_rehearsed:
             self._rehearse(trace)
             return self._follow(forced)
-        if trace.has_failed and forced:
-            return None
         if refusal := refusal or self._pin:
             raise refusal.error()
         if (trace.reads_types or self._entry.reach.reads_types) and self.types() is None:
@@ -104,7 +104,12 @@ class EveryPath(RowCall):
     def trace(self, recorder: Recorder, entry: Entry, sample: int) -> Result:
         hooks: Any = {"branch": self._branch, "expect": self._expect, "pin": self._note_pin}
         vars(recorder).update({name: partial(hook, recorder) for name, hook in hooks.items()})
-        form, scalars = super().trace(recorder, entry, sample)
+        self._has_failed_a_check = False
+        try:
+            form, scalars = super().trace(recorder, entry, sample)
+        except Exception as error:  # These two kinds are how code turns a stand-in down.
+            self._has_failed_a_check = not isinstance(error, (TypeError, AttributeError))
+            raise
         nodes = [] if self._paths else [x for x in scalars if isinstance(x, Value)]
         while nodes:  # The first path keeps its slots when the paths are merged.
             if (slot := recorder.slot(node := nodes.pop())) not in self._labels:

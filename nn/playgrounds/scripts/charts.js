@@ -13,18 +13,31 @@ class Chart extends Surface {
     // An earlier run that went far longer, or far higher, must not squeeze this one out of sight.
     const steps = clamp(greatest(all, 0), 12, Math.max(10 * greatest(current, 0), 1000));
     const ceiling = greatest(current, 1) + 10 * Math.abs(greatest(current, 1));
-    const { low, high, ticks, scaled } = this.axis(all.filter(([x, y]) => x <= steps && y <= ceiling).map(([, y]) => y));
+    const { low, high, ticks, scaled } = this.axis(
+      all.filter(([x, y]) => x <= steps && y <= ceiling).map(([, y]) => y),
+    );
     const height = (y) => bottom - (bottom - top) * Math.max((scaled(y) - low) / (high - low), 0);
     // The steps go by their square root, so the start of a long run can still be seen.
     const across = (step) => left + (right - left) * Math.sqrt(step / steps);
     this.clear();
     for (const tick of ticks) {
-      this.line([[left, height(tick)], [right, height(tick)]], colour("rule"), 1);
+      this.line(
+        [
+          [left, height(tick)],
+          [right, height(tick)],
+        ],
+        colour("rule"),
+        1,
+      );
       const isFar = tick > 0 && Math.abs(Math.log10(tick)) > 3.5;
       const text = isFar ? tick.toExponential(0).replace("-", "−").replace("+", "") : formatNumber(tick, 4);
       this.write(text, left - 5, height(tick), "right");
     }
-    for (const [step, side] of [[0, "left"], [Math.round(steps / 4), "center"], [steps, "right"]]) {
+    for (const [step, side] of [
+      [0, "left"],
+      [Math.round(steps / 4), "center"],
+      [steps, "right"],
+    ]) {
       this.write(step.toLocaleString("en"), across(step), bottom + 0.8 * em, side);
     }
     for (const { points, hue, faint, dashed } of series) {
@@ -72,11 +85,16 @@ class Progress {
     ];
     const all = [...marks, now];
     this.charts[0].draw([...this.earlier.flatMap((some) => losses(some, true)), ...losses(all)]);
-    this.charts[1].draw(model.layers.map((_, i) => ({ points: over(all, (mark) => mark.gradients[i]), hue: seriesColour(i) })));
+    this.charts[1].draw(
+      model.layers.map((_, i) => ({ points: over(all, (mark) => mark.gradients[i]), hue: seriesColour(i) })),
+    );
 
     const heldOut = now.heldOut === undefined ? [] : [[`held out ${formatNumber(now.heldOut, 3)}`, "parameter", "╍"]];
     showLegend("losses", [[`training ${formatNumber(now.training, 3)}`, "ink", "━"], ...heldOut]);
-    showLegend("gradients", model.layers.map(({ name }, i) => [`${name}: ${formatNumber(now.gradients[i], 2)}`, seriesColour(i)]));
+    showLegend(
+      "gradients",
+      model.layers.map(({ name }, i) => [`${name}: ${formatNumber(now.gradients[i], 2)}`, seriesColour(i)]),
+    );
     const relus = model.units.filter((unit) => unit.isRelu).length;
     const count = `step ${steps.toLocaleString("en")} · epoch ${epochs.toLocaleString("en")}`;
     byId("progress").textContent = count + (relus ? `\n${dead.size} of ${relus} ReLUs are dead` : "");

@@ -30,7 +30,7 @@ function dependents(code, sources) {
 function neededBy(code, results) {
   const found = new Uint8Array(code.length);
   for (const node of results) found[node] = 1;
-  for (let node = code.length; node--; ) if (found[node]) for (const arg of argumentsOf(code[node])) found[arg] = 1;
+  for (let node = code.length; node--;) if (found[node]) for (const arg of argumentsOf(code[node])) found[arg] = 1;
   return found;
 }
 
@@ -50,7 +50,10 @@ class Machine {
     const kept = new Set([...model.outputs, ...shown, model.loss, model.isValid]);
     const readsTarget = dependents(code, model.row.slice(inputs));
     const forward = neededBy(code, kept);
-    const backward = neededBy(code, model.gradient.filter((node) => node !== null));
+    const backward = neededBy(
+      code,
+      model.gradient.filter((node) => node !== null),
+    );
     const stages = [[], [], []];
     code.forEach(([name], node) => {
       if (name === "input" || name === "constant") return;
@@ -83,7 +86,13 @@ class Machine {
     });
     const formulas = new Map();
     for (const [node, piece] of home) {
-      formulas.set(node, spell(code[node][0], argumentsOf(code[node]).map((arg) => read(arg, piece))));
+      formulas.set(
+        node,
+        spell(
+          code[node][0],
+          argumentsOf(code[node]).map((arg) => read(arg, piece)),
+        ),
+      );
     }
     const line = (node) =>
       `const v${node} = ${kept.has(node) ? `m[${node}] = ` : ""}${formulas.get(node)};${after.get(node) ?? ""}`;
@@ -113,7 +122,9 @@ function compileRule({ code, results }) {
   const lines = [[], []];
   code.forEach((instruction, node) => {
     const args = argumentsOf(instruction).map((arg) => `v${arg}`);
-    lines[isOwn[node]].push(`const v${node} = ${given[node] ?? (literal(instruction) || spell(instruction[0], args))};`);
+    lines[isOwn[node]].push(
+      `const v${node} = ${given[node] ?? (literal(instruction) || spell(instruction[0], args))};`,
+    );
   });
   const stores = results.map((node, part) => `check += 0 * (to[${part}][i] = v${node});`);
   return new Function(

@@ -9,14 +9,19 @@ class Diagram extends Surface {
       find: (x, y, isFinger) => this.tileAt(x, y) ?? this.wireAt(x, y, isFinger ? 8 : 5),
       hover: (found) => this.point(found),
       grab: (found) => found.ends && this.grab(found),
-      click: (found) => found && (this.point(found), this.choose(found.ends?.[1] ?? found)),
+      click: (found) => {
+        this.point(found);
+        this.choose(found?.ends?.[1] ?? found);
+      },
     });
   }
 
   use(model) {
     this.model = model;
     this.pointed = undefined;
-    this.wires = model.units.flatMap((unit) => unit.wires.map(([source, place]) => ({ ends: [model.units[source], unit], place })));
+    this.wires = model.units.flatMap((unit) =>
+      unit.wires.map(([source, place]) => ({ ends: [model.units[source], unit], place })),
+    );
     for (const { name, units } of model.columns) for (const unit of units) unit.title = `${name} ${unit.name}`.trim();
     this.choices = model.units.filter((unit) => unit.places.length);
     if (model.others.length) this.choices.push({ title: model.layers.at(-1).name, places: model.others, exits: [] });
@@ -38,7 +43,11 @@ class Diagram extends Surface {
     this.fields = unit.places.map((place) => {
       const source = model.units[unit.wires?.find((wire) => wire[1] === place)?.[0]];
       const name = place === unit.bias ? "bias" : (source?.name ?? model.names[place]);
-      return numberField(name, () => page.run.weights[place], (x) => this.set(place, x));
+      return numberField(
+        name,
+        () => page.run.weights[place],
+        (x) => this.set(place, x),
+      );
     });
     byId("weights").replaceChildren(...this.fields);
     page.changed();
@@ -49,12 +58,14 @@ class Diagram extends Surface {
   }
 
   toggle() {
-    if (this.chosen.exits.length) this.page.changed(this.page.run.toggle(this.chosen));
+    if (this.chosen.exits.length) this.page.run.toggle(this.chosen);
+    this.page.changed();
   }
 
   set(place, weight) {
     const { run } = this.page;
-    if (!run.held?.has(place)) this.page.changed((run.weights[place] = weight));
+    if (!run.zeroed.has(place)) run.weights[place] = weight;
+    this.page.changed();
   }
 
   grab(wire) {
@@ -65,7 +76,8 @@ class Diagram extends Surface {
 
   point(found) {
     this.canvas.style.cursor = found?.ends ? "ns-resize" : found ? "pointer" : "";
-    if (found !== this.pointed) this.page.changed((this.pointed = found));
+    if (found !== this.pointed) this.page.changed();
+    this.pointed = found;
   }
 
   tileAt(x, y) {
@@ -73,7 +85,10 @@ class Diagram extends Surface {
   }
 
   endsOf({ ends: [from, to] }) {
-    return [[from.at[0] + from.size / 2, from.at[1]], [to.at[0] - to.size / 2, to.at[1]]];
+    return [
+      [from.at[0] + from.size / 2, from.at[1]],
+      [to.at[0] - to.size / 2, to.at[1]],
+    ];
   }
 
   wireAt(x, y, reach) {
@@ -100,7 +115,9 @@ class Diagram extends Surface {
     columns.forEach(({ units, name, heading }, c) => {
       const down = Math.min((this.height - top) / units.length, 5 * this.em);
       const [x, size] = [(c + 0.5) * across, Math.min(0.84 * down, 0.55 * across, 3.4 * this.em)];
-      units.forEach((unit, i) => Object.assign(unit, { size, at: [x, (top + this.height + (2 * i + 1 - units.length) * down) / 2] }));
+      units.forEach((unit, i) =>
+        Object.assign(unit, { size, at: [x, (top + this.height + (2 * i + 1 - units.length) * down) / 2] }),
+      );
       this.write(across < 3.4 * this.em ? name.replace("layer ", "") : name, x, 0.6 * this.em, "center", across, "ink");
       this.write(heading[1], x, 1.6 * this.em, "center", across);
     });
@@ -111,7 +128,8 @@ class Diagram extends Surface {
     this.layOut();
     this.drawWires(run);
     this.drawTiles(run);
-    if (!this.model.units.length) this.write("This model has no neurons. Its weights are below.", this.width / 2, this.height / 2);
+    if (!this.model.units.length)
+      this.write("This model has no neurons. Its weights are below.", this.width / 2, this.height / 2);
     for (const field of this.fields) field.show();
     byId("switch").ariaPressed = run.off.has(this.chosen);
     const { place, title } = this.pointed ?? {};
@@ -153,7 +171,12 @@ class Diagram extends Surface {
       if (!state) pen.drawImage(tiles, 0, tile * (rows + 2) + 1, side, rows, x, y, size, size);
       else this.write(size > 2.1 * this.em ? state : state === "off" ? "–" : "×", ...at, "center", Infinity, "ink");
       const isChosen = unit === this.chosen;
-      Object.assign(pen, { strokeStyle: colour(isChosen ? "lit" : "line"), lineWidth: isChosen ? 3 : 1 }).strokeRect(x, y, size, size);
+      Object.assign(pen, { strokeStyle: colour(isChosen ? "lit" : "line"), lineWidth: isChosen ? 3 : 1 }).strokeRect(
+        x,
+        y,
+        size,
+        size,
+      );
     });
   }
 }

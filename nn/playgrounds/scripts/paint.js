@@ -2,7 +2,8 @@
 
 const byId = (id) => document.getElementById(id);
 const clamp = (x, low, high) => Math.min(Math.max(x, low), high);
-const extent = (numbers) => numbers.reduce(([low, high], x) => [Math.min(low, x), Math.max(high, x)], [Infinity, -Infinity]);
+const extent = (numbers) =>
+  numbers.reduce(([low, high], x) => [Math.min(low, x), Math.max(high, x)], [Infinity, -Infinity]);
 
 function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
@@ -16,7 +17,12 @@ const palette = {
   of(name) {
     if (!this.known.has(name)) {
       const probe = document.body.appendChild(element("i", { style: `color: var(--${name})` }));
-      this.known.set(name, getComputedStyle(probe).color.match(/[\d.]+/g).map(Number));
+      this.known.set(
+        name,
+        getComputedStyle(probe)
+          .color.match(/[\d.]+/g)
+          .map(Number),
+      );
       probe.remove();
     }
     return this.known.get(name);
@@ -95,7 +101,10 @@ class Surface {
       press.hasMoved ||= Math.hypot(dx, dy) > 4;
       if (press.hasMoved) press.drag?.(x, y, dx, dy);
     };
-    canvas.onpointerup = canvas.onpointercancel = () => ([released, press] = [press]);
+    canvas.onpointerup = canvas.onpointercancel = () => {
+      released = press;
+      press = undefined;
+    };
     canvas.onclick = () => released && !released.hasMoved && click(released.found, ...released.at);
     canvas.onpointerleave = () => hover(undefined);
   }

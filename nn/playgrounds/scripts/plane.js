@@ -15,7 +15,8 @@ class Plane extends Surface {
       const margin = 0.12 * (high - low) || 1;
       return [low - margin, high + margin];
     });
-    const along = (axis, i) => this.ranges[axis][0] + ((i + 0.5) / Plane.GRID) * (this.ranges[axis][1] - this.ranges[axis][0]);
+    const along = (axis, i) =>
+      this.ranges[axis][0] + ((i + 0.5) / Plane.GRID) * (this.ranges[axis][1] - this.ranges[axis][0]);
     this.grid = Array.from({ length: inputs === 2 ? Plane.GRID ** 2 : Plane.GRID }, (_, i) =>
       [along(0, i % Plane.GRID), along(1, Plane.GRID - 1 - Math.floor(i / Plane.GRID))].slice(0, inputs),
     );
@@ -25,7 +26,14 @@ class Plane extends Surface {
   bindControls() {
     const { page, classes } = this;
     this.fields = this.names.map((name, i) =>
-      numberField(name, () => this.chosen.numbers[i], (x) => page.changed((this.chosen.numbers[i] = x))),
+      numberField(
+        name,
+        () => this.chosen.numbers[i],
+        (x) => {
+          this.chosen.numbers[i] = x;
+          page.changed();
+        },
+      ),
     );
     byId("cells").append(...this.fields);
     byId("class").append(...classes.map(({ name }) => new Option(name)));
@@ -69,7 +77,8 @@ class Plane extends Surface {
   add(target = this.chosen.numbers.slice(this.inputs)) {
     this.chosen = { numbers: [...this.chosen.numbers.slice(0, this.inputs), ...target], isHeld: false };
     this.page.points.push(this.chosen);
-    this.page.changed(this.page.run.useRows());
+    this.page.run.useRows();
+    this.page.changed();
     return this.chosen;
   }
 
@@ -101,7 +110,8 @@ class Plane extends Surface {
   }
 
   onScreen(numbers, [left, top, width, height] = this.box) {
-    const share = (axis) => ((numbers[axis] ?? 0) - this.ranges[axis][0]) / (this.ranges[axis][1] - this.ranges[axis][0]);
+    const share = (axis) =>
+      ((numbers[axis] ?? 0) - this.ranges[axis][0]) / (this.ranges[axis][1] - this.ranges[axis][0]);
     return [left + width * share(0), top + height * (1 - share(1))];
   }
 
@@ -132,7 +142,9 @@ class Plane extends Surface {
   survey(model, visit) {
     const { machine, outputs, isValid } = model;
     const { points } = this.page;
-    const probes = this.isShown ? this.grid : this.grid.map((_, i) => points[Math.floor((i * points.length) / Plane.GRID)].numbers);
+    const probes = this.isShown
+      ? this.grid
+      : this.grid.map((_, i) => points[Math.floor((i * points.length) / Plane.GRID)].numbers);
     const [low, high] = this.ranges[2];
     const hues = Array.from({ length: 10 }, (_, i) => palette.of(seriesColour(i)));
     const isTargetLike = !this.classes.length || outputs.length === this.classes[0].target.length;
@@ -147,7 +159,9 @@ class Plane extends Surface {
         lead = machine.memory[isValid] ? (4 * (machine.memory[outputs[0]] - (low + high) / 2)) / (high - low) : NaN;
         hue = +(lead > 0);
       }
-      const opacity = (this.classes.length && lead > 0 ? 0.12 : 0) + 0.36 * Math.tanh(Math.abs(lead) / (this.classes.length ? 1 : 1.5));
+      const opacity =
+        (this.classes.length && lead > 0 ? 0.12 : 0) +
+        0.36 * Math.tanh(Math.abs(lead) / (this.classes.length ? 1 : 1.5));
       this.bitmap.set(i, hues[Math.max(hue, 0)], opacity);
       if (this.inputs === 1) {
         const heights = isTargetLike ? outputs.map((node) => machine.memory[node]) : [this.classes[hue]?.target[0]];
@@ -170,7 +184,13 @@ class Plane extends Surface {
       pen.drawImage(this.bitmap.finished(), ...box);
     }
     this.drawPoints();
-    this.curves.forEach((curve, k) => this.line(curve.map((at) => this.onScreen(at)), colour(k ? seriesColour(k + 1) : "ink"), 0.17 * this.em));
+    this.curves.forEach((curve, k) =>
+      this.line(
+        curve.map((at) => this.onScreen(at)),
+        colour(k ? seriesColour(k + 1) : "ink"),
+        0.17 * this.em,
+      ),
+    );
     pen.restore();
   }
 

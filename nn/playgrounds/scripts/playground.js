@@ -34,7 +34,10 @@ class Playground {
   /** Take the settings from a URL's fragment. Any that it lacks, or that is bad, is the model's own. */
   follow(fragment) {
     const asked = new URLSearchParams(fragment.slice(1));
-    const index = Math.max(this.data.models.findIndex(({ name }) => name === asked.get("model")), 0);
+    const index = Math.max(
+      this.data.models.findIndex(({ name }) => name === asked.get("model")),
+      0,
+    );
     this.model = this.models[index] ??= new Model(this.data.models[index], this.data.inputs);
     byId("model").selectedIndex = index;
     byId("hint").textContent = this.model.note || "Space runs and pauses. ? lists the other keys.";
@@ -76,7 +79,10 @@ class Playground {
 
   reset() {
     const { points, settings } = this;
-    const free = shuffle(points.filter((point) => !point.isValidation), generator(0));
+    const free = shuffle(
+      points.filter((point) => !point.isValidation),
+      generator(0),
+    );
     const count = Math.min(Math.round((free.length * settings.held) / 100), free.length - 1);
     for (const point of points) point.isHeld = true;
     for (const point of free.slice(count)) point.isHeld = false;
@@ -126,6 +132,7 @@ class Playground {
       this.draw();
     }
     this.changed();
+    this.wake();
   }
 
   /** Take a step, and then more for as long as `goesOn` says. */
@@ -142,6 +149,7 @@ class Playground {
 
   /** At top speed, slices of training fill the time between frames. A timer would leave gaps. */
   sprint() {
+    this.isAwake = false;
     if (!this.isRunning || this.settings.speed !== "top") return;
     const end = performance.now() + SLICE;
     this.train(() => performance.now() < end);
@@ -158,7 +166,6 @@ class Playground {
     byId("play").ariaPressed = this.isRunning = true;
     this.due = 0;
     this.changed();
-    this.wake();
   }
 
   pause(reason) {
@@ -183,7 +190,10 @@ class Playground {
     this.isInside = true;
     this.pause();
     const html = await playerWith(player, [...run.weights, ...point.numbers], this.settings.rate);
-    await showPlayer(html, `Row ${this.points.indexOf(point)}, with the weights after step ${run.steps.toLocaleString("en")}`);
+    await showPlayer(
+      html,
+      `Row ${this.points.indexOf(point)}, with the weights after step ${run.steps.toLocaleString("en")}`,
+    );
     this.isInside = false;
     if (isRunning) this.play();
   }
@@ -201,11 +211,17 @@ class Playground {
 
   /** Draw again when the theme or the size changes. */
   watchLook() {
-    const recolour = () => this.changed(palette.known.clear());
+    const recolour = () => {
+      palette.known.clear();
+      this.changed();
+    };
     new MutationObserver(recolour).observe(document.documentElement, { attributes: true });
     matchMedia("(prefers-color-scheme: dark)").addEventListener("change", recolour);
     const surfaces = [this.plane, this.diagram, ...this.progress.charts];
-    const observer = new ResizeObserver(() => this.changed(surfaces.forEach((surface) => surface.resize())));
+    const observer = new ResizeObserver(() => {
+      for (const surface of surfaces) surface.resize();
+      this.changed();
+    });
     for (const { canvas } of surfaces) observer.observe(canvas);
   }
 
@@ -243,17 +259,18 @@ class Playground {
       const { target, ctrlKey, metaKey, altKey } = event;
       const key = event.key.toLowerCase();
       if (ctrlKey || metaKey || altKey || document.querySelector("dialog[open]")) return;
-      if (target.matches("input, select")) return target.matches("input") && /^(escape|enter)$/.test(key) && target.blur();
+      if (target.matches("input, select"))
+        return target.matches("input") && /^(escape|enter)$/.test(key) && target.blur();
       if (!byKey.has(key) || (target.matches("button") && (key === " " || key === "enter"))) return;
       event.preventDefault();
       byKey.get(key)();
     });
-    for (const name of SETTINGS) byId(name).onchange = (event) => (this.set(name, event.target.value), this.wake());
+    for (const name of SETTINGS) byId(name).onchange = (event) => this.set(name, event.target.value);
     for (const name in LIMITS) byId(name).onfocus = (event) => event.target.select();
     byId("model").onchange = (event) => this.chooseModel(event.target.selectedIndex);
-    addEventListener("hashchange", () => (this.follow(location.hash), this.wake()));
+    addEventListener("hashchange", () => this.follow(location.hash));
     this.channel = new MessageChannel();
-    this.channel.port1.onmessage = () => ((this.isAwake = false), this.sprint());
+    this.channel.port1.onmessage = () => this.sprint();
   }
 }
 

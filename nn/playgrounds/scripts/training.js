@@ -77,6 +77,7 @@ class Run {
     this.weights.set(model.firstWeights(settings.seed, settings.scale));
     this.random = generator(settings.seed + 1e6);
     this.off = new Map(); // for each neuron that is off, its outgoing weights as they were
+    this.zeroed = new Set(); // the places of those weights
     this.moving = model.trained;
     this.marks = [];
     this.stepsAMark = 1;
@@ -100,10 +101,14 @@ class Run {
   toggle(unit) {
     const kept = this.off.get(unit);
     if (kept) this.off.delete(unit);
-    else this.off.set(unit, unit.exits.map((place) => this.weights[place]));
+    else
+      this.off.set(
+        unit,
+        unit.exits.map((place) => this.weights[place]),
+      );
     unit.exits.forEach((place, i) => (this.weights[place] = kept ? kept[i] : 0));
-    this.held = new Set([...this.off.keys()].flatMap(({ exits }) => exits));
-    this.moving = this.model.trained.filter((place) => !this.held.has(place));
+    this.zeroed = new Set([...this.off.keys()].flatMap(({ exits }) => exits));
+    this.moving = this.model.trained.filter((place) => !this.zeroed.has(place));
   }
 
   /** A point's loss. It is undefined where the instructions do not hold. */
@@ -124,7 +129,8 @@ class Run {
     for (const point of batch) {
       const loss = this.score(point);
       if (loss === undefined) throw new Stop(this.refusal(point));
-      if (!Number.isFinite(loss)) throw this.diverged(`the loss of row ${this.points.indexOf(point)} is ${formatNumber(loss)}`);
+      if (!Number.isFinite(loss))
+        throw this.diverged(`the loss of row ${this.points.indexOf(point)} is ${formatNumber(loss)}`);
       machine.backward();
       total += loss;
     }
@@ -137,7 +143,9 @@ class Run {
   }
 
   diverged(what) {
-    const advice = this.steps ? "The steps are too long: lower the rate, and reset." : "Look at that row, and at the first weights.";
+    const advice = this.steps
+      ? "The steps are too long: lower the rate, and reset."
+      : "Look at that row, and at the first weights.";
     return new Stop(`Training has diverged at step ${this.steps + 1}: ${what}. ${advice}`);
   }
 
@@ -156,7 +164,9 @@ class Run {
     let squares = 0;
     for (let k = 0; k < moving.length; k++) squares += machine.gradient[moving[k]] ** 2;
     const update = this.model.updates[settings.optimizer];
-    if (!update(moving, from, to, machine.gradient, settings.rate, settings.decay, this.updates + 1, Math.sqrt(squares))) {
+    if (
+      !update(moving, from, to, machine.gradient, settings.rate, settings.decay, this.updates + 1, Math.sqrt(squares))
+    ) {
       throw this.diverged("the update is not a finite number");
     }
     for (let part = 0; part < from.length; part++) {
@@ -173,7 +183,10 @@ class Run {
   /** Score all the points: the two losses, each layer's gradient, and which ReLUs are dead. */
   measure() {
     const { machine, model } = this;
-    const [totals, counts] = [[0, 0], [0, 0]];
+    const [totals, counts] = [
+      [0, 0],
+      [0, 0],
+    ];
     let dead = model.units.filter((unit) => unit.isRelu);
     this.refused = undefined;
     machine.gradient.fill(0);

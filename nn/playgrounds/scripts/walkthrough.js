@@ -24,7 +24,8 @@ async function showPlayer(html, caption) {
   const [dialog, frame] = [byId("inside"), element("iframe", { srcdoc: html, title: "Backpropagation walkthrough" })];
   frame.onload = () => {
     const leaveOnEscape = ({ key, target }) => {
-      const isPlayers = target.matches("input") || frame.contentDocument.querySelector("dialog[open], aside:not([hidden])");
+      const isPlayers =
+        target.matches("input") || frame.contentDocument.querySelector("dialog[open], aside:not([hidden])");
       if (key === "Escape" && !isPlayers) dialog.close();
     };
     frame.contentWindow.addEventListener("keydown", leaveOnEscape, true);
