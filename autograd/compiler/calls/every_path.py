@@ -71,7 +71,7 @@ class EveryPath(RowCall):
         self.lowered = Lowered(self.recording)
 
     def _follow(self, forced: list[bool]) -> None:
-        """Keep the path that starts with these choices, unless it ends in the function's own error."""
+        """Keep the path that starts with these choices, unless it ends in a failed check."""
         self._forced, self._taken, self._pin = forced, list[bool](), None
         trace = Trace(self, self._entry, 0, () if self._is_rehearsed else None, False)
         refusal = trace.refusal

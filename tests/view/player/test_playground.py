@@ -119,6 +119,10 @@ EQUATIONS = """((page) => Array.from({ length: +page.all.scrubber.max + 1 }, (_,
   Object.assign(page.all.scrubber, { value: i }).dispatchEvent(new Event("input"));
   return ["symbols", "working", "result"].map((id) => page.getElementById(id).textContent);
 }))(%s)"""
+MATRICES = """((page) => Array.from({ length: +page.all.scrubber.max + 1 }, (_, i) => {
+  Object.assign(page.all.scrubber, { value: i }).dispatchEvent(new Event("input"));
+  return [...page.querySelectorAll("#matrices .result td")].map((cell) => cell.textContent);
+}))(%s)"""
 
 
 @pytest.mark.parametrize("name", ["MLP", "Network"])
@@ -136,6 +140,18 @@ def test_a_click_on_a_point_gives_the_steps_of_explain(visit_each, name):
     assert found == visit_each(ag.explain(cost, detail="neuron", lr=0.1).html).run(
         EQUATIONS % "document"
     )
+
+
+def test_a_large_model_is_stepped_through_by_its_matrices(visit):
+    model = nn.MLP(2, [12, 12, 1], activation="silu", init="he", seed=0)
+    tab = show(visit, nn.playground(model, X, X[:, 0] * X[:, 1], loss=nn.mse).html)
+    train(tab, 30)
+    tab.press("]", "Enter")
+    tab.run(PLAYER)
+    shown = tab.run(MATRICES % "document.querySelector('iframe').contentDocument")
+    cost = nn.mse(with_weights(tab, model)(X[1]), X[1, 0] * X[1, 1])
+    expected = visit(ag.explain(cost, detail="layer", lr=0.1).html).run(MATRICES % "document")
+    assert [cells for cells in shown if cells] == [cells for cells in expected if cells] != []
 
 
 def test_stepping_in_follows_the_branch_and_going_back_resumes(visit):
