@@ -292,14 +292,14 @@ class Transform:
             raise TypeError(f"{self.name} takes a function, got {type(function).__name__}")
         self.function, self.argnums, self.has_aux = function, argnums, has_aux
         self.by_several = not isinstance(argnums, (int, np.integer))  # Then results are tuples.
-        self._is_of_jitted = type(function).__module__.startswith("autograd.compiler.calls.jit")
+        self._is_of_jitted = hasattr(type(function), "_transformed_by")
 
     def __repr__(self) -> str:
         return f"{self.name}({getattr(self.function, '__name__', self.function)})"
 
     def __call__(self, /, *args: Any, **options: Any) -> Any:
         if self._is_of_jitted and not (level() or listener().is_recording):
-            return self.function.transformed(self)(*args, **options)  # type: ignore[attr-defined]
+            return self.function._transformed_by(self)(*args, **options)  # type: ignore[attr-defined]
         return self._derivatives(args, options)
 
     def _derivatives(self, args: Sequence[Any], options: dict[str, Any]) -> Any:

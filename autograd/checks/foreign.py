@@ -10,7 +10,7 @@ import dis
 import inspect
 import numbers
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from types import CodeType, MemberDescriptorType
@@ -33,7 +33,7 @@ _LABEL = re.compile("_?(label|name)$")
 
 def is_node(item: object) -> bool:
     """Whether this is a node of another engine: it has a number, a gradient and parents."""
-    if isinstance(item, (Value, type, numbers.Number, np.ndarray)):
+    if isinstance(item, (Value, type, numbers.Number, np.ndarray, Mapping)):
         return False
     return has_data(item) and has_grad(item) and bool(_parent_holders(item))
 

@@ -286,6 +286,7 @@ EFFECTS = {
     "operator": ("tally + 1", "len(log)"),
     "property": ("tally.next", "len(log)"),
     "constructor": ("Tally()", "len(log)"),
+    "new object": ("Fresh() * 2", "len(log)"),
     "hidden draw": ("tally @ (lambda: rng.random())", "draws()"),
     "default": ("groups[len(groups)]", "len(groups)"),
     "cached": ("noted(len(log))", "len(log)"),
@@ -304,6 +305,8 @@ class Tally:
     def __add__(self, other): log.append(1)
     def __matmul__(self, function): return function()
     next = property(lambda self: log.append(1))
+class Fresh:
+    def __mul__(self, other): log.append(1)
 noted = functools.cache(log.append)
 tally, layer = Tally(), nn.Layer(1, 1, activation=lambda h: log.append(1) or h, seed=0)
 log.clear()

@@ -112,13 +112,13 @@ class Driver:
             entry.paths = dict(list(entry.paths.items())[1:])
         rehearsed = None
         while True:
-            lines, as_values = len(entry.executed.lines), call.as_values
+            discoveries, as_values = entry.executed.count_discoveries(), call.as_values
             trace = Trace(call, entry, sample, rehearsed, self._is_full(entry))
             refusal = trace.refusal
             if refusal is None:
-                if len(entry.executed.lines) == lines or not entry.reach.meets_packages:
+                if entry.executed.count_discoveries() == discoveries:
                     return self._keep(call, entry, trace)
-                entry.reach = Reach(call.roots, entry.executed)  # a package's lines are now known
+                entry.reach = Reach(call.roots, entry.executed)  # to know all that before the trace
                 continue
             if trace.has_failed and call.is_trial and trace.choices:
                 return False  # the examples may be to blame, and other numbers may do

@@ -15,6 +15,7 @@ from autograd.compiler.calls.driver import Driver
 from autograd.compiler.calls.policy import Policy
 from autograd.compiler.errors import ASSIGNS, RANDOM, Refusal
 from autograd.compiler.trace.recorder import Recorder
+from autograd.compiler.validity.functions import Scope
 from autograd.compiler.validity.reach import Reach
 from autograd.compiler.validity.watches import Generators, Watch
 from autograd.core.hooks import keeping_graph
@@ -101,7 +102,7 @@ class NumericCall(Call):
         driver.policy.note_python(1)
         self.as_values, self._before = driver.needs_values, None
         if not driver.has_run:
-            reach = Reach(self.roots)
+            reach = Reach(self.roots, scope=Scope.POSSIBLE)
             self._before = [*reach.watches, *reach.stores, Generators(reach.generators)]
         try:
             return self._run_plain(sample)

@@ -79,13 +79,21 @@ class _Holders:
 
 
 class AttributeWalk(FunctionWalk):
-    """The part of a walk that pairs the names in the code with the objects that have them."""
+    """The part of a walk that pairs the names in the code with the objects that have them.
+
+    Attributes:
+        dormant: The operators and properties of each class that has no instance in reach. They
+            cannot run until the class is called.
+    """
 
     def __init__(self, roots: Sequence[Any], executed: Executed, scope: Scope) -> None:
         super().__init__(roots, executed, scope)
         self._impure_names: set[str] = set()  # of the attributes that were found to be `is_impure`
         self._holders: list[_Holders] = []
         self._makes_objects = False
+        self.dormant: dict[type, list[tuple[list[Any], Location | None]]] = {}
+        given = [root for root in roots if isinstance(root, type)]  # those of the arguments
+        self._with_instances = {base for cls in (*given, *executed.classes) for base in cls.__mro__}
 
     def _has_seen(self, items: Iterable[object]) -> bool:
         return not self._seen.keys().isdisjoint(map(id, items))
@@ -97,6 +105,10 @@ class AttributeWalk(FunctionWalk):
     def _follow_new_names(self) -> None:
         for holders in self._holders:
             self._follow_attributes(holders)
+        may_make_any = self._scope in (Scope.ALL, Scope.POSSIBLE) or "__new__" in self._users_names
+        for cls in [cls for cls in self.dormant if may_make_any or cls in self._with_instances]:
+            for items, where in self.dormant.pop(cls):
+                self._follow_unheard(items, where)
 
     def _follow_attributes(self, holders: _Holders) -> None:
         reads_any = self._has_seen(_READERS) or not _READERS_BY_NAME.isdisjoint(self._users_names)
@@ -132,9 +144,13 @@ class AttributeWalk(FunctionWalk):
             self._impure_names.add(name)
         # Python itself calls an operator or a property. The trace hears a call or a constructor.
         is_special = name.startswith("__") and name not in ("__call__", *_CONSTRUCTORS)
-        is_class = isinstance(holders.objects[0], type)
-        is_called_by_python = is_class and (is_special or isinstance(items[0], property))
-        (self._follow_unheard if is_called_by_python else self._follow)(items, where)
+        owner = holders.objects[0]
+        if isinstance(owner, type) and (
+            isinstance(items[0], property) or (is_special and _is_method(items[0]))
+        ):
+            self.dormant.setdefault(owner, []).append((items, where))
+        else:
+            self._follow(items, where)
 
     def _compares_namespaces(self) -> bool:
         """`==` between two namespaces reads all their attributes."""

@@ -27,16 +27,22 @@ _OF_A_NEW_VALUE = frozenset({"grad", "_children", "_local_grads"})
 
 @dataclass
 class Executed:
-    """The lines that some traces have run, and the functions that they ran unheard."""
+    """The lines that some traces have run, the functions run unheard, and the classes called."""
 
     lines: set[Location] = field(default_factory=set)
     unheard: set[CodeType] = field(default_factory=set)
+    classes: set[type] = field(default_factory=set)
+
+    def count_discoveries(self) -> int:
+        """It grows when a trace runs code that a walk of the user's code would not have read."""
+        return len(self.classes) + sum("-packages" in file for file, _ in self.lines)
 
 
 class Scope(Enum):
     """Which lines of heard code a walk reads. It always reads the whole of unheard code."""
 
     USERS = auto()  # all of the user's. An installed package may be vast, so only those that ran.
+    POSSIBLE = auto()  # the same, with the operators of classes that have no instance yet
     EXECUTED = auto()  # those that have run
     FINISHED = auto()  # the same, and all of any function that was never heard to start
     ALL = auto()  # all, since unheard code may call any function but the one that is traced
@@ -61,6 +67,7 @@ class FunctionWalk:
         self.catches = self.meets_packages = False
         self.may_write_unheard = self.has_unheard_calls = self.compares_unheard = False
         self._executed, self._scope, self._unheard = executed, scope, set(executed.unheard)
+        self._files = {file for file, _ in executed.lines}
         self._root_ids = set(map(id, roots))
         self._pending: list[tuple[Sequence[Any], Location | None]] = []
         self._seen: dict[int, Any] = {}
@@ -106,34 +113,36 @@ class FunctionWalk:
         return names.get(name, MISSING)
 
     def _visit_function(self, function: FunctionType, where: Location | None) -> bool:
-        """True if it is the user's."""
+        """True if it is the user's, and may run."""
         code, known = function.__code__, trust.of(function)
         cells = dict(zip(code.co_freevars, function.__closure__ or ()))
         if isinstance(known, Refusal):
             self._refuse_calls(known, where)
         elif known is Origin.USER:
-            self._visit_code(function, cells, where)
+            return self._visit_code(function, cells, where)
         else:  # a library's function counts only for what it may read of the user's
             self._names = dict.fromkeys(all_names(code), where) | self._names
             held = Fields(list(cells.values()), ["cell_contents"]).was
             held = [x for x in held if not isinstance(x, type)]
             # Our own functions pass the user's through `callee`, so the trace hears those.
             (self._follow if known is Origin.OURS else self._follow_unheard)(held, where)
-        return known is Origin.USER
+        return False
 
     def _visit_code(
         self, function: FunctionType, cells: dict[str, CellType], where: Location | None
-    ) -> None:
+    ) -> bool:
         code = function.__code__
-        is_unheard = code in self._unheard
+        is_unheard, is_installed = code in self._unheard, "-packages" in code.co_filename
+        self.meets_packages |= is_installed
+        is_whole = self._is_read_whole(function, is_unheard, is_installed)
+        if is_installed and not (is_whole or self._has_started(code)):
+            return False
         # The methods that `dataclass` writes only read the fields, or refuse to set them.
         is_generated = code.co_filename == "<string>" and code.co_flags & inspect.CO_NESTED
         is_harmless = is_generated and code.co_name.startswith("__") and code.co_name != "__init__"
-        self.meets_packages |= "-packages" in code.co_filename
         self.may_write_unheard |= is_unheard and not is_harmless
         fields = Fields([function], ["__code__", "__defaults__", "__kwdefaults__"], where)
         self._follow(self._watch(fields), where)
-        is_whole = is_unheard or self._is_read_whole(function)
         for use in uses(code):
             if is_harmless and use.kind is not Kind.ATTRIBUTE:
                 continue
@@ -141,15 +150,23 @@ class FunctionWalk:
                 item = self._visit_use(function, cells, use)
                 if is_unheard and not is_harmless:
                     self._note_unheard(use, item)
+        return True
 
-    def _is_read_whole(self, function: FunctionType) -> bool:
+    def _is_read_whole(self, function: FunctionType, is_unheard: bool, is_installed: bool) -> bool:
         code, scope = function.__code__, self._scope
-        if scope is Scope.ALL:
-            return id(function) not in self._root_ids or code.co_name in all_names(code)
-        if scope is Scope.EXECUTED or "-packages" in code.co_filename:
-            return False
-        lines = ((code.co_filename, line) for _, _, line in code.co_lines())
-        return scope is Scope.USERS or self._executed.lines.isdisjoint(lines)
+        if scope in (Scope.USERS, Scope.POSSIBLE):
+            return not is_installed
+        if scope is Scope.ALL and (
+            id(function) not in self._root_ids or code.co_name in all_names(code)
+        ):
+            return True
+        return is_unheard or (
+            scope is Scope.FINISHED and not is_installed and not self._has_started(code)
+        )
+
+    def _has_started(self, code: CodeType) -> bool:
+        lines = ((code.co_filename, line) for *_, line in code.co_lines())
+        return code.co_filename in self._files and not self._executed.lines.isdisjoint(lines)
 
     def _note_unheard(self, use: Use, item: Any) -> None:
         self._unheard_names.update(use.attributes, [use.name] * (use.kind is Kind.ATTRIBUTE))

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from autograd.compiler.errors import WORLD, Location, Refusal
+from autograd.compiler.errors import ASSIGNS, WORLD, Location, Refusal
 from autograd.compiler.validity import trust
 from autograd.compiler.validity.functions import Executed, Scope
 from autograd.compiler.validity.reach import Reach
@@ -46,7 +46,11 @@ class Monitor:
         self.own_generators: list[object] = []
         # Most functions have nothing to stop at but calls, and then no line needs a closer look.
         self.is_narrowing = bool(
-            reach.refusals or reach.meets_packages or reach.has_unheard_calls or executed.unheard
+            reach.refusals
+            or reach.meets_packages
+            or reach.has_unheard_calls
+            or executed.unheard
+            or executed.classes
         )
 
     @property
@@ -77,6 +81,12 @@ class Monitor:
     def calling(self, function: Any) -> Refusal | None:
         """A function or a method is about to be called."""
         owner = getattr(function, "__self__", None)
+        made = function if isinstance(function, type) else owner
+        if isinstance(made, type) and not self.narrowed.dormant.keys().isdisjoint(made.__mro__):
+            self._executed.classes.add(made)
+            self.is_narrowing = True
+            if refusal := self._look_again():
+                return refusal
         if owner is None or isinstance(owner, ModuleType):
             return trust.of_call(function)
         if any(owner is generator for generator in self.own_generators):
@@ -105,6 +115,9 @@ class Monitor:
 
     def _look_again(self) -> Refusal | None:
         if self.is_narrowing:
+            # A rehearsed trace may write, and a new walk would take what it wrote as the start.
+            if self._is_rehearsed and not all(watch.holds() for watch in self.narrowed.watches):
+                return ASSIGNS
             self.narrowed = self._narrow(Scope.EXECUTED)
             self.outside |= self.narrowed.outside
         if self.narrowed.refusals:

@@ -82,6 +82,7 @@ class Reach(AttributeWalk):
                 held = len(self.values)
         self._watch_attributes()
         self._sum_up()
+        self.dormant = {cls: [] for cls in self.dormant}
         del self._seen, self._holders, self._classes, self._pending  # or a model would stay alive
 
     def _sum_up(self) -> None:
@@ -129,6 +130,7 @@ class Reach(AttributeWalk):
             group: Any = (
                 items if len(kinds) == 1 else [item for item in items if type(item) is kind]
             )
+            self._with_instances.update(kind.__mro__)
             if issubclass(kind, Value):
                 self.values += group
                 self._visit_class(kind, where)
@@ -230,7 +232,7 @@ class Reach(AttributeWalk):
 
 def values_in_reach(roots: Sequence[Any]) -> list[Value]:
     """The Values that these functions could read."""
-    return Reach(roots).values
+    return Reach(roots, scope=Scope.POSSIBLE).values
 
 
 def _is_numeric(cls: type) -> bool:

@@ -78,7 +78,7 @@ class Jitted(Generic[Params, Returned]):
             if isinstance(call.reason, Refusal) and call.reason.is_like(TOO_MANY_NUMBERS):
                 self._too_large = id(max((*args, *options.values()), key=_size))
 
-    def transformed(self, transform: Transform) -> Jitted[..., Any]:
+    def _transformed_by(self, transform: Transform) -> Jitted[..., Any]:
         """`grad(jit(f))` is `jit(grad(f))`. Its calls count as this function's."""
         argnums: Any = transform.argnums
         key = (
