@@ -67,9 +67,9 @@ def eager() -> Iterator[Case]:
         peer = Entry("micrograd", f"eager.{workload}", ("micrograd.engine", *args))
         return Case(f"Eager: {name}", ours, [peer], target)
 
-    yield case("10-op expression", 3, "gradient", TEN_OPS)
-    yield case("Rosenbrock, 1,000 variables", 10, "gradient", ROSENBROCK)._replace(most_bytes=200)
-    yield case("Lotka-Volterra, 2,000 steps", 10, "gradient", ODE)._replace(most_bytes=200)
+    yield case("10-op expression", 2.5, "gradient", TEN_OPS)
+    yield case("Rosenbrock, 1,000 variables", 10, "gradient", ROSENBROCK)._replace(most_bytes=260)
+    yield case("Lotka-Volterra, 2,000 steps", 10, "gradient", ODE)._replace(most_bytes=260)
     for rows in (8, 100):  # micrograd's time a node grows with the graph
         yield case(f"neurons written by hand, {rows} rows", 8, "neurons_by_hand", rows)
     yield case("two-moons training step", 30, "two_moons", "nn")

@@ -62,8 +62,11 @@ ASSIGNS = Refusal(
 WORLD = Refusal("a function that reads a clock, a file or the environment", "read it outside")
 
 
-class StopTracing(BaseException):
-    """Ends a trace. It is no Exception, so that the function's own handlers let it pass."""
+class StopTracing(GeneratorExit):
+    """Ends a trace. It is no Exception, so that the function's own handlers let it pass.
+
+    As a GeneratorExit, it also ends a half-used generator quietly, if its `finally` has an effect.
+    """
 
 
 def warn_at_call(message: str, category: type[Warning]) -> None:

@@ -42,7 +42,8 @@ class Layout(NamedTuple):
         dims: For a block (a scalar, an array or a rectangular list), its shape; otherwise None.
         parts: The layouts of a container's items. A flat list and a numeric array have none.
         keys: The items' keys or field names. For another item, whatever identifies it. For an
-            array that must be rebuilt exactly, its dtype, or its shape if it holds objects.
+            array of numbers, its dtype and the order of its axes in memory, where those matter.
+            For an array of objects, its shape.
     """
 
     kind: Any
@@ -162,7 +163,13 @@ class Builder:
     def array(self, layout: Any) -> Any:
         """An array of the next scalars."""
         items = list(islice(self.scalars, layout.size))
-        return scalar_array(items, layout.dims) if items else np.empty(layout.dims, *layout.keys)
+        dtype, order = layout.keys or (None, None)
+        array = scalar_array(items, layout.dims) if items else np.empty(layout.dims, dtype)
+        if order is None:
+            return array
+        axes, step = order
+        spaced = array.transpose(axes)[..., None].repeat(step, -1)[..., 0]
+        return spaced.transpose(np.argsort(axes))
 
     def other(self, layout: Layout) -> Any:
         """An item that is neither a scalar nor a container."""
@@ -220,7 +227,11 @@ class Reader:
         self.arrays.append(array)
         self.array_places.append(len(self.scalars))
         self.containers.append(array)
-        return Layout(np.ndarray, array.shape, (), (array.dtype,))
+        order = None
+        if array.ndim > 1 and not array.flags.c_contiguous:  # `ravel` and `reshape` can tell
+            axes = tuple(np.argsort([-abs(step) for step in array.strides], kind="stable").tolist())
+            order = axes, 1 if array.transpose(axes).flags.c_contiguous else 2  # 2 if it has gaps
+        return Layout(np.ndarray, array.shape, (), (array.dtype, order))
 
     def _read_parts(
         self, nest: Any, kind: type, items: Iterable[Any], keys: tuple[Any, ...] = ()
@@ -294,7 +305,8 @@ class NumberReader(Reader):
             array, self.has_converted = widened(array), True
         if not array.ndim:
             return self.read(array[()])
-        return Layout(np.ndarray, super()._read_array(array).dims)
+        _, dims, _, (_, order) = super()._read_array(array)
+        return Layout(np.ndarray, dims, (), () if order is None or self._stack else (None, order))
 
     def _read_parts(
         self, nest: Any, kind: type, items: Iterable[Any], keys: tuple[Any, ...] = ()

@@ -60,7 +60,7 @@ EXPRESSIONS = [
     np.take(a, [3, 0]); np.delete(a, 0); np.reshape(a, (2, 2)).sum(0); np.expand_dims(a, 0) + 0
     np.split(a + 0, 2); np.array_split(a, 3); np.broadcast_to(a, (2, 4)); np.swapaxes(a, 0, 0)
     np.moveaxis(a, 0, 0); np.histogram(a, [0, 1, 9])[0]; np.partition(a, 1)[1]; a[1:]
-    np.bincount(a % 5); np.bincount([0, 2, 2, 1], a)
+    a ** 2; a ** 0.5; np.bincount(a % 5); np.bincount([0, 2, 2, 1], a)
     stored(a.copy(), a == a[0], 0.9); stored(a.copy(), 0, b[0] / 3); stored(a.copy(), ..., b * 0.5)
     stored(a, 0, 1); np.add(a, b, out=a); np.add(a, 0.5, out=a.copy()); a.sort(); a.fill(1)
     np.copyto(a, b); np.add.at(a, [0, 0], b[:2]); np.nan_to_num(a, copy=False)
@@ -164,6 +164,10 @@ def test_every_checked_function_and_each_that_the_manual_lists_is_tried():
         *((np.float32, x) for x in ("a.astype(float).sum()", "a > 0.1", "np.argmax(a)")),
         *((int, x) for x in ("np.eye(9)[a % 9]", "np.mean(a == b)", "np.bincount(a * 0)")),
         *((float, x) for x in ("special.gammaln(a * a)", "np.r_[a, 1.0]", "np.sort(a) @ b")),
+        *(
+            (float, x)
+            for x in ("np.dot(np.eye(4, dtype='f'), a)", "a * np.isscalar(a[0]) * a.itemsize")
+        ),
         *(
             (int, f"stored(a.copy(), {i}, 0.9).sum()")
             for i in ("0", "slice(2)", "a > 99", "[0, 1]")

@@ -237,12 +237,39 @@ def test_what_is_stored_is_a_number(has_file, script):
 
 @may_fall_back
 def test_a_returned_slice_is_a_view():
-    table, row = np.arange(4.0), np.arange(4.0)
+    table, row = np.arange(4.0).reshape(2, 2), np.arange(4.0)
     functions = lambda a: a[1:], lambda a: table[1:], lambda a: ((b := a + 1), b[1:])
     of_argument, of_table, of_result = map(ag.jit, functions)
     for _ in range(3):
-        assert of_argument(row).base is row and of_table(row).base is table
+        assert of_argument(row).base is row and of_table(row).base is table.base
         assert np.shares_memory(*of_result(row))
+
+
+@may_fall_back
+def test_an_array_keeps_its_order_in_memory():
+    def f(a):
+        (t := a * 1).ravel()[1] = 99  # this is a view only if t is in C's order
+        return a.ravel("K") @ np.arange(6), a.reshape(-1, order="A")[1], t.sum()
+
+    rows = np.arange(6.0).reshape(3, 2)
+    arrays = [rows, np.asfortranarray(rows), np.arange(12.0).reshape(2, 6).T[::2]] * 3
+    for function in ag.jit(f), ag.compile(f, rows):
+        assert list(map(function, arrays)) == list(map(f, arrays))
+
+
+@may_fall_back
+def test_a_new_shape_reaches_the_caller():
+    reshape = ag.jit(lambda a: a.__setattr__("shape", (3, 1)))
+    for _ in range(3):
+        reshape(array := np.ones(3))
+        assert array.shape == (3, 1)
+
+
+def test_compile_runs_a_writing_function_once():
+    log = []
+    with pytest.raises(ag.TraceError, match="assigns"):
+        ag.compile(lambda x: log.append(x) or x, 1.5)
+    assert json.dumps(log) == "[1.5]"
 
 
 def test_a_choice_between_an_int_and_a_float_keeps_its_type():
@@ -278,6 +305,10 @@ EFFECTS = {
     "item": ("counts['n'] += 1", "counts['n']"),
     "alias": ("rows = [log]; rows[0] += [1]", "len(log)"),
     "view": ("row = array[0]; row += 1", "array[0, 0]"),
+    "view of a view": ("shaped[0][0] += 1", "shaped[0, 0]"),
+    "vectorized": ("noting([1.0])", "len(log)"),
+    "generator": ("items = closing(); next(items)", "len(log)"),
+    "finaliser": ("Mortal()", "len(log)"),
     "out": ("np.add(array, 1, out=array)", "array[0, 0]"),
     "heap": ("heapq.heappush(log, 1)", "len(log)"),
     "unbound": ("list.append(log, 1)", "len(log)"),
@@ -307,6 +338,12 @@ class Tally:
     next = property(lambda self: log.append(1))
 class Fresh:
     def __mul__(self, other): log.append(1)
+class Mortal:
+    def __del__(self): log.append(1)
+def closing():
+    try: yield
+    finally: log.append(1)
+shaped, noting = np.zeros(2).reshape(1, 2), np.vectorize(lambda t: log.append(1) or t, [float])
 noted = functools.cache(log.append)
 tally, layer = Tally(), nn.Layer(1, 1, activation=lambda h: log.append(1) or h, seed=0)
 log.clear()
@@ -335,7 +372,7 @@ def test_an_effect_happens_once_whatever_comes_after_it(effect, then, has_file, 
         assert nn.predict(module.f, [1.0, 2.0, 3.0]).tolist() == [[2], [4], [6]]
     except TypeError as error:  # to run it again on Values would repeat what cannot be taken back
         assert then == "x.tanh()" and "already had an effect" in str(error)
-        assert effect in ("next", "loop", "cached") and eval(count, vars(module)) == 1
+        assert effect in ("next", "loop", "cached", "finaliser") and eval(count, vars(module)) == 1
     else:
         assert eval(count, vars(module)) == 3
 

@@ -14,4 +14,5 @@ jit/        one call that joins the eager graph
 program     one call on numbers; `numeric` has what it shares with the next two
 rows        a call for each row of some `tables`
 training    batches of rows, with an update after each; `descent` has its native code
+every_path  both sides of each branch at once, for the playground, which cannot fall back
 """

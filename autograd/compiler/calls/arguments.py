@@ -100,23 +100,20 @@ class Snapshot:
 
     def has_changed(self) -> bool:
         """Whether any of them holds something else now."""
-        return not all(map(_are_same, map(_contents, self._containers), self._before))
+        pairs = zip(map(_contents, self._containers), self._before)
+        return not all(now[0] == old[0] and all(map(is_, now[1], old[1])) for now, old in pairs)
 
 
-def _contents(container: Any) -> Any:
+def _contents(container: Any) -> tuple[object, list[Any]]:
+    """What must stay equal, and the items that must stay the very same."""
     if isinstance(container, np.ndarray):
         array = np.asarray(container)
-        return list(array.flat) if array.dtype == object else (array.shape, array.tobytes())
+        return (array.shape, array.tobytes()), list(array.flat) if array.dtype == object else []
     named = None if isinstance(container, list) else named_items(container)
     if named is None:
-        return list(container)
-    return [x for pair in {**named, **getattr(container, "__dict__", {})}.items() for x in pair]
-
-
-def _are_same(now: Any, before: Any) -> bool:
-    if type(now) is tuple:
-        return now == before
-    return len(now) == len(before) and all(map(is_, now, before))
+        return len(container), list(container)
+    named = {**named, **getattr(container, "__dict__", {})}
+    return list(named), list(named.values())
 
 
 class Copies(Builder):

@@ -28,18 +28,18 @@ class Entry:
         paths: By the choices that it made, each trace's recording and the form of its result.
         types: If the function can tell them apart, the types of the numbers that it was given.
         refusal: Why it runs in Python, if it does.
-        may_last: Whether it is expected to last long enough to be worth compiling.
+        is_worth_compiling: Whether it is expected to last long enough for that.
         has_new_paths: Whether it has paths that its native code lacks.
         kept: Whatever must live as long as it does.
     """
 
-    def __init__(self, roots: Sequence[Any], may_last: bool) -> None:
+    def __init__(self, roots: Sequence[Any], is_worth_compiling: bool) -> None:
         self.reach, self.executed = Reach(roots), Executed()
         self.watches = Watches(self.reach.watches)
         self.paths: dict[tuple[object, ...], tuple[Recording, Any]] = {}
         self.types: Hashable = None
         self.refusal: Refusal | TraceError | None = None
-        self.may_last, self.has_new_paths = may_last, False
+        self.is_worth_compiling, self.has_new_paths = is_worth_compiling, False
         self.is_narrowed = self.uses_numpy = False
         self.kept: list[object] = []
         self._code: dict[Hashable, Any] = {}
@@ -51,7 +51,7 @@ class Entry:
 
     @property
     def has_code(self) -> bool:
-        """Whether it has been compiled since it last caught up with its paths."""
+        """Whether it has native code, even if that lacks some new paths."""
         return bool(self._code)
 
     def watch(self, watches: Sequence[Watch]) -> None:
@@ -61,7 +61,7 @@ class Entry:
     def code(self, key: Hashable, build: Callable[[Recording, Any], Code]) -> Code | None:
         """What `build` makes of the merged paths and the form of their result, if it is time."""
         code = self._code.get(key)
-        if code is None and self.may_last and self.paths:
+        if code is None and self.is_worth_compiling and self.paths:
             recordings, forms = zip(*list(self.paths.values()))
             try:
                 with collector_paused():
@@ -72,7 +72,7 @@ class Entry:
             self._code = {**dict(list(self._code.items())[-3:]), key: code}
         return code
 
-    def catch_up(self) -> None:
+    def discard_stale_code(self) -> None:
         """Compile again, if there are new paths, when code is next asked for."""
         if self.has_new_paths:
             self._code, self.has_new_paths = {}, False

@@ -32,12 +32,13 @@ class Driver:
 
     Attributes:
         reason: Why the function last had to run in Python, other than to be traced.
+        has_written: Whether it has ever changed its surroundings.
     """
 
     def __init__(self, policy: Policy) -> None:
         self.policy, self.cache = policy, Cache()
         self.reason: Refusal | Exception | None = None
-        self.has_warned = False
+        self.has_warned = self.has_written = False
 
     def run(self, call: Call) -> Any:
         """Do the call's work, and return its result."""
@@ -71,7 +72,7 @@ class Driver:
         versions = self.cache.entries.get(call.key, ())
         for entry in versions:
             if (entry.types is None or entry.types == call.types()) and entry.watches.hold():
-                entry.may_last = True
+                entry.is_worth_compiling = True
                 return entry
         if isinstance(self.reason, ImportError) or self.policy.is_backing_off(call.rows):
             call.reason = self.reason
@@ -94,14 +95,16 @@ class Driver:
         is_new, repeats = entry.has_new_paths, 0
         for sample in call.samples(entry):
             known = set(entry.paths)
-            if not self._trace(call, entry, sample) or (call.is_batch and not entry.may_last):
+            if not self._trace(call, entry, sample) or (
+                call.is_batch and not entry.is_worth_compiling
+            ):
                 return False
             is_new, repeats = (is_new, repeats + 1) if known >= set(entry.paths) else (True, 0)
             has_branches = is_new and len(entry.paths) > 1
             if self.policy.has_traced_enough(repeats, has_branches, call.seeks_gradient):
                 break
         if call.is_batch or repeats:  # a single call's path is compiled when it is taken again
-            entry.catch_up()
+            entry.discard_stale_code()
         return is_new and not entry.has_new_paths
 
     def _trace(self, call: Call, entry: Entry, sample: int) -> bool:
@@ -118,7 +121,9 @@ class Driver:
             if refusal is None:
                 if entry.executed.count_discoveries() == discoveries:
                     return self._keep(call, entry, trace)
-                entry.reach = Reach(call.roots, entry.executed)  # to know all that before the trace
+                entry.reach = Reach(
+                    call.roots, entry.executed
+                )  # and trace again, knowing that code
                 continue
             if trace.has_failed and call.is_trial and trace.choices:
                 return False  # the examples may be to blame, and other numbers may do
@@ -126,6 +131,8 @@ class Driver:
             wants_rehearsal = is_writing or refusal.is_like(NEEDS_REHEARSAL)
             if rehearsed is not None or not (wants_rehearsal or trace.has_failed):
                 break
+            if is_writing and call.is_trial and self.has_written:
+                break  # the examples have had their one real run
             # A fault of the function's own is raised from here.
             rehearsed = call.rehearse(sample, is_writing)
             change = next((watch for watch in trace.monitor.watches if not watch.holds()), None)
@@ -146,6 +153,7 @@ class Driver:
             entry.watch(trace.monitor.reach.watches)
             return
         self.cache.drop(call.key, entry)
+        self.has_written = True
         call.note_write()
         if not self.policy.may_retry_after_write():
             call.reason = self.reason = refusal
@@ -153,7 +161,7 @@ class Driver:
     def _keep(self, call: Call, entry: Entry, trace: Trace) -> bool:
         self.policy.note_clean_trace()
         # If the surroundings keep changing, it helps to watch only what the executed lines read.
-        entry.is_narrowed |= trace.monitor.is_narrowing or not entry.may_last
+        entry.is_narrowed |= trace.monitor.is_narrowing or not entry.is_worth_compiling
         if entry.is_narrowed or entry.uses_numpy:
             entry.watch(
                 (trace.monitor.what_was_read() if entry.is_narrowed else entry.reach).watches
@@ -161,7 +169,7 @@ class Driver:
         if trace.reads_types or entry.reach.reads_types or entry.reach.catches:
             entry.types = call.types()
             if entry.types is None:
-                entry.refuse(_MIXED_TYPES)
+                entry.refuse(MIXED_TYPES)
         if trace.choices not in entry.paths and entry.refusal is None:
             if call.mixed_forms and any(trace.form != form for _, form in entry.paths.values()):
                 entry.refuse(call.mixed_forms)
@@ -173,7 +181,7 @@ class Driver:
         return entry.refusal is None
 
 
-_MIXED_TYPES = Refusal(
+MIXED_TYPES = Refusal(
     "a function that can tell ints from floats, on rows that mix them",
     "give the rows as an array",
     is_certain=False,
@@ -200,5 +208,7 @@ def _too_many_paths(entry: Entry, trace: Trace) -> Refusal:
     what = f"a function with more than {len(entry.paths)} paths"
     remedy = "write the branch with autograd.where, maximum or take"
     if isinstance(choice, tuple):  # a pin: the number, and its use
-        what, remedy = f"{choice[1].what} ({what}, one for each number)", choice[1].remedy
+        limit = f"each new number needs a path of its own, and it has {len(entry.paths)} paths"
+        what = f"{choice[1].what} ({limit})"
+        remedy = choice[1].remedy
     return Refusal(what, remedy, line, is_certain=False)

@@ -12,7 +12,7 @@ from typing import Any
 
 from autograd.compiler.calls.cache import Entry
 from autograd.compiler.calls.call import Result
-from autograd.compiler.calls.driver import _MIXED_TYPES
+from autograd.compiler.calls.driver import MIXED_TYPES
 from autograd.compiler.calls.numeric import NumericDriver
 from autograd.compiler.calls.rows import RowCall
 from autograd.compiler.calls.tables import Table
@@ -55,7 +55,7 @@ class EveryPath(RowCall):
         super().__init__(NumericDriver(1, owns_arguments=True), function, roots, tables)
         if self.refusal:
             raise self.refusal.error()
-        self._entry, self._labels = Entry(roots, may_last=True), dict[int, str]()
+        self._entry, self._labels = Entry(roots, is_worth_compiling=True), dict[int, str]()
         self._is_rehearsed = False
         self._paths: list[steps.Recording] = []
         waiting: list[list[bool]] = [[]]
@@ -84,7 +84,7 @@ class EveryPath(RowCall):
         if refusal := refusal or self._pin:
             raise refusal.error()
         if (trace.reads_types or self._entry.reach.reads_types) and self.types() is None:
-            raise _MIXED_TYPES.error()
+            raise MIXED_TYPES.error()
         if self._paths and len(trace.recording.outputs) != len(self._paths[0].outputs):
             raise self.mixed_forms.error()  # type: ignore[union-attr]
         return self._paths.append(trace.recording)

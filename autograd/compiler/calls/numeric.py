@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import traceback
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
@@ -36,14 +37,13 @@ class NumericDriver(Driver):
 
     Attributes:
         needs_values: Whether it has failed on numbers for want of a method of Value.
-        has_run: Whether it has ever come to its end.
-        has_written: Whether it has ever changed its surroundings.
+        has_run: Whether a plain run of it has ever come to its end.
     """
 
     def __init__(self, wraps: int, owns_arguments: bool, is_final: bool = False) -> None:
         super().__init__(Policy())
         self.wraps, self.owns_arguments, self.is_final = wraps, owns_arguments, is_final
-        self.needs_values = self.has_run = self.has_written = False
+        self.needs_values = self.has_run = False
 
 
 class NumericCall(Call):
@@ -84,24 +84,20 @@ class NumericCall(Call):
             may_compare = len(given.containers) > 1 and recorder.monitor.compares_unheard
             if copies.are_compared or may_compare:
                 recorder.stop(COMPARES_ARGUMENTS)
-        self.driver.has_run = True
         return result
 
     def rehearse(self, sample: int, is_writing: bool) -> list[Number]:
-        self._rehearsed[sample] = self.plain_result(sample)
+        self._rehearsed[sample] = self.plain_result(sample, may_write=True)
         return self._rehearsed[sample][1]
 
-    def note_write(self) -> None:
-        self.driver.has_written = True
-
-    def plain_result(self, sample: int) -> Result:
+    def plain_result(self, sample: int, may_write: bool = False) -> Result:
         """One sample's result from a plain run, which is tried on Values if it fails on numbers."""
         if sample in self._rehearsed:
             return self._rehearsed.pop(sample)
         driver = self.driver
         driver.policy.note_python(1)
         self.as_values, self._before = driver.needs_values, None
-        if not driver.has_run:
+        if (may_write or not driver.has_run) and not self.as_values:
             reach = Reach(self.roots, scope=Scope.POSSIBLE)
             self._before = [*reach.watches, *reach.stores, Generators(reach.generators)]
         try:
@@ -124,6 +120,7 @@ class NumericCall(Call):
         if self._before is None:
             return not (has_effects or self.driver.has_written)
         if not has_effects or reason.is_like(RANDOM, ASSIGNS):  # type: ignore[union-attr]
+            traceback.clear_frames(error.__traceback__)  # so that its generators finish first
             for watch in self._before:
                 if not watch.holds():
                     watch.restore()

@@ -39,7 +39,7 @@ class Policy:
         self._back_off, self._next_back_off = 0, 64
 
     def note_python(self, rows: int) -> None:
-        """The user's Python is about to run on this many rows; or on none that count, to trace."""
+        """Count the rows that are about to run in Python. A trace counts as 0."""
         self._python_rows += rows
 
     # Tracing

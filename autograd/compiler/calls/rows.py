@@ -115,7 +115,6 @@ class Map(RowCall):
         return super().rehearse(sample, is_writing)
 
     def note_write(self) -> None:
-        super().note_write()
         self._left = range(self._left[0], self._count)
 
     def run_python(self) -> Any:

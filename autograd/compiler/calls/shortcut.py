@@ -58,7 +58,9 @@ class Shortcut:
             if type(arg) is not kind:
                 return MISSED
             if kind is _ARRAY:
-                if arg.shape != shape or arg.dtype is not items or (is_whole and not is_exact(arg)):
+                if arg.shape != shape or arg.dtype is not items[0] or arg.strides != items[1]:
+                    return MISSED
+                if is_whole and not is_exact(arg):
                     return MISSED
                 blocks.append(arg)
             elif kind is list:
@@ -76,8 +78,8 @@ class Shortcut:
 
 
 def _description(arg: Any) -> tuple[Any, Any, Any, bool]:
-    """Its type, its shape, the types of its items, and whether they could be too large."""
+    """Its type, its shape, its items' types and spacing, and whether they could be too large."""
     if type(arg) is np.ndarray:
-        return np.ndarray, arg.shape, arg.dtype, has_wide_integers(arg)
+        return np.ndarray, arg.shape, (arg.dtype, arg.strides), has_wide_integers(arg)
     items = tuple(map(type, arg if type(arg) is list else [arg]))
     return type(arg), None, items, int in items or np.int64 in items

@@ -73,19 +73,20 @@ class Trace:
     def _run(
         self, recorder: Recorder, call: Call, entry: Entry, sample: int, rehearsed: Any
     ) -> None:
-        try:
-            with listening(recorder):
+        # The handlers are inside the block, since dropping an error can close the run's generators.
+        with listening(recorder):
+            try:
                 recorder.stop_if(self.monitor.starting(call.values))
                 self.form, scalars = call.trace(recorder, entry, sample)
                 recorder.set_outputs(scalars)
                 if rehearsed is not None and _differ(scalars, rehearsed):
                     recorder.stop(_DIFFERS)
-        except StopTracing:
-            pass
-        except Exception as error:
-            self.has_failed = recorder.refusal is None
-            what = f"code that needs the numbers themselves ({error!r:.200})"
-            self.refusal = Refusal(what, _DIFFERS.remedy, raised_at(error), is_certain=False)
+            except StopTracing:
+                pass
+            except Exception as error:
+                self.has_failed = recorder.refusal is None
+                what = f"code that needs the numbers themselves ({error!r:.200})"
+                self.refusal = Refusal(what, _DIFFERS.remedy, raised_at(error), is_certain=False)
         self.refusal = recorder.refusal or self.refusal
 
     def _look_for_changes(self, recorder: Recorder, was_rehearsed: bool) -> None:

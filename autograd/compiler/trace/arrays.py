@@ -66,6 +66,15 @@ class TracedArray(ScalarArray):
         is_asked_by_user = is_users(sys._getframe(1).f_code.co_filename)
         return self.real_dtype if is_asked_by_user else np.dtype(object)
 
+    itemsize = property(lambda self: self.real_dtype.itemsize)
+
+    def __pow__(self, exponent: Any) -> Any:  # type: ignore[override]
+        """NumPy gives these two powers to other ufuncs, whose types and special cases differ."""
+        if type(exponent) is int and exponent == 2:
+            return np.square(self)
+        is_root = type(exponent) is float and exponent == 0.5 and self.real_dtype.kind == "f"
+        return np.sqrt(self) if is_root else super().__pow__(exponent)
+
     def __setitem__(self, index: Any, item: Any) -> None:
         if holds_values(item):
             raise TypeError(FLOAT_ARRAY)
@@ -131,8 +140,7 @@ def traced(objects: Any, dtype: Any = None) -> TracedArray:
     kinds = {type(untracked(item)) for item in array.flat}
     dtype = np.result_type(*kinds) if dtype is None else np.dtype(dtype)
     if kinds != {dtype.type}:
-        items = (cast(item, dtype) for item in array.flat)
-        array = np.fromiter(items, object, array.size).reshape(array.shape)
+        array = _like(array, object, [cast(item, dtype) for item in array.flat])
     result = array.view(TracedArray)
     result.real_dtype = dtype
     return result
@@ -145,7 +153,7 @@ def real_numbers(item: Any) -> Any:
     numbers = list(map(untracked, item.flat))
     if not {item.real_dtype.type}.issuperset(map(type, numbers)):
         _stop_at_attribute("flat")  # an item was stored without being converted
-    array = np.array(numbers, item.real_dtype).reshape(item.shape)
+    array = _like(np.asarray(item), item.real_dtype, numbers)
     array.flags.writeable = False  # a write to this copy would be lost
     return array
 
@@ -226,8 +234,8 @@ def _on_numbers(function: Callable[..., Any], args: Any, options: dict[str, Any]
         options = {**options, "out": map_items(TracedArray.copy, options["out"])}
     name = getattr(function, "__name__", "this function")
     use = Use(
-        f"{name}, which has no native code for these types",
-        "give it float64, as from astype(float), or call it outside and pass the result in",
+        f"{name}, which has no native code for such arguments",
+        "call it outside and pass the result in, or convert any narrow type with astype(float)",
     )
     try:
         expected = function(*real_args, **real_options)
@@ -238,7 +246,9 @@ def _on_numbers(function: Callable[..., Any], args: Any, options: dict[str, Any]
         is_array = type(expected) is np.ndarray and expected.dtype.kind in "fiub"
         return traced(_as_object_array(expected), expected.dtype) if is_array else expected
     result = None
-    is_native = is_checked(function, (real_args, real_options), expected)
+    is_native = is_checked(
+        function, (real_args, real_options), map_items(real_numbers, stand_ins), expected
+    )
     if is_native and name in ORDINARY_NUMBERS_ONLY and type(function) is not np.ufunc:
         conditions = [is_ordinary(x, 1e50) for x in _numbers(stand_ins)]
         is_native = recorder.expect(reduce(and_, conditions, True))
@@ -304,7 +314,14 @@ def _widened(arg: Any, real_args: Any) -> Any:
 
 
 def _as_object_array(array: Any) -> Any:
-    return np.fromiter(array.flat, object, array.size).reshape(array.shape)
+    return _like(array, object, list(array.flat))
+
+
+def _like(array: Any, dtype: Any, items: list[Any]) -> Any:
+    """These items, in an array of the same shape whose axes lie in the same order in memory."""
+    result = np.empty_like(array, dtype)
+    result[...] = np.fromiter(items, dtype, len(items)).reshape(array.shape)
+    return result
 
 
 def _typed_like(found: Any, expected: Any) -> Any:

@@ -42,7 +42,9 @@ COMPUTING = _names("""all allclose any around average bincount cholesky clip con
     kron linspace matrix_power median multi_dot nan_to_num nanmax nanmean nanmin nansum norm outer
     pad percentile polyval prod ptp quantile real round searchsorted select sinc slogdet solve
     tensordot trace trapezoid trapz vdot where""")
-_SHAPE_ONLY = _names("empty_like full_like iscomplexobj ndim ones_like shape size zeros_like")
+_SHAPE_ONLY = _names(
+    "empty_like full_like iscomplexobj isscalar ndim ones_like shape size zeros_like"
+)
 _WIDE = frozenset(map(np.dtype, (np.float64, np.int64, np.bool_)))
 
 
@@ -51,8 +53,13 @@ def needs_only_shape(function: Any) -> bool:
     return _name_in_numpy(function) in _SHAPE_ONLY
 
 
-def is_checked(function: Any, arguments: tuple[Any, dict[str, Any]], result: Any) -> bool:
-    """Whether this call has native code. The arguments and the result are the real ones."""
+def is_checked(
+    function: Any, arguments: tuple[Any, dict[str, Any]], inputs: Any, result: Any
+) -> bool:
+    """Whether this call has native code, given its real arguments and result.
+
+    `inputs` are the arguments that may differ in the next call.
+    """
     name, ufunc = _name_in_numpy(function), getattr(function, "__self__", function)
     (args, options), given, found = arguments, _dtypes(arguments), _dtypes(result)
     if not found or any(dtype.kind not in "fiub" for dtype in given | found):
@@ -68,7 +75,7 @@ def is_checked(function: Any, arguments: tuple[Any, dict[str, Any]], result: Any
             ufunc in (np.maximum, np.minimum) and _dtypes(args) == found and not has_weak_input
         )
         return ufunc.__name__ in UFUNC_NAMES and (is_wide or is_choice)
-    return is_wide and (name in WIDENING or (name in COMPUTING and given <= _WIDE))
+    return is_wide and (name in WIDENING or (name in COMPUTING and _dtypes(inputs) <= _WIDE))
 
 
 def _name_in_numpy(function: Any) -> str:

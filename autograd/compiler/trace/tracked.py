@@ -59,8 +59,8 @@ AS_INDEX = Use(
 )
 _NARROW = Use("arithmetic in a type of under 64 bits", "convert it outside, with astype(float)")
 _AS_FLOAT = Use(
-    "a call that takes only floats",
-    "use the functions of autograd or NumPy, and give an array that is filled dtype=object",
+    "the use of an input as a bare float, as in storing it in an array of floats",
+    "make that array with np.zeros_like or dtype=object, and use autograd's or NumPy's functions",
 )
 
 

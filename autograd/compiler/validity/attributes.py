@@ -149,6 +149,10 @@ class AttributeWalk(FunctionWalk):
             isinstance(items[0], property) or (is_special and _is_method(items[0]))
         ):
             self.dormant.setdefault(owner, []).append((items, where))
+        elif holders.is_librarys and not isinstance(
+            owner, type
+        ):  # as np.vectorize holds a function
+            self._follow_unheard(items, where)
         else:
             self._follow(items, where)
 

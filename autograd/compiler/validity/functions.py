@@ -120,7 +120,8 @@ class FunctionWalk:
             self._refuse_calls(known, where)
         elif known is Origin.USER:
             return self._visit_code(function, cells, where)
-        else:  # a library's function counts only for what it may read of the user's
+        elif not hasattr(function, "_implementation"):  # NumPy 1 wraps its own functions so
+            # A library's function counts only for what it may read of the user's.
             self._names = dict.fromkeys(all_names(code), where) | self._names
             held = Fields(list(cells.values()), ["cell_contents"]).was
             held = [x for x in held if not isinstance(x, type)]

@@ -90,6 +90,9 @@ class Reach(AttributeWalk):
         self.stores = [Entries(list(map(vars, self.values)))] if self._assigns_attributes else []
         dicts = [each for holders in self._holders for each in holders.dicts]
         self.outside = {*self._seen, *map(id, self.values), *map(id, dicts)}
+        # A view of a view names the owner of the memory as its base, so that is outside too.
+        arrays = [x for x in self._seen.values() if isinstance(x, np.ndarray)]
+        self.outside.update(id(x.base) for x in arrays if x.base is not None)
         self.generators = [
             x for each in self._holders if each.origin is RANDOM for x in each.objects
         ]
@@ -119,7 +122,7 @@ class Reach(AttributeWalk):
         if any(
             not callable(getattr(kind, name, len)) for kind in kinds for name in self._added_names()
         ):
-            return True  # the class has it, and one of its instances may come to have its own
+            return True  # An instance may later override this attribute of its class.
         return bool(kinds) and not own.isdisjoint(
             chain(*map(slots_of, kinds), *map(vars, self.values))
         )

@@ -160,6 +160,9 @@ def of_call(function: Any) -> Refusal | None:
         is_layer = function.__module__.startswith("nn.") and hasattr(function, "parameters")
         if is_layer:  # it would draw its weights
             return Refusal(f"a function that makes a {function.__name__}", "make it once, outside")
+        if hasattr(function, "__del__"):
+            what = f"a function that makes a {function.__name__}, which has a __del__"
+            return Refusal(what, "make it outside")
         return of_instances(function) or _refusal(of(function))
     if not is_function(function):
         return of_instances(type(function))

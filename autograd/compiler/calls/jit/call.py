@@ -121,7 +121,7 @@ class JitCall(Call):
 
     @property
     def roots(self) -> list[Any]:  # type: ignore[override]
-        """One Value among them tells the walk that the function is given some."""
+        """If any argument is a Value, a dummy is among these, so that `Reach` knows of one."""
         return [self._function, *self._given.others, *[_ANY_VALUE] * bool(self.values)]
 
     def run_native(self, entry: Entry) -> Any:
@@ -171,10 +171,10 @@ class JitCall(Call):
         return reader.all_scalars()
 
     def samples(self, entry: Entry) -> Any:
-        self._forget_with_others(entry)
+        self._drop_entry_with_arguments(entry)
         return super().samples(entry)
 
-    def _forget_with_others(self, entry: Entry) -> None:
+    def _drop_entry_with_arguments(self, entry: Entry) -> None:
         """The key has the ids of some objects, so the entry must not outlive them."""
         drop, key = self._driver.cache.drop, self.key
         for item in self._given.others if not entry.kept else ():
@@ -186,7 +186,7 @@ class JitCall(Call):
 
     def trace(self, recorder: Recorder, entry: Entry, sample: int) -> Result:
         given, outside = self._given, entry.reach.outside
-        recorder.catches = True  # its caller may
+        recorder.catches = True  # The caller may catch the errors of this function.
         recorder.merges_statements = not _is_coverage_measured()
         if sum(array.size for array in given.arrays) > recorders.MAX_OPS:
             recorder.stop(TOO_MANY_NUMBERS)
@@ -209,7 +209,7 @@ class JitCall(Call):
             recorder.recording, given, layout, results, self._driver.op, self._driver.policy
         )
         path.value_aliases = _aliases(self.values, outside) if self.values else None
-        if copies.are_compared:  # a batch may hold a row twice, and few functions can tell
+        if copies.are_compared:  # Otherwise it cannot tell that a batch holds one row twice.
             path.container_aliases = [_aliases(given.containers, outside)]
         recorder.choose(repr((path.value_aliases, path.container_aliases)))
         return path, scalars
@@ -219,7 +219,7 @@ class JitCall(Call):
         named, given = entry.reach.attributes, self.values
         is_read = given and (entry.reach.reads_graph or any(named & _extras(x) for x in given))
         is_read = is_read or any(
-            not callable(getattr(kind, name, len))  # one instance may come to have its own
+            not callable(getattr(kind, name, len))  # An instance may later override it.
             for kind in set(map(type, given))
             for name in named
         )

@@ -73,7 +73,7 @@ def _joined(parts: list[tuple[Value, ...]]) -> Any:
     return _Joined(parts) if len(parts) > 1 and sum(map(len, parts)) > 200 else sum(parts, ())
 
 
-class Call(CustomEdges):
+class CallEdges(CustomEdges):
     """The hidden node's edges.
 
     Args:

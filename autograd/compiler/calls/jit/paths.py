@@ -10,7 +10,7 @@ import numpy as np
 
 from autograd.compiler.calls.arguments import input_blocks
 from autograd.compiler.calls.call import MISSED
-from autograd.compiler.calls.jit.nodes import NO_PARENTS, Array, Call, Parents
+from autograd.compiler.calls.jit.nodes import NO_PARENTS, Array, CallEdges, Parents
 from autograd.compiler.calls.jit.results import ResultBuilder, ResultReader
 from autograd.compiler.calls.policy import Policy
 from autograd.compiler.calls.runners import OneCall, captured_in_order
@@ -72,7 +72,8 @@ class Path:
         """Its inputs and outputs end with these blocks:
 
         inputs    data of the given Values, data of the captured, seeds of the nodes
-        outputs   data of the nodes, data of the new leaves, and gradients of all four kinds
+        outputs   data of the nodes, data of the new leaves, and then the gradients of the given
+                  Values, of the captured, of the new leaves and of the nodes
         """
         recording = self._recording.copy()
         (filled, inputs), (places, outputs) = self._inputs, self._outputs
@@ -122,7 +123,7 @@ class Path:
         numbers, arrays = found[0].tolist(), found[1 : len(self._dtypes) + 1]
         for i, kind in enumerate(self._kinds):
             if kind is not float:
-                is_whole = abs(numbers[i]) < 2**53 and numbers[i].is_integer()  # not so 2 ** -1
+                is_whole = abs(numbers[i]) < 2**53 and numbers[i].is_integer()
                 if not is_whole and issubclass(kind, (int, np.integer)):
                     return MISSED
                 numbers[i] = kind(numbers[i])
@@ -151,7 +152,7 @@ class Path:
             def gradients(seeds: Array) -> Sequence[Array]:
                 return self._runner.run_again([*kept, seeds])[-4:]
 
-            call = Call(
+            call = CallEdges(
                 [values, self._captured, Parents(leaves) if leaves else NO_PARENTS],
                 found[2:],
                 gradients,

@@ -76,7 +76,7 @@ class ResultReader(Reader):
 
     def _read_container(self, item: Any) -> Layout:
         if type(item) is TracedArray:
-            return self._read_array(item)._replace(keys=(item.real_dtype,))
+            return self._read_array(item)
         if type(item) in (list, tuple, PickedRow):  # each of its items needs a look of its own
             return self._read_parts(item, tuple if type(item) is tuple else list, item)
         return super().read(item)
@@ -96,6 +96,8 @@ class ResultReader(Reader):
         return False
 
     def _read_other(self, item: Any) -> Layout:
+        if isinstance(item, complex):
+            self._recorder.stop(Refusal("a complex result", "keep it real", is_certain=False))
         if type(item) not in CONSTANTS:
             self._recorder.stop(_NEW_OBJECT)
         return Layout(object, keys=(item,))
