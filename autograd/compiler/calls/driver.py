@@ -7,7 +7,7 @@
                       │ yes                                           │ refused
                   the result                                   run the plain function
 
-A trace has no effects, so whichever way a call goes, the function's effects happen once.
+A trace leaves everything as it was, so the function's effects happen once, whichever way it goes.
 """
 
 from __future__ import annotations
@@ -22,9 +22,9 @@ from autograd.compiler.calls.tracing import Trace
 from autograd.compiler.errors import ASSIGNS, Refusal, warn_at_call
 from autograd.compiler.runtime.llvm import CompilingIsOff, current_target
 from autograd.compiler.trace import recorder
-from autograd.compiler.validity.monitor import NEEDS_REHEARSAL
 from autograd.compiler.validity.reach import Reach
 from autograd.core.errors import EagerWarning
+from autograd.core.ieee import Number
 
 
 class Driver:
@@ -95,9 +95,9 @@ class Driver:
         is_new, repeats = entry.has_new_paths, 0
         for sample in call.samples(entry):
             known = set(entry.paths)
-            if not self._trace(call, entry, sample) or (
-                call.is_batch and not entry.is_worth_compiling
-            ):
+            if not self._trace(call, entry, sample):
+                return False
+            if call.is_batch and not entry.is_worth_compiling:
                 return False
             is_new, repeats = (is_new, repeats + 1) if known >= set(entry.paths) else (True, 0)
             has_branches = is_new and len(entry.paths) > 1
@@ -113,36 +113,38 @@ class Driver:
         self.policy.note_python(0)
         if self._is_full(entry) and self.policy.may_replace_path():
             entry.paths = dict(list(entry.paths.items())[1:])
-        rehearsed = None
-        while True:
-            discoveries, as_values = entry.executed.count_discoveries(), call.as_values
-            trace = Trace(call, entry, sample, rehearsed, self._is_full(entry))
-            refusal = trace.refusal
-            if refusal is None:
-                if entry.executed.count_discoveries() == discoveries:
-                    return self._keep(call, entry, trace)
-                entry.reach = Reach(
-                    call.roots, entry.executed
-                )  # and trace again, knowing that code
-                continue
-            if trace.has_failed and call.is_trial and trace.choices:
-                return False  # the examples may be to blame, and other numbers may do
-            is_writing = refusal.is_like(ASSIGNS)
-            wants_rehearsal = is_writing or refusal.is_like(NEEDS_REHEARSAL)
-            if rehearsed is not None or not (wants_rehearsal or trace.has_failed):
-                break
-            if is_writing and call.is_trial and self.has_written:
-                break  # the examples have had their one real run
-            # A fault of the function's own is raised from here.
-            rehearsed = call.rehearse(sample, is_writing)
+        trace = self._complete_trace(call, entry, sample, None)
+        if trace.has_failed and call.is_trial and trace.choices:
+            return False  # The examples may be to blame, and other numbers may do.
+        refusal = trace.refusal
+        is_writing = refusal is not None and refusal.is_like(ASSIGNS)
+        has_had_its_run = is_writing and call.is_trial and self.has_written
+        if (trace.needs_rehearsal or trace.has_failed or is_writing) and not has_had_its_run:
+            as_values = call.as_values
+            rehearsed = call.rehearse(sample, is_writing)  # It raises any error of the function's.
             change = next((watch for watch in trace.monitor.watches if not watch.holds()), None)
-            if change or call.refusal:
-                refusal = call.refusal or (refusal if is_writing else ASSIGNS.at(change.where))  # type: ignore[union-attr]
-                break
-            if trace.has_failed and call.as_values == as_values:
-                break
+            if call.refusal:
+                refusal = call.refusal
+            elif change:
+                refusal = refusal if is_writing else ASSIGNS.at(change.where)
+            elif not trace.has_failed or call.as_values != as_values:
+                trace = self._complete_trace(call, entry, sample, rehearsed)
+                refusal = trace.refusal
+        if refusal is None:
+            return self._keep(call, entry, trace)
         self._refuse(call, entry, refusal, trace)
         return False
+
+    def _complete_trace(
+        self, call: Call, entry: Entry, sample: int, rehearsed: Sequence[Number] | None
+    ) -> Trace:
+        """A trace that knew all its code in advance. One that finds more is made again."""
+        while True:
+            discoveries = entry.executed.count_discoveries()
+            trace = Trace(call, entry, sample, rehearsed, self._is_full(entry))
+            if trace.refusal or entry.executed.count_discoveries() == discoveries:
+                return trace
+            entry.reach = Reach(call.roots, entry.executed)
 
     def _is_full(self, entry: Entry) -> bool:
         return len(entry.paths) >= self.policy.max_paths or entry.size > recorder.MAX_OPS
@@ -162,10 +164,10 @@ class Driver:
         self.policy.note_clean_trace()
         # If the surroundings keep changing, it helps to watch only what the executed lines read.
         entry.is_narrowed |= trace.monitor.is_narrowing or not entry.is_worth_compiling
-        if entry.is_narrowed or entry.uses_numpy:
-            entry.watch(
-                (trace.monitor.what_was_read() if entry.is_narrowed else entry.reach).watches
-            )
+        if entry.is_narrowed:
+            entry.watch(trace.monitor.watches_on_what_was_read())
+        elif entry.uses_numpy:
+            entry.watch(entry.reach.watches)
         if trace.reads_types or entry.reach.reads_types or entry.reach.catches:
             entry.types = call.types()
             if entry.types is None:

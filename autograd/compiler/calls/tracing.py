@@ -16,7 +16,7 @@ from autograd.compiler.errors import ASSIGNS, Location, Refusal, StopTracing, ra
 from autograd.compiler.trace.arrays import TracedArray
 from autograd.compiler.trace.recorder import Recorder
 from autograd.compiler.trace.tracked import Tracked
-from autograd.compiler.validity.monitor import Monitor
+from autograd.compiler.validity.monitor import NEEDS_REHEARSAL, Monitor
 from autograd.compiler.validity.reach import Reach
 from autograd.compiler.validity.watches import Watch
 from autograd.core.edges import collector_paused
@@ -69,6 +69,11 @@ class Trace:
             self.reads_types = recorder.reads_types
             entry.uses_numpy |= recorder.uses_numpy
             self._look_for_changes(recorder, rehearsed is not None)
+
+    @property
+    def needs_rehearsal(self) -> bool:
+        """Whether it stopped only because it came to unheard code."""
+        return self.refusal is not None and self.refusal.is_like(NEEDS_REHEARSAL)
 
     def _run(
         self, recorder: Recorder, call: Call, entry: Entry, sample: int, rehearsed: Any

@@ -19,7 +19,12 @@ from typing import Any
 import numpy as np
 
 from autograd.compiler.errors import Refusal, is_users
-from autograd.compiler.trace.checked import ORDINARY_NUMBERS_ONLY, is_checked, needs_only_shape
+from autograd.compiler.trace.checked import (
+    ORDINARY_NUMBERS_ONLY,
+    WIDENING,
+    is_checked,
+    needs_only_shape,
+)
 from autograd.compiler.trace.tracked import (
     EXACT,
     Tracked,
@@ -245,17 +250,15 @@ def _on_numbers(function: Callable[..., Any], args: Any, options: dict[str, Any]
     if needs_only_shape(function) and len(stand_ins) == 1 and stand_ins[0] is args[0]:
         is_array = type(expected) is np.ndarray and expected.dtype.kind in "fiub"
         return traced(_as_object_array(expected), expected.dtype) if is_array else expected
-    result = None
-    is_native = is_checked(
-        function, (real_args, real_options), map_items(real_numbers, stand_ins), expected
-    )
+    result, inputs = None, list(map(real_numbers, stand_ins))
+    is_native = is_checked(function, (real_args, real_options), inputs, expected)
     if is_native and name in ORDINARY_NUMBERS_ONLY and type(function) is not np.ufunc:
         conditions = [is_ordinary(x, 1e50) for x in _numbers(stand_ins)]
         is_native = recorder.expect(reduce(and_, conditions, True))
     if is_native:
         with suppress(Exception), recorder.in_library():
             found = _recorded(function, args, options, real_args, expected)
-            result = found if _agree(found, expected, stand_ins) else None
+            result = found if _agree(found, expected, inputs) else None
     if result is None:
         _pin(stand_ins, use)
         result = expected
@@ -274,7 +277,8 @@ def _recorded(function: Any, args: Any, options: Any, real_args: Any, expected: 
             function, options = np.array, {k: x for k, x in options.items() if k == "ndmin"}
     elif function not in _JOINERS:
         args = list(map(_list_as_array, args))
-    if isinstance(getattr(function, "__self__", function), np.ufunc) or function in _WIDENING:
+    is_ufunc = isinstance(getattr(function, "__self__", function), np.ufunc)
+    if is_ufunc or function.__name__ in WIDENING:
         if type(function) is np.ufunc:  # or the items of a real array would become Python's numbers
             args = [
                 traced(_as_object_array(x), x.dtype) if type(x) is np.ndarray else x for x in args
@@ -282,9 +286,6 @@ def _recorded(function: Any, args: Any, options: Any, real_args: Any, expected: 
         args = [_widened(arg, real_args) for arg in args]
     args, options = map_items(_as_objects, (args, options))
     return _typed_like(function(*args, **options), expected)
-
-
-_WIDENING = np.sum, np.mean, np.var, np.std
 
 
 def _list_as_array(arg: Any) -> Any:
@@ -337,10 +338,10 @@ def _typed_like(found: Any, expected: Any) -> Any:
     return traced(found if found.dtype == object else _as_object_array(found), expected.dtype)
 
 
-def _agree(found: Any, expected: Any, stand_ins: list[Any]) -> bool:
+def _agree(found: Any, expected: Any, inputs: list[Any]) -> bool:
     """Whether two results are the same but for rounding, which the inputs give the scale of."""
-    inputs = np.concatenate([np.ravel(real_numbers(x)).astype(float) for x in stand_ins])
-    scale = np.abs(inputs[np.isfinite(inputs)]).max(initial=0.0)
+    numbers = np.concatenate([np.ravel(x).astype(float) for x in inputs])
+    scale = np.abs(numbers[np.isfinite(numbers)]).max(initial=0.0)
     return all(
         np.shape(ours) == np.shape(real)
         and np.allclose(ours, real, 1e-9, 1e-13 * scale, equal_nan=True)

@@ -130,6 +130,9 @@ class Monitor:
         reach = Reach(self._roots, self._executed, scope)
         return Reach(self._roots, self._executed, Scope.ALL) if reach.has_unheard_calls else reach
 
-    def what_was_read(self) -> Reach:
-        """Once the trace is over, what the lines that ran can reach."""
-        return self._narrow(Scope.FINISHED)
+    def watches_on_what_was_read(self) -> list[Watch]:
+        """Once the trace is over, watches on only what the lines that ran can reach."""
+        reach = self._narrow(Scope.FINISHED)
+        if reach.refusals:  # The walk has stopped short, in a function that may never have run.
+            return self.reach.watches + self.narrowed.watches
+        return reach.watches
