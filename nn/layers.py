@@ -1,4 +1,12 @@
-"""A Neuron is `activation(w · x + b)`, a Layer is neurons side by side, and an MLP is layers."""
+"""A Neuron is `activation(w · x + b)`, a Layer is neurons side by side, and an MLP is layers.
+
+Read each class's `__call__` first. Three names here are for speed, and change no result:
+
+- `as_inputs` checks a sample and makes it a list, once for all the neurons of a layer.
+- `QuickDot` gives Neuron its `_dot`, which is `autograd.dot` with the weights kept ready.
+- `AnnouncingList` is a list that reports changes to its items, so that whatever was kept ready
+  or compiled for the old weights is not used for new ones.
+"""
 
 from __future__ import annotations
 
@@ -32,6 +40,14 @@ class Neuron(Module, QuickDot):
 
     activation: Activation = "relu"
 
+    def __call__(self, x: Any) -> Value:
+        x = as_inputs(self, x)
+        if len(x) != len(self.w):
+            raise ValueError(f"Neuron takes {len(self.w)} inputs, got {len(x)}")
+        total = self._dot(self.w, x, self.b)  # w · x + b, as one node
+        activation = find_activation(self.activation) if self.nonlin else None
+        return total if activation is None else activation(total)
+
     def __init__(
         self,
         nin: int,
@@ -50,14 +66,6 @@ class Neuron(Module, QuickDot):
         self.b: Value = Parameter(0.0)
         self.activation = activation
         self.nonlin = bool(nonlin) and find_activation(activation) is not None
-
-    def __call__(self, x: Any) -> Value:
-        x = as_inputs(self, x)
-        if len(x) != len(self.w):
-            raise ValueError(f"Neuron takes {len(self.w)} inputs, got {len(x)}")
-        total = self._dot(self.w, x, self.b)  # w · x + b, as one node
-        activation = find_activation(self.activation) if self.nonlin else None
-        return total if activation is None else activation(total)
 
     def __repr__(self) -> str:
         return f"{activation_name(self.activation if self.nonlin else None)}Neuron({len(self.w)})"

@@ -1,6 +1,9 @@
 """Optimisers. Each has a `rule` that gives a weight's next value, such as `weight - lr * grad`.
 
 A rule is written for one weight. `step` runs it on arrays of them all, or as native code.
+
+`@compilable` marks a rule that is plain arithmetic on the attributes that it lists, so that it may
+be turned into native code. An optimiser of your own needs no such mark, and runs in NumPy.
 """
 
 from __future__ import annotations
@@ -43,18 +46,25 @@ class Optimizer(ParameterList):
     def step(self) -> None:
         """Update every parameter from its `.grad`."""
         self._warn_if_copied_alone()
-        if not stepped_natively(self):
-            weights, grads = self.vector.read("data"), self.vector.read("grad")
-            state = dict(self.state)
-            with np.errstate(all="ignore"):
-                if self.clip_norm is not None:
-                    limit = checked_limit("clip_norm", self.clip_norm)
-                    grads = clipped(grads, length(grads), limit)
-                weights = self.rule(weights, grads, state, self.steps + 1.0, **self.settings())
-            self.vector.write(weights, "data")
-            for name, numbers in state.items():
-                self.state[name][:] = numbers
+        if not stepped_natively(self):  # Native code does the same, only sooner.
+            self._apply_rule()
         self.steps += 1
+
+    def _apply_rule(self) -> None:
+        """Read the weights and their gradients, apply `rule`, and write the result back."""
+        with np.errstate(all="ignore"):
+            weights, grads, state = self.vector.read("data"), self._gradient(), dict(self.state)
+            weights = self.rule(weights, grads, state, self.steps + 1.0, **self.settings())
+        self.vector.write(weights, "data")
+        for name, numbers in state.items():
+            self.state[name][:] = numbers
+
+    def _gradient(self) -> Number:
+        """Each parameter's `.grad`, scaled down if together they are longer than `clip_norm`."""
+        grads = self.vector.read("grad")
+        if self.clip_norm is None:
+            return grads
+        return clipped(grads, length(grads), checked_limit("clip_norm", self.clip_norm))
 
     def zero_grad(self) -> None:
         """Set every parameter's gradient to 0, since `backward()` adds to it."""
