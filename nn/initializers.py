@@ -44,13 +44,25 @@ def _scheme(init: Any) -> Callable[[Any, int, int], float]:
         return _INITS[init]
     if isinstance(init, Real) and not isinstance(init, bool) and 0 <= float(init) < math.inf:
         return lambda rng, nin, nout: rng.gauss(0, float(init))
-    if not callable(init):
-        raise ValueError(
-            f"init must be one of {', '.join(map(repr, _INITS))}, a deviation of 0 or more, or a "
-            f"function (rng, nin, nout) that draws one weight; got {init!r}"
-        )
+    if callable(init):
+        try:
+            signature = inspect.signature(init)
+        except ValueError:  # Some built-in functions have none.
+            signature = inspect.Signature()
+        # np.random.normal could take three arguments, but they are not these three.
+        if "rng" not in signature.parameters and _accepts(signature, 0):
+            return lambda rng, nin, nout: init()
+        if _accepts(signature, 3):
+            return lambda rng, nin, nout: init(rng, nin, nout)
+    raise ValueError(
+        f"init must be one of {', '.join(map(repr, _INITS))}, a deviation of 0 or more, or a "
+        f"function that draws one weight, of (rng, nin, nout) or of no arguments; got {init!r}"
+    )
+
+
+def _accepts(signature: inspect.Signature, count: int) -> bool:
     try:
-        inspect.signature(init).bind("rng", "nin", "nout")
-    except (TypeError, ValueError):  # It takes no arguments, as random.random does.
-        return lambda rng, nin, nout: init()
-    return init
+        signature.bind(*range(count))
+    except TypeError:
+        return False
+    return True
