@@ -23,7 +23,7 @@ from autograd.view.canvas.drawing import save
 from autograd.view.player.embedding import asset
 from autograd.view.text import printable
 from nn.core.labels import check_labels
-from nn.losses import cross_entropy
+from nn.losses import cross_entropy, mse, sse
 from nn.optimizers import Optimizer
 from nn.playgrounds.instructions import Json, optimiser_rules
 from nn.playgrounds.parts import Parts
@@ -113,9 +113,9 @@ def playground(
     if not models:
         raise ValueError("the dict of models is empty")
     require_callable(loss, "loss")
-    is_pair = isinstance(validation, (tuple, list))
-    tables, rows = _rows(X, y, loss, validation if is_pair else None)
-    validation = 0.0 if is_pair else validation
+    held_out = validation if isinstance(validation, (tuple, list)) else None
+    tables, rows = _rows(X, y, loss, held_out)
+    validation = 0.0 if held_out else validation
     optimizers, shares, sizes, notes = (
         _for_each(models, option, default)
         for option, default in ((optimizer, None), (validation, None), (batch_size, 32), (note, ""))
@@ -126,10 +126,10 @@ def playground(
     data: Json = {"rows": rows.tolist(), "given": count, "inputs": inputs, "names": names}
     data |= {"classes": _classes(rows[:, inputs:], classes, loss), "models": []}
     for name, each in models.items():
-        check_labels(each, X, y)
+        check_labels(each, X, y, held_out or ())
         rules, settings = optimiser_rules(optimizers[name])
         size = sizes[name]
-        settings["batch"] = len(rows) if size is None else whole_number(size, "batch_size")
+        settings["batch"] = "all" if size is None else whole_number(size, "batch_size")
         settings["held"] = _percent_held(shares[name], count)
         try:
             parts = Parts(each, loss, tables, trained[name], names)
@@ -215,10 +215,13 @@ def _classes(targets: Any, names: Sequence[str] | None, loss: Loss) -> list[Json
     distinct = np.unique(targets, axis=0)[:: -1 if targets.shape[1] > 1 else 1]
     do_repeat = loss is cross_entropy or len(distinct) <= max(2, len(targets) // 2)
     is_few = do_repeat and 2 <= len(distinct) <= _MOST_CLASSES
-    if names is None and not (is_few and (distinct % 1 == 0).all()):
+    is_regression = loss in (mse, sse) and targets.shape[1] == 1 and len(distinct) > 2
+    if names is None and (is_regression or not is_few or (distinct % 1 != 0).any()):
         return []
     if names is None:
-        names = [f"class {' '.join(f'{x:g}' for x in target)}" for target in distinct]
+        is_one_hot = np.isin(distinct, (0, 1)).all() and (distinct.sum(axis=1) == 1).all()
+        labels = distinct.argmax(axis=1)[:, None] if is_one_hot else distinct
+        names = [f"class {' '.join(f'{x:g}' for x in label)}" for label in labels]
     if len(names) != len(distinct) or len(names) > _MOST_CLASSES:
         raise ValueError(
             f"classes needs a name for each of y's {len(distinct):,} different targets, up to "

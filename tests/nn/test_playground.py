@@ -1,7 +1,9 @@
 """What `playground` takes and refuses. Its page is tested in tests/view/player."""
 
+import json
 import math
 import random
+import re
 import subprocess
 import sys
 
@@ -105,6 +107,29 @@ def test_it_needs_no_llvm():
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "<!DOCTYPE html>\n"
 
 
+def test_validation_columns_in_another_order_are_refused():
+    table = pytest.importorskip("pandas").DataFrame(X, columns=["a", "b"])
+    with pytest.raises(ValueError, match="validation X has the training columns in another order"):
+        nn.playground(nn.MLP(2, [1]), table, Y, loss=nn.mse, validation=(table[["b", "a"]], Y))
+
+
+@pytest.mark.parametrize(
+    ("y", "outputs", "loss", "names"),
+    [
+        ([1, 3, 5], 1, nn.mse, []),
+        ([0, 1, 1], 1, nn.mse, ["class 0", "class 1"]),
+        ([1, 1, 1], 1, nn.mse, []),
+        ([-1, 1, 1], 1, nn.hinge, ["class -1", "class 1"]),
+        ([[0, 0, 1], [1, 0, 0], [1, 0, 0]], 3, nn.cross_entropy, ["class 0", "class 2"]),
+        ([[1, 1], [0, 1], [0, 1]], 2, nn.mse, ["class 1 1", "class 0 1"]),
+    ],
+)
+def test_which_targets_are_classes(y, outputs, loss, names):
+    page = nn.playground(nn.MLP(2, [outputs]), X[:3] * 2, y * 2, loss=loss)
+    described = json.loads(re.search('id="described".*?>(.*?)</script>', page.html)[1])
+    assert [each["name"] for each in described["classes"]] == names
+
+
 def test_the_forms_of_init():
     def drawn(init):
         return [w.data for n in nn.Layer(50, 40, init=init, seed=0).neurons for w in n.w]
@@ -113,8 +138,11 @@ def test_the_forms_of_init():
     assert np.std(drawn(0.01)) == pytest.approx(0.01, rel=0.05)
     assert set(drawn(lambda rng, nin, nout: nin / nout)) == set(drawn(lambda: 1.25)) == {1.25}
     assert drawn(lambda rng, nin, nout: rng.uniform(-1, 1)) == drawn("uniform")
+    assert drawn(lambda rng=random, nin=1, nout=1: rng.uniform(-1, 1)) == drawn("uniform")
+    for draw in (np.random.randn, np.random.normal, np.random.default_rng(0).normal):
+        assert np.std(drawn(draw)) == pytest.approx(1, rel=0.2)
     assert set(nn.Network.from_sizes([2, 2, 1], init="zeros").w.values()) == {0.0}
-    for bad in ("ones", -1.0, math.nan, True, None, [1.0]):
+    for bad in ("ones", -1.0, math.nan, True, None, [1.0], lambda rng: 0.0):
         with pytest.raises(ValueError, match="init must be"):
             drawn(bad)
 

@@ -91,12 +91,29 @@ class Diagram extends Surface {
     ];
   }
 
+  /** A wire that skips a column passes between its tiles, or it would seem to end at one of them. */
+  pathOf(wire) {
+    const [from, to] = this.endsOf(wire);
+    const skipped = this.model.columns.slice(wire.ends[0].column + 1, wire.ends[1].column);
+    const corners = skipped.flatMap(({ units }) => {
+      const [x, reach] = [units[0].at[0], 0.6 * units[0].size];
+      const straight = from[1] + ((to[1] - from[1]) * (x - from[0])) / (to[0] - from[0]);
+      const tile = units.find(({ at }) => Math.abs(straight - at[1]) < reach);
+      const y = tile ? tile.at[1] + (straight > tile.at[1] ? reach : -reach) : straight;
+      return [x - reach, x + reach].map((side) => [side, y]);
+    });
+    return [from, ...corners, to];
+  }
+
   wireAt(x, y, reach) {
     let nearest;
     for (const wire of this.wires) {
-      const [[x0, y0], [x1, y1]] = this.endsOf(wire);
+      const path = this.pathOf(wire);
+      const next = path.findIndex((corner) => corner[0] > x);
+      if (wire.place === null || next < 1) continue;
+      const [[x0, y0], [x1, y1]] = path.slice(next - 1);
       const distance = Math.abs((x1 - x0) * (y - y0) - (y1 - y0) * (x - x0)) / Math.hypot(x1 - x0, y1 - y0);
-      if (wire.place !== null && x0 < x && x < x1 && distance < reach) [nearest, reach] = [wire, distance];
+      if (distance < reach) [nearest, reach] = [wire, distance];
     }
     return nearest;
   }
@@ -116,9 +133,11 @@ class Diagram extends Surface {
       const down = Math.min((this.height - top) / units.length, 5 * this.em);
       const [x, size] = [(c + 0.5) * across, Math.min(0.84 * down, 0.55 * across, 3.4 * this.em)];
       units.forEach((unit, i) =>
-        Object.assign(unit, { size, at: [x, (top + this.height + (2 * i + 1 - units.length) * down) / 2] }),
+        Object.assign(unit, { size, column: c, at: [x, (top + this.height + (2 * i + 1 - units.length) * down) / 2] }),
       );
       this.write(across < 3.4 * this.em ? name.replace("layer ", "") : name, x, 0.6 * this.em, "center", across, "ink");
+      if (c === 0 && down - size > this.em)
+        for (const unit of units) this.write(unit.name, x, unit.at[1] + size / 2 + 0.6 * this.em, "center", across);
       this.write(heading[1], x, 1.6 * this.em, "center", across);
     });
   }
@@ -146,9 +165,9 @@ class Diagram extends Surface {
       const weight = wire.place === null ? 0 : weights[wire.place];
       const strength = Math.tanh(Math.abs(weight) / 2);
       const hue = weight ? colour(weight > 0 ? "positive" : "negative", 0.25 + 0.65 * strength) : colour("line", 0.7);
-      this.line(this.endsOf(wire), hue, Math.max(thickest * strength, 0.7), wire.place === null ? [4, 3] : []);
+      this.line(this.pathOf(wire), hue, Math.max(thickest * strength, 0.7), wire.place === null ? [4, 3] : []);
     }
-    if (this.pointed?.ends) this.line(this.endsOf(this.pointed), colour("lit"), 3);
+    if (this.pointed?.ends) this.line(this.pathOf(this.pointed), colour("lit"), 3);
   }
 
   drawTiles({ off, dead }) {

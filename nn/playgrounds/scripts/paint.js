@@ -1,6 +1,7 @@
 // What the three panels share: the theme's colours, canvases, and fields for numbers.
 
 const byId = (id) => document.getElementById(id);
+const HAS_URL = location.protocol !== "about:"; // A notebook's frame has no URL of its own.
 const clamp = (x, low, high) => Math.min(Math.max(x, low), high);
 const extent = (numbers) =>
   numbers.reduce(([low, high], x) => [Math.min(low, x), Math.max(high, x)], [Infinity, -Infinity]);
@@ -134,7 +135,11 @@ class Bitmap {
 /** A labelled field that sets a number as it is typed. Its `show` follows the number otherwise. */
 function numberField(name, get, set) {
   const input = element("input", { autocomplete: "off" });
-  const show = () => (input.value = formatNumber(get(), Math.abs(get()) < 0.1 ? 2 : 4).replaceAll("−", "-"));
+  const show = () => {
+    input.value = formatNumber(get(), Math.abs(get()) < 0.1 ? 2 : 4).replaceAll("−", "-");
+    // A field that cut 1e199 short would show another number.
+    input.style.minWidth = input.value.length > 7 ? `${input.value.length + 2}ch` : "";
+  };
   input.oninput = () => {
     const typed = parseNumber(input.value);
     input.ariaInvalid = !Number.isFinite(typed);

@@ -9,6 +9,13 @@ class Plane extends Surface {
     Object.assign(this, { page, inputs, classes, names, tool: "step", chosen: page.points[0] });
     this.isShown = inputs <= 2;
     this.bitmap = new Bitmap(Plane.GRID, inputs === 2 ? Plane.GRID : 1);
+    this.fit();
+    this.bindControls();
+  }
+
+  /** Choose the axes so that every point shows. */
+  fit() {
+    const { page, inputs, classes, names } = this;
     // With one input, the second number of a row is its target, which is plotted upwards.
     this.ranges = [0, 1, inputs].map((axis) => {
       const [low, high] = extent(page.points.map(({ numbers }) => numbers[axis] ?? 0));
@@ -20,7 +27,14 @@ class Plane extends Surface {
     this.grid = Array.from({ length: inputs === 2 ? Plane.GRID ** 2 : Plane.GRID }, (_, i) =>
       [along(0, i % Plane.GRID), along(1, Plane.GRID - 1 - Math.floor(i / Plane.GRID))].slice(0, inputs),
     );
-    this.bindControls();
+    this.ticks = this.ranges.map(([low, high]) => {
+      const digits = 2 + Math.max(Math.round(Math.log10(Math.max(-low, high) / (high - low))), 0);
+      return [low, high].map((x) => formatNumber(x, Math.min(digits, 15)));
+    });
+    const middle = formatNumber((this.ranges[2][0] + this.ranges[2][1]) / 2, 3);
+    const sides = inputs === 2 && names[2] ? ["below", "above"].map((side) => `${names[2]} ${side} ${middle}`) : [];
+    const hues = classes.length ? classes.map(({ name }) => name) : sides;
+    showLegend("legend", [...hues.map((name, i) => [name, seriesColour(i)]), ["held out", "muted", "○"]]);
   }
 
   bindControls() {
@@ -31,6 +45,7 @@ class Plane extends Surface {
         () => this.chosen.numbers[i],
         (x) => {
           this.chosen.numbers[i] = x;
+          this.fit();
           page.changed();
         },
       ),
@@ -39,6 +54,7 @@ class Plane extends Surface {
     byId("class").append(...classes.map(({ name }) => new Option(name)));
     byId("class").hidden = true;
     byId("row").oninput = (event) => this.choose(page.points[event.target.valueAsNumber]);
+    byId("row").onblur = () => page.changed();
     const tools = document.querySelectorAll("[data-tool]");
     for (const button of tools) {
       button.onclick = () => {
@@ -47,8 +63,6 @@ class Plane extends Surface {
         byId("class").hidden = this.tool !== "add" || !classes.length || this.inputs < 2;
       };
     }
-    const held = [["held out", "muted", "○"]];
-    showLegend("legend", [...classes.map(({ name }, i) => [name, seriesColour(i)]), ...held]);
     this.onPointer({
       find: (x, y, isFinger) => this.pointAt(x, y, (isFinger ? 1.1 : 0.6) * this.em),
       grab: (point) => (x, y) => this.choose(this.move(point, x, y)),
@@ -105,7 +119,8 @@ class Plane extends Surface {
   }
 
   get box() {
-    const [left, bottom] = [2.6 * this.em, 1.3 * this.em];
+    const longest = Math.max(...this.ticks[1].map((tick) => tick.length));
+    const [left, bottom] = [Math.max(2.6, 0.55 * longest + 0.3) * this.em, 1.3 * this.em];
     return [left, 1, this.width - left - 1, this.height - bottom - 1];
   }
 
@@ -201,7 +216,7 @@ class Plane extends Surface {
     const frame = new Path2D();
     frame.rect(left, top, width, height);
     Object.assign(pen, { strokeStyle: colour("line"), lineWidth: 1 }).stroke(frame);
-    const [[x0, x1], [y0, y1]] = this.ranges.map((range) => range.map((x) => formatNumber(x, 2)));
+    const [[x0, x1], [y0, y1]] = this.ticks;
     const below = top + height + 0.75 * em;
     this.write(x0, left, below, "left");
     this.write(x1, left + width, below, "right");

@@ -5,7 +5,7 @@ const isSize = (x) => x >= 0 && x < Infinity;
 // For each setting that is a number: what it may be, and how to say so.
 const LIMITS = {
   rate: [isSize, "The rate is a number, 0 or more."],
-  batch: [(x) => isWhole(x) && x > 0, "The batch size is a whole number, 1 or more."],
+  batch: [(x) => x === "all" || (isWhole(x) && x > 0), "The batch size is a whole number, 1 or more, or “all”."],
   decay: [isSize, "Weight decay is a number, 0 or more."],
   held: [(x) => x >= 0 && x < 100, "The share held out is at least 0 and less than 100."],
   seed: [isWhole, "The seed is a whole number, 0 or more."],
@@ -46,12 +46,18 @@ class Playground {
     for (const name of SETTINGS) this.settings[name] = this.read(name, asked.get(name) ?? "") ?? this.settings[name];
     this.diagram.use(this.model);
     this.reset();
+    const unused = [...asked].filter(([name, text]) =>
+      name === "model" ? text !== this.model.name : !SETTINGS.includes(name) || this.read(name, text) === undefined,
+    );
+    const listed = unused.map((pair) => pair.join("=")).join(", ");
+    if (listed) this.alarm(`These parts of the link are not valid, and were left out: ${listed}`);
   }
 
   /** The value that some text gives a setting, or undefined if it may not have it. */
   read(name, text) {
     if (!(name in LIMITS)) return [...byId(name).options].some(({ value }) => value === text) ? text : undefined;
-    return LIMITS[name][0](parseNumber(text)) ? parseNumber(text) : undefined;
+    const value = text.trim() === "all" ? "all" : parseNumber(text);
+    return LIMITS[name][0](value) ? value : undefined;
   }
 
   set(name, text) {
@@ -67,8 +73,7 @@ class Playground {
   showSettings() {
     for (const name of SETTINGS) byId(name).value = this.settings[name];
     const fragment = new URLSearchParams({ ...(this.model.name && { model: this.model.name }), ...this.settings });
-    // A notebook's frame has no URL of its own.
-    if (location.protocol !== "about:") history.replaceState(null, "", `#${fragment}`);
+    if (HAS_URL) history.replaceState(null, "", `#${fragment}`);
   }
 
   chooseModel(index) {
@@ -77,8 +82,11 @@ class Playground {
     this.follow(`#${new URLSearchParams({ model: name, speed: this.settings.speed })}`);
   }
 
-  reset() {
+  /** Points keep their sides until the share changes, so that runs before and after an edit compare. */
+  holdOut() {
     const { points, settings } = this;
+    if (this.shareHeld === settings.held) return;
+    this.shareHeld = settings.held;
     const free = shuffle(
       points.filter((point) => !point.isValidation),
       generator(0),
@@ -86,8 +94,12 @@ class Playground {
     const count = Math.min(Math.round((free.length * settings.held) / 100), free.length - 1);
     for (const point of points) point.isHeld = true;
     for (const point of free.slice(count)) point.isHeld = false;
+  }
+
+  reset() {
+    this.holdOut();
     this.progress.keep(this.run);
-    this.run = new Run(this.model, points, settings);
+    this.run = new Run(this.model, this.points, this.settings);
     this.alarm("");
     this.showSettings();
     this.draw();

@@ -35,12 +35,13 @@ class Model {
     this.units = this.columns.flatMap(({ units }) => units);
     const left = new Set(this.trained);
     this.layers = [];
+    let depth = 0;
     for (const column of this.columns) {
       for (const unit of column.units) {
         unit.places = [...unit.wires.map(([, place]) => place), unit.bias].filter((place) => place !== null);
       }
       const places = column.units.flatMap((unit) => unit.places).filter((place) => left.delete(place));
-      column.name = places.length ? `layer ${this.layers.length + 1}` : column.heading[0];
+      column.name = column.units.some((unit) => unit.places.length) ? `layer ${++depth}` : column.heading[0];
       if (places.length) this.layers.push({ name: column.name, places, units: column.units });
     }
     this.others = [...left];
@@ -153,8 +154,10 @@ class Run {
   step() {
     const { settings, order, from, to, moving, machine } = this;
     if (!order.length) throw new Stop("There are no points to train on. Add some, or hold fewer out.");
-    if (this.position === 0 && settings.batch < order.length) shuffle(order, this.random);
-    const batch = order.slice(this.position, this.position + settings.batch);
+    const size = settings.batch === "all" ? order.length : settings.batch;
+    if (size >= order.length) this.position = 0;
+    else if (this.position === 0) shuffle(order, this.random);
+    const batch = order.slice(this.position, this.position + size);
     const loss = this.differentiate(batch);
     const first = this.marks[0]?.training;
     if (!this.hasSoared && loss > Run.SOARED * Math.max(first, 1)) {

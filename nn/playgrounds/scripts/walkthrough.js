@@ -25,7 +25,8 @@ async function showPlayer(html, caption) {
   frame.onload = () => {
     const leaveOnEscape = ({ key, target }) => {
       const isPlayers =
-        target.matches("input") || frame.contentDocument.querySelector("dialog[open], aside:not([hidden])");
+        target.matches("input:not([type=range])") ||
+        frame.contentDocument.querySelector("dialog[open], aside:not([hidden])");
       if (key === "Escape" && !isPlayers) dialog.close();
     };
     frame.contentWindow.addEventListener("keydown", leaveOnEscape, true);
@@ -35,6 +36,11 @@ async function showPlayer(html, caption) {
   byId("leave").onclick = () => dialog.close();
   dialog.showModal();
   dialog.append(frame);
+  // The browser's Back button must come back to the run, and not leave the page and lose it.
+  if (HAS_URL) history.pushState("inside", "");
+  onpopstate = () => dialog.close();
   await new Promise((done) => (dialog.onclose = done));
   frame.remove();
+  window.focus(); // Or the next keys would go to a notebook, where some of them delete cells.
+  if (HAS_URL && history.state === "inside") history.back();
 }

@@ -249,3 +249,68 @@ def test_names_stay_text_and_many_inputs_need_no_plane(visit):
     assert {*tab.texts("h1, #hint, #model option:first-child, #cells label:first-child")} == {name}
     assert not tab.is_visible("#plane") and tab.run("document.body.scrollWidth") <= 360
     assert "1 of 4 ReLUs are dead" in tab.text("#progress")
+
+
+def test_the_browsers_back_button_returns_to_the_run(visit):
+    tab = show(visit, html_of("MLP"))
+    train(tab, 3)
+    for leave in (tab.page.go_back, lambda: tab.press("Escape"), tab.page.go_back):
+        tab.press("Enter")
+        tab.run(PLAYER)
+        leave()
+        tab.page.wait_for_function("!playground.isInside && history.state === null")
+        assert tab.run("playground.run.steps") == 3
+
+
+def test_edits_change_neither_the_split_nor_a_batch_of_all_rows(visit):
+    page = nn.playground(nn.MLP(2, [1]), X, LABELS, loss=nn.mse, validation=0.25, batch_size=None)
+    tab = show(visit, page.html)
+    held = "playground.points.map((point) => point.isHeld)"
+    before = tab.run(held)
+    tab.click("#remove")
+    for _ in range(12):
+        tab.click("#copy")
+    tab.press("r")
+    assert tab.run(held) == before[1:] + [False] * 12
+    assert [len(batch) for batch in train(tab, 2)] == [before[1:].count(False) + 12] * 2
+
+
+def test_a_damaged_link_says_what_it_left_out(visit):
+    tab = show(visit, html_of("MLP"))
+    tab.run("location.hash = 'rate=fast&seed=2&model=gone'")
+    tab.page.wait_for_function("playground.settings.seed === 2")
+    assert tab.text("#alarm").endswith(": rate=fast, model=gone")
+
+
+def test_typed_numbers_stay_in_sight(visit):
+    tab = show(visit, html_of("MLP"))
+    tab.set("#cells label:first-child input", 40)
+    box = tab.boxes("#plane")[0]
+    assert 0 < place_of(tab, 0)[0] - box["x"] < box["width"]
+    tab.page.fill("#row", "999")
+    tab.run("void (playground.run.weights[0] = -1.234e199, document.activeElement.blur())")
+    tab.settle()
+    assert tab.page.input_value("#row") == "0"
+    assert tab.each("#weights input", "e.scrollWidth <= e.clientWidth") == [True] * 3
+
+
+def test_a_skip_wire_goes_round_a_tile_and_can_be_grabbed_there(visit):
+    net = nn.Network(["x"], ["o"], [("x", "h"), ("h", "o"), ("x", "o")], seed=0)
+    tab = show(visit, nn.playground(net, X[:, :1], X[:, 1], loss=nn.mse).html)
+    box, hidden = tab.boxes("#network")[0], tab.run("playground.model.units[1]")
+    x, y = hidden["at"][0], hidden["at"][1] - 0.6 * hidden["size"]
+    before = net.w["x", "o"]
+    tab.drag((round(box["x"] + x), round(box["y"] + y)), 0, -40)
+    assert with_weights(tab, net).w["x", "o"] == pytest.approx(before + 1)
+
+
+def test_in_a_notebook_the_keys_still_work_after_coming_back(visit):
+    page = nn.playground(nn.MLP(2, [1]), X, LABELS, loss=nn.mse)
+    tab = visit(f"<title>A notebook</title>{page._repr_html_()}")
+    frame = tab.page.frame_locator("iframe")
+    frame.locator("#enter").click()
+    frame.frame_locator("iframe").locator("#scrubber").focus()
+    tab.page.keyboard.press("Escape")
+    frame.locator("iframe").wait_for(state="detached", timeout=10_000)
+    tab.page.keyboard.press("s")
+    assert frame.locator("#progress").text_content().startswith("step 1 ")
