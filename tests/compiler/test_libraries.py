@@ -162,6 +162,10 @@ def test_every_checked_function_and_each_that_the_manual_lists_is_tried():
         *((np.uint8, x) for x in ("(a / 255).sum()", "a.mean()", "a.std()", "a.sum()", "a[0] > 9")),
         *((np.uint8, x) for x in ("a.astype(float) @ b", "a[0] / 255 - 0.5", "a / a.max()")),
         *((np.float32, x) for x in ("a.astype(float).sum()", "a > 0.1", "np.argmax(a)")),
+        *(
+            (float, f"np.sum({x} * 2)")
+            for x in ("a.astype(object)", "np.array([a, b[0] * a], object)")
+        ),
         *((int, x) for x in ("np.eye(9)[a % 9]", "np.mean(a == b)", "np.bincount(a * 0)")),
         *((float, x) for x in ("special.gammaln(a * a)", "np.r_[a, 1.0]", "np.sort(a) @ b")),
         *(

@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose
 
 import autograd as ag
 import nn
-from autograd.compiler.calls import training
+from autograd.compiler import Policy
 
 rng = np.random.default_rng(0)
 X, y = rng.normal(size=(45, 3)), rng.normal(size=45)
@@ -122,7 +122,7 @@ def test_every_way_to_train_draws_the_masks_of_a_plain_loop(kind, way, monkeypat
         with pytest.warns(nn.EagerWarning, match="clock"):
             fit(model, epochs=2, loss=lambda out, t: nn.mse(out, t) + 0 * time.time())
     elif way == "in pieces":
-        monkeypatch.setattr(training, "_WORK_PER_CALL", 1)
+        monkeypatch.setattr(Policy, "work_per_call", 1)
         data = {"X": np.tile(X, (2, 1)), "y": np.tile(y, 2), "batch_size": 90}
         fit(model, epochs=2, **data)
     else:

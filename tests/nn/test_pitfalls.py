@@ -16,7 +16,8 @@ from numpy.testing import assert_allclose
 import autograd as ag
 import nn
 from autograd import Value
-from autograd.compiler.calls import descent, driver, training
+from autograd.compiler import Policy
+from autograd.compiler.calls import descent, driver
 from nn.training import eager
 
 rng = np.random.default_rng(0)
@@ -439,7 +440,7 @@ def test_one_huge_batch_is_cut_into_calls_between_which_ctrl_c_is_heard(monkeypa
 
     model, twin, data = mlp(), mlp(), (np.tile(X, (100, 1)), np.tile(y, 100))
     fit(twin, batch_size=None)
-    monkeypatch.setattr(training, "_WORK_PER_CALL", 10_000)
+    monkeypatch.setattr(Policy, "work_per_call", 10_000)
     monkeypatch.setattr(descent.Descent, "run", counted)
     interrupt_at = 3
     with pytest.raises(KeyboardInterrupt, match="step 0"):

@@ -18,7 +18,7 @@ import pytest
 import autograd as ag
 import nn
 from autograd import Value
-from autograd.compiler.calls import training
+from autograd.compiler import Policy
 from nn.training import progress
 
 rng = np.random.default_rng(0)
@@ -101,7 +101,7 @@ def test_wide_rows_and_large_batches_equal_numpy(width, batch_size, cpu):
 def test_rows_that_are_fetched_ahead_give_the_same_bits(monkeypatch, cpu):
     inputs, found = rng.normal(size=(203, 70)), []
     for cache_bytes in (0, math.inf):
-        monkeypatch.setattr(training, "_CACHE_BYTES", cache_bytes)
+        monkeypatch.setattr(Policy, "bytes_to_prefetch", cache_bytes)
         model = nn.MLP(70, [3, 1], init="he", seed=0)
         found.append(fit(model, inputs, inputs[:, 0], loss=nn.mse, batch_size=90, shuffle=True))
     assert found[0] == found[1]
@@ -310,7 +310,7 @@ def test_ctrl_c_keeps_the_weights_of_a_whole_step(monkeypatch):
         if optimizer.steps == 7:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(training, "_WORK_PER_CALL", 1)
+    monkeypatch.setattr(Policy, "work_per_call", 1)
     monkeypatch.setattr(progress._NoBar, "update", interrupt)
     model, twin = mlp(), mlp()
     optimizer = nn.SGD(model.parameters(), 0.1)

@@ -30,6 +30,9 @@ class Policy:
     rows_in_python = 256  # at a stretch, before the cache is asked again
     rows_to_reach_a_weight = 100
     rows_per_path, free_rows = 32, 512  # see `may_compile_training`
+    # One native call of training does about this much work, some 20 ms, so that Ctrl-C is heard.
+    work_per_call = 1_000_000_000
+    bytes_to_prefetch = 4 << 20  # A larger table of rows does not stay in the processor's cache.
 
     def __init__(self) -> None:
         self.native_runs = 0

@@ -53,10 +53,11 @@ class RowCall(NumericCall):
         super().__init__(driver, function, roots)
         self.tables, self._form = tables, form
         self.key = form, *[table.form for table in tables]
-        if any(table.form is None for table in tables):
-            self.refusal = _MIXED_CONTAINERS
-        elif not all(table.is_exact() for table in tables):
-            self.refusal = HUGE_NUMBER
+        for table in tables:
+            if table.form is None:
+                self.refusal = _MIXED_CONTAINERS
+            elif table.given is not table.array and not table.is_exact():
+                self.refusal = HUGE_NUMBER
 
     def types(self) -> Hashable:
         types = tuple(table.types() for table in self.tables)
@@ -100,6 +101,8 @@ class Map(RowCall):
         )
         self.driver.policy.native_runs += len(left)
         missed: Any = np.flatnonzero(found.pop() == 0) if runner.has_paths else []
+        if is_all and not len(missed):  # the usual case
+            return found[0] if layout.dims is not None else layout.filled(found)
         if is_all:
             self._blocks, self._layout = found, layout
         else:

@@ -25,10 +25,6 @@ from autograd.maths.arguments import FLOAT64
 from autograd.maths.streams import Stream, one_row, rewind
 from autograd.parameter import ValueVector
 
-# One native call does about this much work, some 20 ms, so that Ctrl-C and the bar keep up.
-_WORK_PER_CALL = 1_000_000_000
-_CACHE_BYTES = 4 << 20
-
 Settings = Mapping[str, float]
 Draws = Mapping[Stream, int]  # how many numbers a row draws from each stream
 
@@ -211,7 +207,7 @@ class Batches(RowCall):
     def run_native(self, entry: Entry) -> Any:
         settings, batch = self._training.get_settings(self._trainer.optimizer), self._batch
         code = self._code(settings, entry)
-        if code and settings and len(batch) > 8 * (_WORK_PER_CALL // code.work_per_row) + 64:
+        if code and settings and len(batch) > 8 * self._affordable_rows(code) + 64:
             code = self._code(settings := None, entry)  # one batch is too long for one call
         self._first_missed, self._has_failed = 0, False
         self.seeks_gradient = code is not None and not code.has_gradient
@@ -222,6 +218,10 @@ class Batches(RowCall):
             self._first_missed = code.first_failure(self.arrays, self.order, batch)
             self._has_failed = entry.has_code
         return result
+
+    def _affordable_rows(self, code: Descent) -> int:
+        """How many rows one native call may take."""
+        return self.driver.policy.work_per_call // code.work_per_row
 
     def _code(self, settings: Settings | None, entry: Entry) -> Descent | None:
         trainer, training, optimizer = self._trainer, self._training, self._trainer.optimizer
@@ -241,7 +241,7 @@ class Batches(RowCall):
             if settings is None:
                 rule, state = _keep_gradient, {"gradient": np.zeros(len(parameters))}
             shapes = [array.shape[1:] for array in self.arrays]
-            is_large = self.arrays[0].nbytes > _CACHE_BYTES
+            is_large = self.arrays[0].nbytes > self.driver.policy.bytes_to_prefetch
             return Descent(
                 *(recording, shapes, draws, parameters, rule, state),
                 *(list(settings or ()), training.move_gates, is_large),
@@ -254,7 +254,7 @@ class Batches(RowCall):
     def _batches(self, settings: Settings, entry: Entry, code: Descent) -> Any:
         """As many batches as one call can afford or, if one fails, those before it."""
         optimizer, rows = self._trainer.optimizer, self._rows
-        count = max(1, _WORK_PER_CALL // code.work_per_row // max(rows.step, 8))
+        count = max(1, self._affordable_rows(code) // max(rows.step, 8))
         if not entry.reach.outside.isdisjoint(map(id, (optimizer, *optimizer.state.values()))):
             count = 1  # a loss that can read the optimiser must see each step
         while count:
@@ -269,7 +269,7 @@ class Batches(RowCall):
 
     def _in_pieces(self, entry: Entry, code: Descent) -> Any:
         """Find one batch's gradient, in several calls if it is large, and have it applied."""
-        batch, size = self._batch, 4 * (_WORK_PER_CALL // code.work_per_row) + 64
+        batch, size = self._batch, 4 * self._affordable_rows(code) + 64
         total, mean = 0.0, code.state["gradient"]
         gradient = mean if len(batch) <= size else np.zeros(len(mean))
         for skipped in range(0, len(batch), size):

@@ -24,6 +24,7 @@ from autograd.compiler.trace.checked import (
     WIDENING,
     is_checked,
     needs_only_shape,
+    only_moves,
 )
 from autograd.compiler.trace.tracked import (
     EXACT,
@@ -99,7 +100,7 @@ class TracedArray(ScalarArray):
 
     def tolist(self) -> Any:
         """Nested lists of Python's numbers."""
-        return np.frompyfunc(lambda x: x.item(), 1, 1)(np.asarray(self)[None]).tolist()[0]
+        return _as_python_numbers(self).tolist()
 
     def item(self, *index: Any) -> Any:
         """One of its numbers, as Python's."""
@@ -225,7 +226,8 @@ def _as_objects(item: Any) -> Any:
 
 def _on_numbers(function: Callable[..., Any], args: Any, options: dict[str, Any]) -> Any:
     recorder: Any = listener()
-    recorder.note_numpy()
+    if not only_moves(function):
+        recorder.note_numpy()
     stand_ins = [x for x in items_in((args, options)) if type(x) in (Tracked, TracedArray)]
     real_args, real_options = map_items(real_numbers, (args, options))
     if not stand_ins:
@@ -250,6 +252,8 @@ def _on_numbers(function: Callable[..., Any], args: Any, options: dict[str, Any]
     if needs_only_shape(function) and len(stand_ins) == 1 and stand_ins[0] is args[0]:
         is_array = type(expected) is np.ndarray and expected.dtype.kind in "fiub"
         return traced(_as_object_array(expected), expected.dtype) if is_array else expected
+    if function in _CONSTRUCTORS and expected.dtype == object:  # Objects need no native code.
+        return function(*map_items(_as_python_numbers, args), **options)
     result, inputs = None, list(map(real_numbers, stand_ins))
     is_native = is_checked(function, (real_args, real_options), inputs, expected)
     if is_native and name in ORDINARY_NUMBERS_ONLY and type(function) is not np.ufunc:
@@ -265,6 +269,13 @@ def _on_numbers(function: Callable[..., Any], args: Any, options: dict[str, Any]
     if target is not None:
         target[...] = result
     return result if target is None else target
+
+
+def _as_python_numbers(item: Any) -> Any:
+    """An array of numbers as `astype(object)` gives it."""
+    if type(item) is not TracedArray:
+        return item
+    return _like(np.asarray(item), object, [number.item() for number in item.flat])
 
 
 def _recorded(function: Any, args: Any, options: Any, real_args: Any, expected: Any) -> Any:

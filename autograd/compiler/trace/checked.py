@@ -53,6 +53,11 @@ def needs_only_shape(function: Any) -> bool:
     return _name_in_numpy(function) in _SHAPE_ONLY
 
 
+def only_moves(function: Any) -> bool:
+    """Whether it does no arithmetic."""
+    return _name_in_numpy(function) in MOVING or needs_only_shape(function)
+
+
 def is_checked(
     function: Any, arguments: tuple[Any, dict[str, Any]], inputs: Any, result: Any
 ) -> bool:

@@ -38,7 +38,6 @@ def call_library(function: Callable[..., Any], *args: Any, **options: Any) -> An
     is_simple = type(function) is np.ufunc and not options
     if is_simple and all(type(arg) is Tracked or isinstance(arg, Value) for arg in args):
         return function(*args)  # the usual case needs none of what follows
-    recorder.note_numpy()
     owner, name = getattr(function, "__self__", None), getattr(function, "__name__", "")
     if type(owner) is np.ndarray:  # `a.dot(x)` would not ask x what to do, as `np.dot(a, x)` does
         has_stand_ins = not _TRACED.isdisjoint(map(type, items_in(args)))
@@ -57,6 +56,9 @@ def call_library(function: Callable[..., Any], *args: Any, **options: Any) -> An
         if "read-only" in str(error):
             recorder.stop(ASSIGNS)
         raise
+    is_real = type(result) in (np.ndarray, np.float64) and result.dtype.kind == "f"
+    if is_real and not np.isfinite(result).all():  # Under another error state, it may have raised.
+        recorder.note_numpy()
     is_plain = function in (np.array, np.asarray) and holds_values(result)
     return result.view(ObjectArray) if is_plain and {*map(type, result.flat)} <= SCALARS else result
 

@@ -12,6 +12,7 @@ import random
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextvars import copy_context
 from itertools import chain, islice, takewhile
 from operator import is_
 from typing import Any
@@ -23,6 +24,7 @@ from autograd.compiler.validity.compare import MISSING, Comparison
 from autograd.core.edits import Announcing, AnnouncingDict, AnnouncingList, latest_edit
 
 _CHECKS_BEFORE_NATIVE = 4
+_IS_NUMPY_2 = np.__version__ >= "2"
 _EQUAL_IS_SAME = frozenset({float, int, str, np.float64, np.int64})
 _VERSION_TAG = object.__basicsize__ + 368  # where CPython keeps `tp_version_tag` in a class
 
@@ -220,13 +222,20 @@ class Contents(Watch):
 
 
 class ErrorState(Watch):
-    """What NumPy does at an overflow or a division by zero."""
+    """Whether NumPy lets an overflow or a division by zero pass."""
 
     def __init__(self) -> None:
         super().__init__([np.geterr])
+        self._context = list(copy_context().values())
 
     def read(self) -> list[Any]:
         return [{"ignore", "warn"}.issuperset(np.geterr().values())]
+
+    def holds(self) -> bool:
+        # NumPy 2 keeps that in the context, which is far quicker to compare than to read.
+        now, then = copy_context(), self._context
+        is_same = _IS_NUMPY_2 and len(now) == len(then) and all(map(is_, now.values(), then))
+        return is_same or super().holds()
 
 
 class Generators(Watch):
