@@ -27,12 +27,14 @@ class Refusal(NamedTuple):
     """What stops a function from being compiled, and what to write instead.
 
     `is_certain` is false if the library only cannot tell that compiled code would be right.
+    `is_irreversible` is true of an effect that the library could not take back.
     """
 
     what: str
     remedy: str
     location: Location | None = None
     is_certain: bool = True
+    is_irreversible: bool = False
 
     def __str__(self) -> str:
         message = f"cannot compile {self.what}: {self.remedy}"
@@ -59,7 +61,10 @@ ASSIGNS = Refusal(
     "a function that assigns to its model or surroundings",
     "keep changing state in local variables and return it, or move the change out to the caller",
 )
-WORLD = Refusal("a function that reads a clock, a file or the environment", "read it outside")
+CLOCK = Refusal("a function that reads a clock", "read it outside")
+WORLD = Refusal(
+    "a function that uses a file or the environment", "do that outside", is_irreversible=True
+)
 
 
 class StopTracing(GeneratorExit):

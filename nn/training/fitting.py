@@ -151,14 +151,15 @@ def _warn_if_diverged(
 
     A loss that soared and came down again counts: that kills ReLUs, and leaves a constant model.
     """
-    now = start.vector.read()
-    with np.errstate(all="ignore"):
-        peak = float(np.fmax(peak, _scores(trainer, data).mean()))
-        try:
-            start.vector.write(start.weights)
-            before = abs(_scores(trainer, data)).mean()
-        finally:
-            start.vector.write(now)
+    now, before = start.vector.read(), abs(trainer.first_loss or 0.0)
+    if not trainer.driver.has_effects:  # Otherwise the model must not be called an extra time.
+        with np.errstate(all="ignore"):
+            peak = float(np.fmax(peak, _scores(trainer, data).mean()))
+            try:
+                start.vector.write(start.weights)
+                before = abs(_scores(trainer, data)).mean()
+            finally:
+                start.vector.write(now)
     if peak > 100 * before:
         warnings.warn(
             f"training has diverged: the loss rose from {before:.3g} to {peak:.3g}. Start again "

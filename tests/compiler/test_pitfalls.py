@@ -426,6 +426,49 @@ def test_rows_see_an_effect_in_their_order():
     assert program.map([1.0, 9.0, 2.0, 9.0, 3.0]).tolist() == [1, 109, 102, 209, 203]
 
 
+@may_fall_back
+@pytest.mark.parametrize(
+    "rows", [[1.0, -1.0, 1.0, 8.0, 1.0], [-1.0, 1.0, -1.0, 1.0, 8.0, -1.0, 2.0]]
+)
+def test_a_later_rows_effect_never_reaches_an_earlier_row(rows):
+    def running_share():
+        state = SimpleNamespace(peak=2.0)
+
+        def share(x):
+            if x < 0:
+                return 0.0
+            if x > state.peak:
+                state.peak = x
+            return x / state.peak
+
+        return share
+
+    assert nn.predict(running_share(), rows).ravel().tolist() == list(map(running_share(), rows))
+
+
+@may_fall_back
+def test_a_diverging_fit_calls_a_model_with_effects_no_extra_time():
+    weight, log = ag.Parameter(1.0), []
+    options = {"loss": nn.mse, "optimizer": nn.SGD([weight], lr=5), "epochs": 3, "progress": False}
+    with pytest.warns(RuntimeWarning, match="diverged"):
+        nn.fit(lambda x: log.append(x) or weight * x, [1.0, 2.0], [0.0, 0.0], **options)
+    assert len(log) == 6
+
+
+def test_a_trace_on_floats_does_not_serve_ints_where_they_differ():
+    def halved(x):
+        z = np.zeros_like(x)
+        z[0] = x[0] / 2
+        return z[0]
+
+    for f in halved, lambda x: x[0] / 255 if x.dtype.kind in "iu" else x[0]:
+        program = ag.compile(f, np.zeros(1))
+        for rows in [np.array([[1], [3]]), np.array([[1.0], [3.0]])] * 2:
+            expected = list(map(f, rows))
+            assert list(map(program, rows)) == program.map(rows).tolist() == expected
+            assert nn.predict(f, rows).ravel().tolist() == expected
+
+
 # Debuggers and coverage
 
 DEBUGGED = """
@@ -531,6 +574,34 @@ def test_a_default_library_that_is_never_used(script, monkeypatch, tmp_path):
     assert [jitted(x) for x in (0.0, 1.0)] == [1, math.e] and jitted.stats().native == 1
     with pytest.warns(ag.EagerWarning, match="jax"):
         assert ag.jit(f)(3.0) == 3
+
+
+def test_a_repr_and_a_dataclass_that_do_no_harm(script):
+    module = script("""
+        @dataclasses.dataclass
+        class Out:
+            loss: object
+            extras: dict = dataclasses.field(default_factory=dict)
+        class Model:
+            def __repr__(self): return f"{type(self).__name__} at {id(self)}"
+            def __len__(self): return len(type(self).__name__)
+            def __call__(self, x): return Out(len(self) * x[0]).loss
+    """)
+    jitted = ag.jit(module.Model())
+    assert [jitted([x]) for x in (1.0, 2.0, 3.0)] == [5, 10, 15] and jitted.stats().native == 2
+
+
+@pytest.mark.parametrize("text", ["str(c)", "f'{c}'", "'%s' % c", "'{}'.format(c)", "repr([c])"])
+def test_a_repr_that_is_used_is_watched(text, script):
+    module = script(f"""
+        class C:
+            def __repr__(self): return name
+        c, name = C(), "a"
+        f = lambda x: x * len({text})
+    """)
+    jitted = ag.jit(module.f)
+    before, module.name = thrice(jitted, 1)[-1], "abc"
+    assert jitted(1) == before + 2
 
 
 def test_an_assert_in_a_test_file():

@@ -74,6 +74,3 @@ class Call:
         known to be writing to its surroundings, all earlier samples must have their turn first.
         """
         raise NotImplementedError
-
-    def note_write(self) -> None:
-        """A run has changed the surroundings, so what was worked out ahead of it is out of date."""

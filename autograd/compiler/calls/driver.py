@@ -19,7 +19,7 @@ from autograd.compiler.calls.cache import Cache, Entry
 from autograd.compiler.calls.call import MISSED, Call
 from autograd.compiler.calls.policy import Policy
 from autograd.compiler.calls.tracing import Trace
-from autograd.compiler.errors import ASSIGNS, Refusal, warn_at_call
+from autograd.compiler.errors import ASSIGNS, RANDOM, Refusal, warn_at_call
 from autograd.compiler.runtime.llvm import CompilingIsOff, current_target
 from autograd.compiler.trace import recorder
 from autograd.compiler.validity.reach import Reach
@@ -39,6 +39,14 @@ class Driver:
         self.policy, self.cache = policy, Cache()
         self.reason: Refusal | Exception | None = None
         self.has_warned = self.has_written = False
+
+    @property
+    def has_effects(self) -> bool:
+        """Whether the function is known to write, draw or print, so that no run may be extra."""
+        reason = self.reason if isinstance(self.reason, Refusal) else None
+        return self.has_written or bool(
+            reason and (reason.is_irreversible or reason.is_like(RANDOM))
+        )
 
     def run(self, call: Call) -> Any:
         """Do the call's work, and return its result."""
@@ -156,7 +164,6 @@ class Driver:
             return
         self.cache.drop(call.key, entry)
         self.has_written = True
-        call.note_write()
         if not self.policy.may_retry_after_write():
             call.reason = self.reason = refusal
 

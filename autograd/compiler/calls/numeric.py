@@ -14,7 +14,7 @@ from autograd.compiler.calls.cache import Entry
 from autograd.compiler.calls.call import Call, Result
 from autograd.compiler.calls.driver import Driver
 from autograd.compiler.calls.policy import Policy
-from autograd.compiler.errors import ASSIGNS, RANDOM, Refusal
+from autograd.compiler.errors import Refusal
 from autograd.compiler.trace.recorder import Recorder
 from autograd.compiler.validity.functions import Scope
 from autograd.compiler.validity.reach import Reach
@@ -116,10 +116,9 @@ class NumericCall(Call):
     def may_run_again(self, error: Exception) -> bool:
         """Take back what a failed run has done, if that can be. Nothing may happen twice."""
         reason = self.driver.reason
-        has_effects = isinstance(reason, Refusal) and reason.is_certain
         if self._before is None:
-            return not (has_effects or self.driver.has_written)
-        if not has_effects or reason.is_like(RANDOM, ASSIGNS):  # type: ignore[union-attr]
+            return not self.driver.has_effects
+        if not (isinstance(reason, Refusal) and reason.is_irreversible):
             traceback.clear_frames(error.__traceback__)  # so that its generators finish first
             for watch in self._before:
                 if not watch.holds():

@@ -117,18 +117,21 @@ class Map(RowCall):
             super().rehearse(int(earlier), is_writing)
         return super().rehearse(sample, is_writing)
 
-    def note_write(self) -> None:
-        self._left = range(self._left[0], self._count)
-
     def run_python(self) -> Any:
-        # After a write the cache is soon asked again, since the function may have filled a cache.
-        count = self.driver.policy.rows_in_python if self.reason or not self._rehearsed else 0
-        rows = self._left[: max(count, len(self._rehearsed))]
+        # Python may change the surroundings, so what native code did for later rows cannot stand.
+        last = max(self._left[0], *self._rehearsed, 0)
+        earlier = self._left[: np.searchsorted(self._left, last)]
+        later, self._tried = range(last, self._count), None
+        self._left = np.r_[earlier, later] if len(earlier) else later
+        # After a rehearsal the driver is soon asked again, as the function may have filled a cache.
+        is_brief = self._rehearsed and not self.reason
+        rows = self._left[: len(earlier) + (1 if is_brief else self.driver.policy.rows_in_python)]
         for index in map(int, rows):
             layout, scalars = self.plain_result(index)
             shapes = list(layout.blocks())
             parts = split(list(map(data_of, scalars)), shapes)
             self._store(layout, index, list(map(np.reshape, parts, shapes)))
+        self._rehearsed.clear()
         return self._finished(self._left[len(rows) :])
 
     def _store(self, layout: Layout, rows: Any, blocks: Sequence[Any]) -> None:

@@ -69,8 +69,10 @@ class TracedArray(ScalarArray):
     @property
     def dtype(self) -> Any:
         """The user's code sees the real type. NumPy's and ours must know that it holds objects."""
-        is_asked_by_user = is_users(sys._getframe(1).f_code.co_filename)
-        return self.real_dtype if is_asked_by_user else np.dtype(object)
+        if not is_users(sys._getframe(1).f_code.co_filename):
+            return np.dtype(object)
+        _depend_on_types()
+        return self.real_dtype
 
     itemsize = property(lambda self: self.real_dtype.itemsize)
 
@@ -84,6 +86,7 @@ class TracedArray(ScalarArray):
     def __setitem__(self, index: Any, item: Any) -> None:
         if holds_values(item):
             raise TypeError(FLOAT_ARRAY)
+        _depend_on_types()
         if type(item) is Tracked:
             item = cast(item, self.real_dtype)
         else:
@@ -115,6 +118,12 @@ class TracedArray(ScalarArray):
         if not (isinstance(kind, type) and issubclass(kind, np.ndarray)):
             _stop_at_attribute("view")
         return super().view(kind)
+
+
+def _depend_on_types() -> None:
+    """A Program shares one trace between ints and floats, unless it is told that they differ."""
+    recorder: Any = listener()
+    recorder.reads_types = True
 
 
 def _stop_at_attribute(name: str, array: object = None) -> None:
@@ -249,6 +258,8 @@ def _on_numbers(function: Callable[..., Any], args: Any, options: dict[str, Any]
     except Exception:
         _pin(stand_ins, use)  # the function may catch the error, and other numbers may not raise
         raise
+    if name in ("full_like", "pad") or target is not None:  # They round to their argument's type.
+        _depend_on_types()
     if needs_only_shape(function) and len(stand_ins) == 1 and stand_ins[0] is args[0]:
         is_array = type(expected) is np.ndarray and expected.dtype.kind in "fiub"
         return traced(_as_object_array(expected), expected.dtype) if is_array else expected

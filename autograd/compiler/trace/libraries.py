@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from autograd.compiler.errors import ASSIGNS, WORLD
+from autograd.compiler.errors import ASSIGNS, CLOCK
 from autograd.compiler.trace.arrays import TracedArray, items_in, map_items, on_function, on_ufunc
 from autograd.compiler.trace.choices import SCALARS
 from autograd.compiler.trace.object_array import ObjectArray
@@ -47,7 +47,7 @@ def call_library(function: Callable[..., Any], *args: Any, **options: Any) -> An
         recorder.stop(ASSIGNS)
     kinds = set(map(type, items_in((args, options))))
     if str in kinds and {"now", "today"} & {x for x in items_in(args) if type(x) is str}:
-        recorder.stop(WORLD)  # as a datetime64
+        recorder.stop(CLOCK)  # as a datetime64
     if any(issubclass(kind, np.ndarray) or _is_callback(kind) for kind in kinds):
         args, options = map_items(partial(_guarded, recorder), (args, options))
     try:

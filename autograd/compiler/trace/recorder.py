@@ -363,16 +363,16 @@ class Recorder(Listener):
         if value.operation is None and not hasattr(value, "_data"):  # a subclass's __init__
             self.hear_leaf(value, data)
         else:
-            self.refuse("an assignment to .data", "move the update out, and do it between calls")
+            remedy = "move the update out, and do it between calls"
+            self.stop(Refusal("an assignment to .data", remedy, is_irreversible=True))
 
     def takes_over_backward(self, output: Any, upstream: Number) -> bool:
         order = topological_order([output])
         is_inside = all(self.recording.ops[self.slot(x)] not in _OUTSIDE for x in order)
         if not is_inside:
-            self.refuse(
-                "backward() to Values from outside the function",
-                "return the loss and call backward() on it outside, or use autograd.grad",
-            )
+            what = "backward() to Values from outside the function"
+            remedy = "return the loss and call backward() on it outside, or use autograd.grad"
+            self.stop(Refusal(what, remedy, is_irreversible=True))
         upstream = data_of(upstream)
         totals = chain_rule(order, {id(output): 1.0})
         gradient = [totals.get(id(node), 0.0) for node in order]

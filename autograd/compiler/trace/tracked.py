@@ -370,6 +370,7 @@ class Tracked(Symbolic):
             if name.startswith("__") or name == "data":  # NumPy's `data` is a buffer
                 raise AttributeError(name)
             found = getattr(self.number, name)
+            self.recorder.reads_types = True
             return found if name in _OF_THE_TYPE else getattr(pinned(self), name)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **options: Any) -> Any:

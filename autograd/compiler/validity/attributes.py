@@ -32,6 +32,7 @@ _SEARCHES = frozenset({"parameters", "named_parameters"})
 NAMESPACES = SimpleNamespace, argparse.Namespace
 # These read no attribute by a name of their own.
 _INERT_BASES = tuple, type, ABC, Generic, Protocol, SimpleNamespace, *argparse.Namespace.__mro__
+_FORMATTERS, _FORMATS = ("__format__", "__repr__", "__str__"), (ascii, format, repr, str)
 _CONSTRUCTORS = frozenset({"__init__", "__new__", "__post_init__"})
 _BOOKKEEPING = frozenset(
     {"__dict__", "__weakref__", "__slotnames__", "__warningregistry__", "_abc_impl"}
@@ -124,6 +125,8 @@ class AttributeWalk(FunctionWalk):
         for name in sorted(holders.unread):
             if name in _CONSTRUCTORS:
                 is_read = makes_objects
+            elif name in _FORMATTERS:
+                is_read = name in self._names or "format" in self._names or self._has_seen(_FORMATS)
             elif name.startswith("__"):  # Python calls special methods without naming them
                 is_read = name in self._names or any(map(_is_method, holders.items(name)))
             else:

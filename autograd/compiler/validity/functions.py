@@ -149,7 +149,8 @@ class FunctionWalk:
                 continue
             if is_whole or (code.co_filename, use.line) in self._executed.lines:
                 item = self._visit_use(function, cells, use)
-                if is_unheard and not is_harmless:
+                # A generated `__init__` asks only whether an argument `is` its own default.
+                if is_unheard and not (is_harmless or (is_generated and use.kind is Kind.IDENTITY)):
                     self._note_unheard(use, item)
         return True
 
@@ -200,6 +201,8 @@ class FunctionWalk:
             self.catches = True
         elif use.kind is Kind.PATTERN:
             attributes = ["__class__", "__dict__"]
+        elif use.kind is Kind.FORMAT:
+            self._names.setdefault("format", where)
         elif use.kind is Kind.EQUALITY:
             self._names.setdefault("==", where)
         while attributes and isinstance(item, ModuleType):

@@ -21,6 +21,7 @@ class Kind(Enum):
     PATTERN = auto()  # `case Point(x)`, which reads a type and any attribute
     CALL = auto()  # a call of something that no name stands for, such as a parameter
     EQUALITY = auto()  # `==`, `!=` or `in`
+    FORMAT = auto()  # an f-string, or `%`
     IDENTITY = auto()  # `is`, with anything but a constant
 
 
@@ -48,6 +49,13 @@ _ENDINGS = {
     Kind.PATTERN: ("MATCH_CLASS",),
     Kind.CALL: ("PUSH_NULL", "CALL_FUNCTION", "CALL_FUNCTION_KW", "CALL_FUNCTION_EX"),
     Kind.EQUALITY: ("COMPARE_OP", "CONTAINS_OP"),
+    Kind.FORMAT: (
+        "FORMAT_VALUE",
+        "FORMAT_SIMPLE",
+        "FORMAT_WITH_SPEC",
+        "BINARY_MODULO",
+        "BINARY_OP",
+    ),
     Kind.IDENTITY: ("IS_OP",),
 }
 _KINDS = {
@@ -86,6 +94,8 @@ def _own_uses(code: CodeType, lines: tuple[tuple[int, int, int | None], ...]) ->
             found.append(Use(kind, str(step.argval), [], is_store, line, is_on_self))
             if kind in (Kind.GLOBAL, Kind.FREE) and not is_store:
                 chain = found[-1].attributes
+            if kind is Kind.GLOBAL and step.argval == "type" and _is_of_self(steps[i + 1 : i + 3]):
+                found[-1] = Use(Kind.ATTRIBUTE, "__class__", [], False, line, True)
             if kind is Kind.GLOBAL and step.argval in ("getattr", "hasattr"):
                 found[-1] = _with_literal(found[-1], steps[i + 1 : i + 9])
     return found
@@ -96,6 +106,8 @@ def _counts(step: dis.Instruction, before: dis.Instruction) -> bool:
         return False
     if step.opname == "COMPARE_OP":
         return step.argval in ("==", "!=")
+    if step.opname == "BINARY_OP":
+        return step.argrepr == "%"
     if step.opname == "IS_OP":
         return before.opname != "LOAD_CONST"
     return not str(step.argval).startswith("@py")  # pytest's form of `assert` has such names
@@ -104,6 +116,11 @@ def _counts(step: dis.Instruction, before: dis.Instruction) -> bool:
 def _loads_self(step: dis.Instruction) -> bool:
     """From Python 3.13, one instruction may load two variables."""
     return "LOAD_FAST" in step.opname and step.argrepr.rpartition(" ")[2] == "self"
+
+
+def _is_of_self(steps: list[dis.Instruction]) -> bool:
+    """Whether these steps make the call `(self)`."""
+    return len(steps) == 2 and steps[0].argval == "self" and "CALL" in steps[1].opname
 
 
 def _with_literal(use: Use, steps: list[dis.Instruction]) -> Use:

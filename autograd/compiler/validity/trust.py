@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from autograd.compiler.errors import ASSIGNS, RANDOM, WORLD, Refusal, is_users
+from autograd.compiler.errors import ASSIGNS, CLOCK, RANDOM, WORLD, Refusal, is_users
 
 
 class Origin(Enum):
@@ -22,13 +22,22 @@ class Origin(Enum):
     PURE = auto()  # its results depend on its arguments alone
 
 
-ITERATOR = Refusal("a function that holds an iterator", "take its items outside, and pass them in")
+ITERATOR = Refusal(
+    "a function that holds an iterator",
+    "take its items outside, and pass them in",
+    is_irreversible=True,
+)
 GRAD = Refusal(
     "the use of .grad of a Value from outside the function",
     "move it out to the caller, or make the Value an argument of autograd.grad",
+    is_irreversible=True,
 )
 LOCAL_GRADS = Refusal("a function that reads local_grads", "use autograd.grad")
-PRINTS = Refusal("a function that prints", "return what you want to see, and print it outside")
+PRINTS = Refusal(
+    "a function that prints",
+    "return what you want to see, and print it outside",
+    is_irreversible=True,
+)
 _PANDAS = Refusal(
     "a use of pandas, whose objects could change unseen",
     "take what is needed outside the function, as with .to_numpy()",
@@ -78,8 +87,9 @@ _NAMES: dict[Origin | Refusal | None, str] = {
     Origin.OURS: """autograd nn autograd.compiler.calls.program autograd.compiler.calls.jit
         autograd.compiler.trace""",
     RANDOM: "random secrets uuid numpy.random numpy.matlib statistics.kde_random",
-    WORLD: "time datetime os posix nt io pathlib builtins.open builtins.input "
-    + _within("numpy", "datetime64 fromfile genfromtxt load loadtxt save savetxt savez")
+    CLOCK: "time datetime numpy.datetime64",
+    WORLD: "os posix nt io pathlib builtins.open builtins.input "
+    + _within("numpy", "fromfile genfromtxt load loadtxt save savetxt savez")
     + " numpy.savez_compressed",
     PRINTS: "builtins.print logging warnings pprint",
     ASSIGNS: "builtins.setattr builtins.delattr",
@@ -162,7 +172,7 @@ def of_call(function: Any) -> Refusal | None:
             return Refusal(f"a function that makes a {function.__name__}", "make it once, outside")
         if hasattr(function, "__del__"):
             what = f"a function that makes a {function.__name__}, which has a __del__"
-            return Refusal(what, "make it outside")
+            return Refusal(what, "make it outside", is_irreversible=True)
         return of_instances(function) or _refusal(of(function))
     if not is_function(function):
         return of_instances(type(function))
