@@ -40,9 +40,10 @@ if bare:
             raise AssertionError(f"it worked without {package}")
 else:
     readme = (CHECKOUT / "README.md").read_text(encoding="utf-8")
-    exec(re.findall(r"```python\n(.*?)```", readme, re.DOTALL)[0])
+    exec("".join(re.findall(r"```python\n(.*?)```", readme, re.DOTALL)[:2]), {})
     assert "<svg" in Path("neuron.svg").read_text(encoding="utf-8")
-    assert "<script" in Path("neuron.html").read_text(encoding="utf-8")
+    for page in "steps.html", "train.html":
+        assert "<script" in Path(page).read_text(encoding="utf-8")
     walk = ag.explain(y)
     assert walk.to_bytes("pdf").startswith(b"%PDF") and walk.to_bytes("gif").startswith(b"GIF")
     assert b"documentclass" in walk.to_bytes("tex") and "<iframe" in walk._repr_html_()
