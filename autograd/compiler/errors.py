@@ -85,7 +85,8 @@ def is_users(filename: str) -> bool:
     """Whether a file is neither ours, NumPy's nor Python's own."""
     if filename.startswith(_STANDARD_LIBRARY) and "-packages" not in filename:
         return False
-    return not filename.startswith((*_LIBRARIES, "<frozen"))
+    # NumPy 1.24 generates a wrapper for each of its functions, under a name of this form.
+    return not filename.startswith((*_LIBRARIES, "<frozen", "<__array_function__"))
 
 
 def _users_line(frames: Iterable[tuple[FrameType, int]]) -> Location | None:
