@@ -2,6 +2,7 @@
 
     f(x)                          hooks.callee(f)(x)
     model.h = x                   hooks.written(model).h = x
+    p.grad                        hooks.grad_holder(p).grad
     table[token]                  hooks.item(table, token)
     one_hot[token] = 1            hooks.store(1, one_hot, token)
     h if h > 0 else 0.1 * h       hooks.conditional(h > 0, lambda: h, lambda: 0.1 * h)
@@ -204,6 +205,8 @@ class Rewriter(ast.NodeTransformer):
         self.generic_visit(node)
         if not isinstance(node.ctx, ast.Load):
             node.value = _call("written", node.value, at=node.value)
+        if node.attr == "grad":
+            node.value = _call("grad_holder", node.value, at=node.value)
         return node
 
     def visit_Assign(self, node: ast.Assign) -> ast.AST:

@@ -53,8 +53,9 @@ from autograd.parameter import Parameter
 
 # The hooks that `expressions` writes calls of.
 __all__ = [
-    "UNMERGED", "as_typed", "callee", "caught", "conditional", "count", "entering", "holder",
-    "item", "merged_statement", "operand", "same", "store", "sum_of_products", "updated", "written",
+    "UNMERGED", "as_typed", "callee", "caught", "conditional", "count", "entering",
+    "grad_holder", "holder", "item", "merged_statement", "operand", "same", "store",
+    "sum_of_products", "updated", "written",
 ]  # fmt: skip
 
 _ROUNDINGS = int, math.floor, math.ceil, math.trunc, round
@@ -92,6 +93,13 @@ def entering(lines: frozenset[Location]) -> None:
     if current is not None and current.is_recording and lines not in current.entered:
         current.stop_if(current.monitor.entering(lines))
         current.entered.add(lines)
+
+
+def grad_holder(owner: Any) -> Any:
+    """The object whose `.grad` a trace reads and writes in the place of this one's."""
+    current: Any = listeners.get(get_ident())
+    is_heard = current is not None and current.is_recording and isinstance(owner, Value)
+    return current.grad_holder(owner) if is_heard else owner
 
 
 def caught() -> None:
@@ -134,6 +142,8 @@ def traced_form(function: Any) -> Any:
     kind, name = type(function), str(getattr(function, "__name__", ""))
     if id(function) in _TRACED_FORMS:
         return _TRACED_FORMS[id(function)]
+    if replayed := recorder.replayed_form(function):
+        return replayed
     if kind is functools.partial:
         return functools.partial(callee(function.func), *function.args, **function.keywords)
     is_method = kind is MethodType and type(function.__func__) is FunctionType

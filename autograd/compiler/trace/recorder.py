@@ -403,6 +403,13 @@ class Recorder(Listener):
             known = self.callees[id(function)] = function, hooks.traced_form(function)
         return known[1]
 
+    def replayed_form(self, function: Any) -> Any:
+        """What to call in the place of a function that each native call must make again."""
+
+    def grad_holder(self, value: Value) -> Any:
+        """The object that has this Value's `.grad`."""
+        return value
+
     def original(self, value: Any) -> Number:
         while id(value) in self.merges:
             value = self.merges[id(value)][1]()
