@@ -27,6 +27,7 @@ from threading import get_ident
 from typing import Any, SupportsFloat
 
 from autograd.core import ieee, ops
+from autograd.core.allocation import allocator
 from autograd.core.edges import NOTHING
 from autograd.core.hooks import leaf_listeners, listener, listeners
 from autograd.core.ieee import as_float
@@ -35,7 +36,6 @@ from autograd.core.operation import Op, as_parent
 from autograd.core.protocols import PythonProtocols
 
 _INT_OR_FLOAT = (int, float)
-_allocate = object.__new__  # It makes an object without calling __init__.
 
 
 # PythonProtocols adds comparing, printing, copying, NumPy, `-x` and the rarer ops, such as `sin`.
@@ -231,9 +231,12 @@ class Value(PythonProtocols, MicrogradNames):
             raise
 
 
+_blank_value = allocator(Value)  # It is `object.__new__(Value)`, in less memory.
+
+
 def new_node(data: float, op: Op, parents: tuple[Any, ...], local_grads: Sequence[float]) -> Value:
     """A computed Value. It skips `Value.__init__`, whose checks would double the time of an op."""
-    node: Value = _allocate(Value)
+    node = _blank_value()
     node._data = data
     node.grad = NOTHING
     node.parents = parents
