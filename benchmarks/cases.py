@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 from benchmarks.gradbench import EVALS
@@ -83,25 +84,34 @@ def eager() -> Iterator[Case]:
     yield Case("Eager: `grad` of Rosenbrock", ours, [peer], 1 / 1.3)
 
 
-def _loops(workload: str, *args: Any, has_own_adam: bool = False) -> tuple[Entry, list[Entry]]:
-    """The same loop under `jit`, and on a plain Value."""
+def _loops(workload: str, *args: Any, has_own_adam: bool = True) -> tuple[Entry, list[Entry]]:
+    """The same loop under `jit`, and on a plain Value, which always has a hand-written Adam."""
     workload = f"training_loops.{workload}"
-    peer = Entry("micrograd", workload, ("benchmarks.plain_value", *args, True), "plain `Value`")
-    return Entry("ours", workload, ("autograd", *args, has_own_adam)), [peer]
+    peer = Entry("micrograd", workload, ("benchmarks.plain_value", True, *args), "plain `Value`")
+    return Entry("ours", workload, ("autograd", has_own_adam, *args)), [peer]
 
 
 def jit() -> Iterator[Case]:
-    yield Case("A step of a small GPT, `nn.Adam`", *_loops("hot_step", "gpt"), 1000)
+    entries = partial(_loops, "hot_step", has_own_adam=False)
+    yield Case("A step of a small GPT, `nn.Adam`", *entries("gpt"), 1000)
     for model in "recurrent", "convolution", "policy_gradient", "adaptive_solver", "regression":
-        yield Case(f"A step of {model.replace('_', ' ')}", *_loops("hot_step", model), None)
+        yield Case(f"A step of {model.replace('_', ' ')}", *entries(model), None)
 
 
 def runs() -> Iterator[Case]:
-    """Whole programs, which take the peer minutes."""
-    name = "A small GPT, 1,000 steps"
-    own = _loops("whole_run", "gpt", 1000, has_own_adam=True)
-    yield Case(f"{name}, hand-written Adam", *own, 30, cold=True, most_megabytes=300)
-    yield Case(f"{name}, `nn.Adam`", *_loops("whole_run", "gpt", 1000), 100, cold=True)
+    """Whole programs. The peer takes minutes for the GPT, and 10 to 20 s for most others."""
+    name, gpt = "A small GPT, 1,000 steps and 20 samples", partial(_loops, "whole_run", "gpt", 1000)
+    yield Case(f"{name}, hand-written Adam", *gpt(), 100, cold=True, most_megabytes=300)
+    yield Case(f"{name}, `nn.Adam`", *gpt(has_own_adam=False), 100, cold=True)
+    for name, program, steps in [
+        ("An RNN whose weights are an argument", "recurrent", 500),
+        ("A GAN with noise and a hand-written Adam", "gan", 1000),
+        ("Batch norm with running statistics", "batch_norm", 1000),
+        ("An MLP with hand-written dropout", "dropout", 3500),
+        ("A convolution with max-pooling", "convolution", 800),
+        ("REINFORCE with `random.choices`", "reinforce", 1500),
+    ]:
+        yield Case(f"{name}, {steps:,} steps", *_loops("whole_run", program, steps), 15, cold=True)
     ours = Entry("ours", "eager.two_moons_run", ("autograd", "nn"))
     peer = Entry("micrograd", "eager.two_moons_run", ("micrograd.engine", "micrograd.nn"))
     yield Case("micrograd's two-moons demo, 100 steps", ours, [peer], 300, cold=True)

@@ -1,7 +1,7 @@
 """Models as people write them for micrograd: scalar loops over lists, not meant for a compiler.
 
-Each is given what makes a matrix of new weights. It returns its loss function, and what gives that
-function's arguments at each step.
+A model is given what makes a matrix of new weights. It returns its loss function, and what gives
+that function's arguments at each step.
 """
 
 from __future__ import annotations
@@ -14,6 +14,7 @@ from typing import Any
 
 Matrix = list[list[Any]]
 NewMatrix = Callable[[int, int], Matrix]
+Scores = Callable[[int, int, Matrix, Matrix], list[Any]]
 Model = tuple[Callable[..., Any], Callable[[], tuple[Any, ...]]]
 
 
@@ -32,7 +33,7 @@ def added(xs: list[Any], ys: list[Any]) -> list[Any]:
     return [x + y for x, y in zip(xs, ys)]
 
 
-def _words(letters: int, shortest: int, longest: int) -> Callable[[], tuple[list[int]]]:
+def words(letters: int, shortest: int, longest: int) -> Callable[[], tuple[list[int]]]:
     """Each is as long as a first name tends to be, and has a mark at both ends."""
     rng = random.Random(1)
 
@@ -45,8 +46,8 @@ def _words(letters: int, shortest: int, longest: int) -> Callable[[], tuple[list
     return word
 
 
-def gpt(matrix: NewMatrix, width: int = 16, heads: int = 4, tokens: int = 27) -> Model:
-    """One transformer layer, in microgpt's shape: 4,192 weights."""
+def transformer(matrix: NewMatrix, width: int = 16, heads: int = 4, tokens: int = 27) -> Scores:
+    """One layer, in microgpt's shape: 4,192 weights. It appends to the keys and the values."""
     symbols, places, last = matrix(tokens, width), matrix(16, width), matrix(tokens, width)
     ask, key, value, mix = (matrix(width, width) for _ in range(4))
     up, down, part = matrix(4 * width, width), matrix(width, 4 * width), width // heads
@@ -62,19 +63,28 @@ def gpt(matrix: NewMatrix, width: int = 16, heads: int = 4, tokens: int = 27) ->
             found += [sum(share * v[i] for share, v in zip(shares, values)) for i in head]
         return found
 
-    def loss(word: list[int]) -> Any:
-        keys, values, losses = [], [], []
-        for place in range(len(word) - 1):
-            x = normalised(added(symbols[word[place]], places[place]))
-            seen = normalised(x)
-            keys.append(linear(key, seen))
-            values.append(linear(value, seen))
-            x = added(x, linear(mix, attend(linear(ask, seen), keys, values)))
-            x = added(x, linear(down, [h.relu() for h in linear(up, normalised(x))]))
-            losses.append(-softmax(linear(last, x))[word[place + 1]].log())
-        return sum(losses) / len(losses)
+    def scores(token: int, place: int, keys: Matrix, values: Matrix) -> list[Any]:
+        x = normalised(added(symbols[token], places[place]))
+        seen = normalised(x)
+        keys.append(linear(key, seen))
+        values.append(linear(value, seen))
+        x = added(x, linear(mix, attend(linear(ask, seen), keys, values)))
+        x = added(x, linear(down, [h.relu() for h in linear(up, normalised(x))]))
+        return linear(last, x)
 
-    return loss, _words(tokens - 1, 2, 15)
+    return scores
+
+
+def word_loss(scores: Scores, word: list[int]) -> Any:
+    keys, values, losses = [], [], []
+    for place in range(len(word) - 1):
+        losses.append(-softmax(scores(word[place], place, keys, values))[word[place + 1]].log())
+    return sum(losses) / len(losses)
+
+
+def gpt(matrix: NewMatrix) -> Model:
+    scores = transformer(matrix)
+    return lambda word: word_loss(scores, word), words(26, 2, 15)
 
 
 def recurrent(matrix: NewMatrix, width: int = 24, tokens: int = 27) -> Model:
@@ -87,10 +97,16 @@ def recurrent(matrix: NewMatrix, width: int = 24, tokens: int = 27) -> Model:
             total -= softmax(linear(last, state))[following].log()
         return total
 
-    return loss, _words(tokens - 1, 2, 15)
+    return loss, words(tokens - 1, 2, 15)
 
 
-def convolution(matrix: NewMatrix, side: int = 12, filters: int = 4) -> Model:
+def _largest(patch: list[Any]) -> Any:
+    return max(patch, key=lambda v: v.data)
+
+
+def convolution(
+    matrix: NewMatrix, side: int = 12, filters: int = 4, pool: Callable[[list[Any]], Any] = _largest
+) -> Model:
     """Filters of 3 by 3, ReLU, the largest of each 2 by 2, and ten classes."""
     kernels, rng = [matrix(3, 3) for _ in range(filters)], random.Random(1)
     last = matrix(10, filters * (side // 2 - 1) ** 2)
@@ -109,7 +125,7 @@ def convolution(matrix: NewMatrix, side: int = 12, filters: int = 4) -> Model:
             for row in range(0, side - 2, 2):
                 for column in range(0, side - 2, 2):
                     patch = plane[row][column : column + 2] + plane[row + 1][column : column + 2]
-                    features.append(max(patch, key=lambda v: v.data))
+                    features.append(pool(patch))
         return -softmax(linear(last, features))[label].log()
 
     def picture() -> tuple[Any, ...]:

@@ -16,7 +16,7 @@ from benchmarks.problems import Array
 from benchmarks.worker import Entry
 
 _MOST_ROUNDS = 31
-_LONG_SECONDS = 30  # a run this long is timed only once
+_LONG_SECONDS = 8  # a run this long is timed only once
 
 
 @dataclass

@@ -52,16 +52,16 @@ def rows(case: Case, found: dict[Entry, Measurement]) -> Iterator[str]:
         ", ".join(f"{name} {duration(seconds)}" for name, seconds in peers.items()),
         f"{ratio:.2f}x faster" if ratio >= 1 else f"{1 / ratio:.2f}x slower",
         _target(case.target),
-        _verdict(ratio >= case.target) if case.target else "",
+        verdict(ratio >= case.target) if case.target else "",
         duration(found[case.float32].seconds) if case.float32 else "",
     )
     if case.most_bytes and (size := found[case.ours].bytes_per_node):
         theirs = ", ".join(f"{_name(p)} {found[p].bytes_per_node:.0f} B" for p in case.peers)
-        target, holds = f"at most {case.most_bytes} B", _verdict(size <= case.most_bytes)
+        target, holds = f"at most {case.most_bytes} B", verdict(size <= case.most_bytes)
         yield row(f"{case.name}: memory a node", f"{size:.0f} B", theirs, "", target, holds, "")
     if case.most_megabytes:
         peak, target = found[case.ours].megabytes, f"at most {case.most_megabytes} MB"
-        holds = _verdict(peak <= case.most_megabytes)
+        holds = verdict(peak <= case.most_megabytes)
         yield row(f"{case.name}: peak memory", f"{peak:.0f} MB", "", "", target, holds, "")
     if case.flops:
         rate, peak = case.flops / ours, machine.fma_peak(machine.CORES)
@@ -89,5 +89,5 @@ def _target(ratio: float | None) -> str:
     return "ahead" if ratio == 1 else f"{ratio:g}x" if ratio > 1 else f"within {1 / ratio:g}x"
 
 
-def _verdict(holds: bool) -> str:
+def verdict(holds: bool) -> str:
     return "yes" if holds else "**no**"

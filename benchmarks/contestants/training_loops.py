@@ -1,80 +1,36 @@
-"""Whole training loops, with nothing changed but the `Value` and one decorator."""
+"""Training loops, with nothing changed but the `Value` and the decorator."""
 
 from __future__ import annotations
 
 import random
-from collections.abc import Callable
-from importlib import import_module
-from itertools import count
-from typing import Any
 
-from benchmarks import loops
+from benchmarks import loops, programs
 from benchmarks.job import Job
 
 
-def _step(engine: str, model: str, has_own_adam: bool) -> Callable[[], float]:
-    Value, rng, weights = import_module(engine).Value, random.Random(0), []
+def whole_run(engine: str, has_own_adam: bool, program: str, steps: int) -> Job:
+    """Ours includes loading the compiler, recording and compiling."""
+    library = programs.Library(engine, has_own_adam)
 
-    def matrix(rows: int, columns: int) -> loops.Matrix:
-        made = [[Value(rng.gauss(0, 0.08)) for _ in range(columns)] for _ in range(rows)]
-        weights.extend(w for row in made for w in row)
-        return made
+    def run() -> list[float]:
+        random.seed(0)
+        return getattr(programs, program)(library, steps)
 
-    loss, arguments = getattr(loops, model)(matrix)
-    loss = getattr(import_module(engine), "jit", lambda f: f)(loss)
-    update = _adam(weights) if has_own_adam else _library_adam(weights)
+    return Job(run)
+
+
+def hot_step(engine: str, has_own_adam: bool, model: str) -> Job:
+    library = programs.Library(engine, has_own_adam)
+    loss, arguments = getattr(loops, model)(library.matrix)
+    loss, optimizer = library.jit(loss), library.Adam(library.weights, lr=0.003)
+    steps = 1 if model in ("regression", "adaptive_solver") else 10  # or their lengths vary
 
     def step() -> float:
         result = loss(*arguments())
         result.backward()
-        update()
-        return result.data
-
-    return step
-
-
-_RATE = 0.003
-
-
-def _adam(weights: list[Any]) -> Callable[[], None]:
-    means, squares, steps = [0.0] * len(weights), [0.0] * len(weights), count(1)
-
-    def update() -> None:
-        t = next(steps)
-        for i, w in enumerate(weights):
-            means[i] = 0.9 * means[i] + (1 - 0.9) * w.grad
-            squares[i] = 0.999 * squares[i] + (1 - 0.999) * w.grad**2
-            mean, square = means[i] / (1 - 0.9**t), squares[i] / (1 - 0.999**t)
-            w.data -= _RATE * mean / (square**0.5 + 1e-8)
-            w.grad = 0
-
-    return update
-
-
-def _library_adam(weights: list[Any]) -> Callable[[], None]:
-    optimizer = import_module("nn").Adam(weights, lr=_RATE)
-
-    def update() -> None:
         optimizer.step()
         optimizer.zero_grad()
-
-    return update
-
-
-def whole_run(engine: str, model: str, steps: int, has_own_adam: bool) -> Job:
-    """Its result is the last loss. Ours includes loading the compiler, recording and compiling."""
-
-    def run() -> float:
-        step = _step(engine, model, has_own_adam)
-        return [step() for _ in range(steps)][-1]
-
-    import_module(engine)
-    return Job(run)
-
-
-def hot_step(engine: str, model: str, has_own_adam: bool) -> Job:
-    step = _step(engine, model, has_own_adam)
-    steps = 1 if model in ("regression", "adaptive_solver") else 10  # or their lengths vary
+        return result.data
 
     def check() -> list[float]:
         losses = [step() for _ in range(3)]
