@@ -108,7 +108,7 @@ def runs() -> Iterator[Case]:
         ("A GAN with noise and a hand-written Adam", "gan", 1000),
         ("Batch norm with running statistics", "batch_norm", 1000),
         ("An MLP with hand-written dropout", "dropout", 3500),
-        ("A convolution with max-pooling", "convolution", 800),
+        ("A convolution with max-pooling", "convolution", 1000),
         ("REINFORCE with `random.choices`", "reinforce", 1500),
     ]:
         yield Case(f"{name}, {steps:,} steps", *_loops("whole_run", program, steps), 15, cold=True)
