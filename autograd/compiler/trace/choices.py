@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import operator
 from collections.abc import Callable, Iterable, Sequence
 from types import FunctionType
 from typing import Any
@@ -13,7 +14,7 @@ import numpy.random
 from autograd.compiler.trace.arrays import TracedArray
 from autograd.compiler.trace.object_array import ObjectArray
 from autograd.compiler.trace.tracked import EXACT, WHOLE, Tracked, untracked
-from autograd.core import ieee, ops
+from autograd.core import ops
 from autograd.core.arrays.scalar_array import ScalarArray
 from autograd.core.hooks import listener
 from autograd.core.operation import Op, data_of
@@ -81,6 +82,14 @@ def conditional(test: Any, if_true: Callable[[], Any], if_false: Callable[[], An
     return result if result is not UNMERGED else if_true() if test else if_false()
 
 
+def chain(first: str, second: str, a: Any, b: Any, c: Callable[[], Any]) -> Any:
+    """`a < b < c()`, with these two of `operator`'s comparisons."""
+    if type(a) not in SCALARS or type(b) not in SCALARS:
+        leave_arm()
+    holds, compare = getattr(operator, first)(a, b), getattr(operator, second)
+    return conditional(holds, lambda: compare(operand(b), operand(c())), lambda: holds)
+
+
 def operand(x: Any) -> Any:
     """`x`, in an arm. An operator of the user's, or an iterator, might have an effect."""
     if type(x) not in SCALARS and type(x) not in _PASSIVE:
@@ -92,7 +101,8 @@ def holder(x: Any, name: str) -> Any:
     """`x`, whose attribute an arm is about to read. A property might have an effect."""
     if type(x) not in SCALARS and getattr(listener(), "assumed", None) is not None:
         found = inspect.getattr_static(x, name, UNMERGED)
-        if found is UNMERGED or (type(found) not in _FIELDS and hasattr(type(found), "__get__")):
+        is_computed = type(found) not in _FIELDS and hasattr(type(found), "__get__")
+        if found is UNMERGED or (is_computed and found is not Value.data):
             raise UndecidedError
     return x
 
@@ -104,10 +114,12 @@ def leave_arm() -> None:
 
 
 def can_merge(recorder: Any, items: Sequence[Any]) -> bool:
-    """Whether one number or node may stand for whichever of these is chosen."""
+    """Whether one number, node or tuple of them may stand for whichever of these is chosen."""
     kinds = set(map(type, items))
     if kinds <= SCALARS:
         return recorder.may_merge or kinds.isdisjoint((Value, Parameter))
+    if kinds == {tuple} and len(set(map(len, items))) == 1:
+        return all(can_merge(recorder, column) for column in zip(*items))
     kind = kinds.pop()  # a subclass will do, if its instances have nothing that a node lacks
     is_subclass = not kinds and issubclass(kind, Value) and kind._data is Value._data
     return is_subclass and recorder.may_merge and not any(map(vars, items))
@@ -125,6 +137,8 @@ def as_class(node: Any, kind: type) -> Any:
 
 def merge(condition: Any, a: Any, b: Any) -> Any:
     """`a if condition else b`, with no branch."""
+    if a is b:
+        return a
     if type(condition) is not Tracked:
         return a if condition else b
     return standing_for(_chosen(condition, a, b), lambda: a if condition else b, (a, b))
@@ -133,6 +147,8 @@ def merge(condition: Any, a: Any, b: Any) -> Any:
 def _chosen(condition: Any, a: Any, b: Any) -> Any:
     if type(condition) is not Tracked:
         return a if condition else b
+    if type(a) is tuple:
+        return tuple([merge(condition, *pair) for pair in zip(a, b)])
     if isinstance(a, Value) or isinstance(b, Value):
         return as_class(Value.apply(ops.choose, (condition, a, b)), type(a))
     number = untracked(a if condition.number else b)
@@ -159,11 +175,36 @@ def standing_for(result: Any, choose: Callable[[], Any], items: Sequence[Any]) -
     return result
 
 
+def is_own_list(recorder: Any, x: Any) -> bool:
+    """Whether this is a list that the traced function has made."""
+    return type(x) is list and id(x) not in recorder.copied and not recorder.monitor.is_outside(x)
+
+
 def _keyed(items: list[Any], key: Any) -> tuple[list[Any], bool]:
     """What to compare the items by, and whether the choice among them can be recorded."""
     keys = items if key is None else list(map(listener().callee(key), items))
-    recorder = _recorder(keys)
-    return keys, bool(recorder) and {*map(type, keys)} <= SCALARS and can_merge(recorder, items)
+    numbers, kinds = keys, SCALARS
+    if are_tuples := {*map(type, keys)} == {tuple} and len(set(map(len, keys))) == 1:
+        # Tuples are first compared with `==`, which does not look at the data of two Values.
+        numbers, kinds = [x for each in keys for x in each], SCALARS - {Value, Parameter}
+    recorder = _recorder(numbers)
+    if not (recorder and {*map(type, numbers)} <= kinds and can_merge(recorder, items)):
+        return keys, False
+    return keys, not are_tuples or all(x == x for x in numbers)
+
+
+def _numbers(key: Any) -> Any:
+    return key if type(key) is tuple else data_of(key)
+
+
+def _is_less(a: Any, b: Any) -> Any:
+    """`a < b` with no branch, for two numbers or two tuples of them."""
+    if type(a) is not tuple:
+        return a < b
+    is_less = a[-1] < b[-1]
+    for x, y in zip(a[-2::-1], b[-2::-1]):
+        is_less = (x < y) | ((x == y) & is_less)
+    return is_less
 
 
 def extreme(python: Callable[..., Any]) -> Callable[..., Any]:
@@ -180,11 +221,11 @@ def extreme(python: Callable[..., Any]) -> Callable[..., Any]:
 
         if not is_recordable:
             return as_python_would()
-        best, top = items[0], data_of(keys[0])
-        for item, number in zip(items[1:], map(data_of, keys[1:])):
-            wins = number > top if python is max else number < top
+        best, top = items[0], _numbers(keys[0])
+        for item, number in zip(items[1:], map(_numbers, keys[1:])):
+            wins = _is_less(top, number) if python is max else _is_less(number, top)
             best = _chosen(wins, item, best)
-            top = data_of(best) if key is None else ieee.select(wins, number, top)
+            top = _numbers(best) if key is None else _chosen(wins, number, top)
         return best if any(best is x for x in items) else standing_for(best, as_python_would, items)
 
     return traced
@@ -195,13 +236,15 @@ def in_order(iterable: Iterable[Any], /, *, key: Any = None, reverse: bool = Fal
     items = list(iterable)
     keys, is_recordable = _keyed(items, key)
     if is_recordable and len(items) <= _MOST_ITEMS_TO_SORT:
-        numbers = list(map(data_of, keys))
-        if all(x == x for x in numbers):  # among nans, the result depends on the method
+        numbers = list(map(_numbers, keys))
+        # Among nans, the result depends on the method.
+        if all(type(x) is tuple or x == x for x in numbers):
             for end in range(len(items), 1, -1):
                 for i in range(1, end):
                     x, y, a, b = *numbers[i - 1 : i + 1], *items[i - 1 : i + 1]
-                    swap = x < y if reverse else y < x
-                    numbers[i - 1 : i + 1] = ieee.select(swap, y, x), ieee.select(swap, x, y)
-                    items[i - 1 : i + 1] = merge(swap, b, a), merge(swap, a, b)
+                    swap = _is_less(x, y) if reverse else _is_less(y, x)
+                    items[i - 1 : i + 1] = pair = merge(swap, b, a), merge(swap, a, b)
+                    keyed = (_chosen(swap, y, x), _chosen(swap, x, y)) if key is not None else pair
+                    numbers[i - 1 : i + 1] = map(_numbers, keyed)
             return items
     return [items[i] for i in sorted(range(len(items)), key=keys.__getitem__, reverse=reverse)]

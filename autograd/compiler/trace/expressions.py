@@ -10,23 +10,20 @@
     sum(1 for ... if test)        hooks.count(sum, (test for ...))
 
 Each straight run of statements starts with `hooks.entering(its lines)`. An `if` statement that only
-returns or assigns plain arithmetic is treated as a conditional. Both arms of one are worked out, so
-the hooks first make sure that they can have no effect.
+returns, assigns or appends plain arithmetic is treated as a conditional (see `arms`). Both arms of
+one are worked out, so the hooks first make sure that they can have no effect.
 """
 
 from __future__ import annotations
 
 import ast
-import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
-HOOKS = "<hooks>"  # a constant, for which the real object is swapped in after compiling
-ARM = ".arm"  # the parameter that marks a lambda as ours
-_PLAIN = (
-    *(ast.Name, ast.Constant, ast.Attribute, ast.Subscript, ast.Call, ast.Tuple),
-    *(ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.IfExp),
-)
+from autograd.compiler.trace.arms import RESULT, as_conditional, as_conditionals, is_plain, vetted
+from autograd.compiler.trace.syntax import ARM, assign, call_hook, copied, hook, is_hook, loaded
+
+_ORDERS = {ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge", ast.Eq: "eq", ast.NotEq: "ne"}
 _BLOCKS = "body", "orelse", "finalbody"
 # Their blocks count as run with them, which spares a loop a call of a hook in each iteration.
 _UNCONDITIONAL = ast.ClassDef, ast.For, ast.With
@@ -35,22 +32,6 @@ _IN_PLACE = {
     ast.Mod: "mod", ast.Pow: "pow", ast.MatMult: "matmul", ast.BitAnd: "and", ast.BitOr: "or",
     ast.BitXor: "xor", ast.LShift: "lshift", ast.RShift: "rshift",
 }  # fmt: skip
-
-
-def _hook(name: str) -> ast.expr:
-    return ast.Attribute(ast.Constant(HOOKS), name, ast.Load())
-
-
-def _is_hook(node: object) -> bool:
-    return isinstance(node, ast.Attribute) and getattr(node.value, "value", None) is HOOKS
-
-
-def _call(name: str, *args: ast.expr, at: ast.AST) -> ast.expr:
-    return ast.copy_location(ast.Call(_hook(name), list(args), []), at)
-
-
-def _assign(name: str, value: ast.expr) -> ast.stmt:
-    return ast.Assign([ast.Name(name, ast.Store())], value)
 
 
 def _own_lines(node: Any) -> Iterator[int]:
@@ -63,71 +44,6 @@ def _own_lines(node: Any) -> Iterator[int]:
             yield from _own_lines(child)
 
 
-def _is_plain(*nodes: ast.expr) -> bool:
-    """Whether these might be worked out ahead of their turn. The hooks vet each call in them."""
-    parts = [x for node in nodes for x in ast.walk(node) if isinstance(x, ast.expr)]
-    # In a lambda, `super()` would not find its arguments.
-    return all(isinstance(x, _PLAIN) and getattr(x, "id", "") != "super" for x in parts)
-
-
-def _vetted(node: Any, is_operand: bool = False) -> Any:
-    """A rewritten arm in which the hooks see each operand, and each holder of an attribute."""
-    if isinstance(node, (ast.Lambda, ast.Constant)) or _is_hook(node):
-        return node
-    is_passive = isinstance(node, ast.Attribute) or _is_hook(getattr(node, "func", None))
-    is_passive |= isinstance(node, ast.Compare) and isinstance(node.ops[0], (ast.Is, ast.IsNot))
-    for field, child in ast.iter_fields(node):
-        if isinstance(child, list):
-            child[:] = [_vetted(each, not is_passive) for each in child]
-        elif isinstance(child, ast.expr):
-            setattr(node, field, _vetted(child, not is_passive and field != "func"))
-    if isinstance(node, ast.Attribute):
-        node.value = _call("holder", node.value, ast.Constant(node.attr), at=node.value)
-    is_look_up = isinstance(node, (ast.Name, ast.Attribute, ast.Call))
-    return _call("operand", node, at=node) if is_operand and is_look_up else node
-
-
-def _as_conditionals(test: ast.expr) -> ast.expr:
-    """A test with its `and`, `or`, `not` and chained comparisons as conditionals."""
-    true, false = ast.Constant(True), ast.Constant(False)
-    if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
-        return ast.IfExp(test.operand, false, true)
-    if isinstance(test, ast.Compare) and len(test.ops) == 2:
-        middle, last = test.comparators
-        if isinstance(middle, ast.Name) and _is_plain(last):
-            first = ast.Compare(test.left, test.ops[:1], [middle])
-            return ast.IfExp(first, ast.Compare(middle, test.ops[1:], [last]), false)
-    if isinstance(test, ast.BoolOp) and _is_plain(*test.values[1:]):
-        head, *tail = test.values
-        rest = _as_conditionals(ast.BoolOp(test.op, tail) if tail[1:] else tail[0])
-        return ast.IfExp(head, *((rest, false) if isinstance(test.op, ast.And) else (true, rest)))
-    return test
-
-
-def _result(statements: Sequence[ast.stmt], target: str | None) -> ast.expr | None:
-    """What these statements return or, given a `target`, assign to it, as one expression."""
-    if not statements:
-        return ast.Name(target, ast.Load()) if target else None
-    first = statements[0]
-    if target and len(statements) > 1:
-        return None
-    if isinstance(first, ast.If):
-        arms = _result(first.body, target), _result([*first.orelse, *statements[1:]], target)
-        return ast.IfExp(first.test, arms[0], arms[1]) if arms[0] and arms[1] else None
-    if not target:
-        return first.value if isinstance(first, ast.Return) else None
-    if _target(first) != target:
-        return None
-    if isinstance(first, ast.AugAssign):
-        return ast.BinOp(ast.Name(target, ast.Load()), first.op, first.value)
-    return first.value if isinstance(first, ast.Assign) else None
-
-
-def _target(statement: ast.stmt) -> str | None:
-    targets = getattr(statement, "targets", None) or [getattr(statement, "target", None)]
-    return targets[0].id if len(targets) == 1 and isinstance(targets[0], ast.Name) else None
-
-
 class Rewriter(ast.NodeTransformer):
     """Rewrites the statements of one file."""
 
@@ -137,9 +53,9 @@ class Rewriter(ast.NodeTransformer):
 
     def rewritten(self, statement: ast.stmt) -> ast.stmt:
         """A changed copy of a statement."""
-        changed = ast.fix_missing_locations(self.visit(copy.deepcopy(statement)))
+        changed = ast.fix_missing_locations(self.visit(copied(statement)))
         # Python puts a method's call on its last line, where coverage would then think it had been.
-        for node in filter(_is_hook, ast.walk(changed)):
+        for node in filter(is_hook, ast.walk(changed)):
             vars(node).update(end_lineno=node.lineno, end_col_offset=node.col_offset)  # type: ignore[attr-defined]
         return changed
 
@@ -149,13 +65,13 @@ class Rewriter(ast.NodeTransformer):
 
     visit_Nonlocal = visit_Global
 
-    def _entering(self, *nodes: ast.AST) -> ast.expr:
+    def _entering(self, *nodes: ast.AST, at: ast.AST | None = None) -> ast.expr:
         lines = frozenset((self._file, line) for node in nodes for line in _own_lines(node))
-        return _call("entering", ast.Constant(lines), at=nodes[0])  # type: ignore[arg-type]
+        return call_hook("entering", ast.Constant(lines), at=at or nodes[0])  # type: ignore[arg-type]
 
     def _arm(self, node: ast.expr) -> ast.expr:
         parameters = ast.arguments([], [], ast.arg(ARM), [], [], None, [])
-        body = [self._entering(node), _vetted(self.visit(copy.deepcopy(node)))]
+        body = [self._entering(node), vetted(self.visit(copied(node)))]
         return ast.Lambda(parameters, ast.BoolOp(ast.Or(), body))
 
     def visit_Lambda(self, node: ast.Lambda) -> ast.AST:
@@ -166,7 +82,7 @@ class Rewriter(ast.NodeTransformer):
 
     def visit_ExceptHandler(self, node: ast.ExceptHandler) -> ast.AST:
         self.generic_visit(node)
-        node.body.insert(0, ast.Expr(_call("caught", at=node.body[0])))
+        node.body.insert(0, ast.Expr(call_hook("caught", at=node.body[0])))
         return node
 
     def visit_ClassDef(self, node: ast.ClassDef) -> ast.AST:
@@ -176,6 +92,8 @@ class Rewriter(ast.NodeTransformer):
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         self.generic_visit(node)
+        if is_hook(node.func):
+            return node
         if getattr(node.func, "id", "") == "sum" and node.args and not node.keywords:
             terms: Any = node.args[0]
             term = getattr(terms, "elt", None) if not isinstance(terms, ast.SetComp) else None
@@ -183,30 +101,30 @@ class Rewriter(ast.NodeTransformer):
             if is_one and isinstance(terms, ast.GeneratorExp) and not node.args[1:]:
                 tests = terms.generators[-1].ifs
                 terms.elt = tests.pop() if tests else terms.elt
-                return _call("count", node.func, terms, at=node)
+                return call_hook("count", node.func, terms, at=node)
             if isinstance(term, ast.BinOp) and isinstance(term.op, ast.Mult):
                 factors = [term.left, term.right]
                 if all(_is_look_up(factor) for factor in factors):
                     terms.elt = ast.Tuple(factors, ast.Load())
-                    return _call("sum_of_products", node.func, *node.args, at=node)
-        node.func = _call("callee", node.func, at=node.func)
+                    return call_hook("sum_of_products", node.func, *node.args, at=node)
+        node.func = call_hook("callee", node.func, at=node.func)
         return node
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
         self.generic_visit(node)
         if not isinstance(node.ctx, ast.Load):
-            node.value = _call("written", node.value, at=node.value)
+            node.value = call_hook("written", node.value, at=node.value)
             return node
         if isinstance(node.slice, ast.Slice):
             return node
-        return _call("item", node.value, node.slice, at=node)
+        return call_hook("item", node.value, node.slice, at=node)
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
         self.generic_visit(node)
         if not isinstance(node.ctx, ast.Load):
-            node.value = _call("written", node.value, at=node.value)
+            node.value = call_hook("written", node.value, at=node.value)
         if node.attr == "grad":
-            node.value = _call("grad_holder", node.value, at=node.value)
+            node.value = call_hook("grad_holder", node.value, at=node.value)
         return node
 
     def visit_Assign(self, node: ast.Assign) -> ast.AST:
@@ -214,28 +132,34 @@ class Rewriter(ast.NodeTransformer):
         target, *others = node.targets
         if others or not isinstance(target, ast.Subscript) or isinstance(target.slice, ast.Slice):
             return node
-        call = _call("store", node.value, target.value, target.slice, at=node)
+        call = call_hook("store", node.value, target.value, target.slice, at=node)
         return ast.copy_location(ast.Expr(call), node)
 
     def visit_Compare(self, node: ast.Compare) -> ast.AST:
+        orders = [ast.Constant(_ORDERS.get(type(op))) for op in node.ops]
+        if len(orders) == 2 and all(x.value for x in orders) and is_plain(node.comparators[1]):
+            left, middle = self.visit(node.left), self.visit(node.comparators[0])
+            return call_hook(
+                "chain", *orders, left, middle, self._arm(node.comparators[1]), at=node
+            )
         self.generic_visit(node)
         other = node.comparators[0]
         is_none = isinstance(other, ast.Constant) and other.value is None
         if len(node.ops) > 1 or not isinstance(node.ops[0], (ast.Is, ast.IsNot)) or is_none:
             return node
-        same = _call("same", node.left, other, at=node)
+        same = call_hook("same", node.left, other, at=node)
         return same if isinstance(node.ops[0], ast.Is) else ast.UnaryOp(ast.Not(), same)
 
     def visit_Match(self, node: ast.Match) -> ast.AST:
         self.generic_visit(node)
-        node.subject = _call("as_typed", node.subject, at=node.subject)
+        node.subject = call_hook("as_typed", node.subject, at=node.subject)
         return node
 
     def visit_IfExp(self, node: ast.IfExp) -> ast.AST:
-        if not _is_plain(node.body, node.orelse):
+        if not is_plain(node.body, node.orelse):
             return self.generic_visit(node)
-        test = self.visit(_as_conditionals(node.test))
-        return ast.Call(_hook("conditional"), [test, *map(self._arm, (node.body, node.orelse))], [])
+        test = self.visit(as_conditionals(node.test))
+        return ast.Call(hook("conditional"), [test, *map(self._arm, (node.body, node.orelse))], [])
 
     def generic_visit(self, node: ast.AST) -> ast.AST:
         blocks = {
@@ -265,17 +189,21 @@ class Rewriter(ast.NodeTransformer):
         target: Any = self.visit(node.target)
         node.value, statements = self.visit(node.value), []
         if not isinstance(target, ast.Name):
-            statements.append(_assign(".holder", target.value))
+            statements.append(assign(".holder", target.value))
             target.value = ast.Name(".holder", ast.Load())
-        if isinstance(target, ast.Subscript):
-            statements.append(_assign(".index", target.slice))
+        if is_item := isinstance(target, ast.Subscript):
+            statements.append(assign(".index", target.slice))
             target.slice = ast.Name(".index", ast.Load())
-        (current := copy.copy(target)).ctx = ast.Load()
+        current, result = loaded(target), ast.Name(".item", ast.Load())
+        write: ast.stmt = ast.Assign([target], result)
+        if is_item:
+            current = call_hook("item_to_update", target.value, target.slice, at=node)
+            write = ast.Expr(call_hook("store", result, target.value, target.slice, at=node))
         method = ast.Constant(f"__i{_IN_PLACE[type(node.op)]}__")
         statements += [
-            _assign(".item", _call("updated", current, method, at=node)),
+            assign(".item", call_hook("updated", current, method, at=node)),
             ast.AugAssign(ast.Name(".item", ast.Store()), node.op, node.value),
-            ast.Assign([target], ast.Name(".item", ast.Load())),
+            write,
         ]
         return [ast.copy_location(statement, node) for statement in statements]
 
@@ -284,20 +212,20 @@ class Rewriter(ast.NodeTransformer):
         node = rest[0]
         if isinstance(node, ast.AugAssign):
             return self._update(node)
-        if not isinstance(node, ast.If) or (target := _target(node.body[0])) in self._outer_names:
+        found = as_conditional(rest, self._outer_names) if isinstance(node, ast.If) else None
+        if found is None:
             return [self.visit(node)]
-        whole = _result([node] if target else rest, target)
-        if not (isinstance(whole, ast.IfExp) and _is_plain(whole.body, whole.orelse)):
-            return [self.visit(node)]
+        assert isinstance(node, ast.If)
+        whole, uses = found
         arms = [self._arm(arm) for arm in (whole.body, whole.orelse)]
-        test, node.test = self.visit(_as_conditionals(node.test)), ast.Name(".test", ast.Load())
-        result = ast.Name(".result", ast.Load())
-        done = ast.Assign([ast.Name(target, ast.Store())], result) if target else ast.Return(result)
-        is_merged = ast.Compare(result, [ast.IsNot()], [_hook("UNMERGED")])
+        entering = ast.Expr(self._entering(*uses, at=node))
+        uses = [self.visit(ast.copy_location(copied(use), node)) for use in uses]
+        test, node.test = self.visit(as_conditionals(node.test)), ast.Name(".test", ast.Load())
+        is_merged = ast.Compare(ast.Name(RESULT, ast.Load()), [ast.IsNot()], [hook("UNMERGED")])
         statements: list[ast.stmt] = [
-            _assign(".test", test),
-            _assign(".result", _call("merged_statement", node.test, *arms, at=node)),
-            ast.If(is_merged, [done], [self.visit(node)]),
+            assign(".test", test),
+            assign(RESULT, call_hook("merged_statement", node.test, *arms, at=node)),
+            ast.If(is_merged, [entering, *uses], [self.visit(node)]),
         ]
         return [ast.copy_location(statement, node) for statement in statements]
 

@@ -30,16 +30,26 @@ from autograd.compiler.trace.choices import (
     SCALARS,
     UNMERGED,
     UndecidedError,
+    chain,
     conditional,
     extreme,
     holder,
     in_order,
     is_live,
+    is_own_list,
     merged_statement,
     operand,
 )
 from autograd.compiler.trace.libraries import call_library, is_library_call
-from autograd.compiler.trace.lookups import index_in, item, store, updated, written
+from autograd.compiler.trace.lookups import (
+    index_in,
+    item,
+    item_to_update,
+    own_item,
+    store,
+    updated,
+    written,
+)
 from autograd.compiler.trace.object_array import ObjectArray
 from autograd.compiler.trace.recording import instruction
 from autograd.compiler.trace.rewrite import is_rewritten, rewritten
@@ -53,9 +63,9 @@ from autograd.parameter import Parameter
 
 # The hooks that `expressions` writes calls of.
 __all__ = [
-    "UNMERGED", "as_typed", "callee", "caught", "conditional", "count", "entering",
-    "grad_holder", "holder", "item", "merged_statement", "operand", "same", "store",
-    "sum_of_products", "updated", "written",
+    "UNMERGED", "as_typed", "callee", "caught", "chain", "conditional", "count", "entering",
+    "grad_holder", "holder", "item", "item_to_update", "merged_statement", "operand", "own_item",
+    "same", "store", "sum_of_products", "updated", "written",
 ]  # fmt: skip
 
 _ROUNDINGS = int, math.floor, math.ceil, math.trunc, round
@@ -98,8 +108,10 @@ def entering(lines: frozenset[Location]) -> None:
 def grad_holder(owner: Any) -> Any:
     """The object whose `.grad` a trace reads and writes in the place of this one's."""
     current: Any = listeners.get(get_ident())
-    is_heard = current is not None and current.is_recording and isinstance(owner, Value)
-    return current.grad_holder(owner) if is_heard else owner
+    if current is None or not current.is_recording:
+        return owner
+    owner = current.original(owner) if id(owner) in current.merges else owner
+    return current.grad_holder(owner) if isinstance(owner, Value) else owner
 
 
 def caught() -> None:
@@ -123,6 +135,10 @@ def callee(function: Any) -> Any:
     is_op_method = kind is MethodType and isinstance(owner, Value)
     is_op_method = is_op_method and function.__module__.startswith("autograd.")
     if current.assumed is not None:
+        if kind is type and function.__init__ is Value.__init__:
+            # A label would be lost in the merge, so this takes none, and the arm then fails.
+            make = current.callee(function)
+            return lambda data, parents=(), local_grads=(): make(data, parents, local_grads)
         is_op = isinstance(function, np.ufunc) or kind is Op
         if not (is_op or is_op_method or id(function) in _ARITHMETIC or function is abs):
             raise UndecidedError
@@ -212,8 +228,10 @@ def _constructor(cls: Any) -> Any:
 
 def _writing(function: Any, name: str) -> Any:
     """A library's function or method that may change something."""
-    owner = getattr(function, "__self__", None)
+    owner: Any = getattr(function, "__self__", None)
     call = functools.partial(call_library, function) if is_library_call(function) else function
+    if name == "sort" and is_own_list(listener(), owner):
+        return lambda **options: owner.__setitem__(slice(None), in_order(owner, **options))
     if name == "sort" and isinstance(owner, list):
         call = _calling_back(function)
     if owner is not None and not isinstance(owner, (type(sys), np.ufunc)):

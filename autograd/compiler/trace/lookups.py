@@ -14,9 +14,11 @@ from autograd.compiler.trace.arrays import TracedArray, on_function, real_number
 from autograd.compiler.trace.choices import (
     ARRAYS,
     SCALARS,
+    UndecidedError,
     as_class,
     can_merge,
     is_live,
+    is_own_list,
     is_scalar,
     leave_arm,
     merge,
@@ -94,13 +96,35 @@ def updated(target: Any, method: str) -> Any:
 def store(number: Any, container: Any, index: Any) -> None:
     """`container[index] = number`, as in making a one-hot list."""
     written(container)
-    is_plain = type(container) is list and is_live(index) and type(index.number) in (int, np.int64)
-    if is_plain and _are_few_numbers([*container, number]):
+    if _is_any_place(container, index, number):
         length, index.recorder.reads_types = len(container), True
-        if id(container) not in index.recorder.copied and (index >= 0) & (index < length):
-            container[:] = [merge(index == i, number, x) for i, x in enumerate(container)]
+        if (index >= -length) & (index < length):
+            position = ieee.select(index < 0, index + length, index)
+            container[:] = [merge(position == i, number, x) for i, x in enumerate(container)]
             return
     container[index] = number
+
+
+def _is_any_place(container: Any, index: Any, *stored: Any) -> bool:
+    """Whether this index is tracked, and a store at it can be a choice for each item."""
+    if not (is_live(index) and type(index.number) in (int, np.int64)):
+        return False
+    is_short = is_own_list(index.recorder, container) and len(container) <= _MOST_ITEMS_TO_COMPARE
+    items = [*container, *stored] if is_short else [None]
+    return all(map(is_scalar, items)) and can_merge(index.recorder, items)
+
+
+def item_to_update(container: Any, index: Any) -> Any:
+    """`container[index]`, before `+=` or its kin, which might change that very item."""
+    is_choice = type(index) is Tracked and _is_any_place(container, index)
+    return item(container, index) if is_choice else container[index]
+
+
+def own_item(container: Any, index: Any) -> Any:
+    """`container[index]` for an arm that leaves it alone, if storing it again changes nothing."""
+    if not (is_own_list(listener(), container) and type(untracked(index)) in (int, np.int64)):
+        raise UndecidedError
+    return item(container, index)
 
 
 def index_in(items: Sequence[Any], *args: Any) -> Any:

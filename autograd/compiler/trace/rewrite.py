@@ -17,7 +17,8 @@ from functools import lru_cache
 from types import CodeType, FunctionType
 
 from autograd.compiler.errors import NN_FOLDER, is_users
-from autograd.compiler.trace.expressions import ARM, HOOKS, Rewriter
+from autograd.compiler.trace.expressions import Rewriter
+from autograd.compiler.trace.syntax import ARM, HOOKS
 
 
 def rewritten(function: FunctionType, hooks: object) -> FunctionType:
