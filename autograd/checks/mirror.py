@@ -101,7 +101,7 @@ def place(mark: Mark) -> None:
 
 def _listed(item: Any) -> Any:
     """A nest that holds foreign nodes, or may, as lists. Anything else as it is."""
-    if isinstance(item, Iterator):
+    if isinstance(item, Iterator) and not foreign.is_node(item):
         return [*map(_listed, item)]
     is_array = isinstance(item, np.ndarray) and item.dtype == object
     if is_array or type(item) in (list, tuple, set, dict):

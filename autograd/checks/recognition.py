@@ -78,7 +78,7 @@ def recognise(node: Any, parents: Sequence[Any], slopes: dict[int, float] | None
     data, names = foreign.data_in(node), foreign.op_names(node)
     named = [op for name in names for op in _ops_named(name)]
     # A leaky ReLU looks like a ReLU above 0, so an op whose name is unknown stays unknown.
-    guessed = [op for op, method in METHODS.items() if hasattr(node, method) and not names]
+    guessed = [op for op, name in METHODS.items() if not names and foreign.method_of(node, name)]
     constants = _constants(node, parents, slopes or {})
     readings = [
         x for op in named or guessed for x in _readings(op, parents, constants, bool(named))

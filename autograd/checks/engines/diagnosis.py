@@ -87,6 +87,11 @@ _CHANGED = Diagnosis(
     "an operand's data changed",
     "An op makes a new node, and backward() writes only gradients. Neither may change any data.",
 )
+_IN_PLACE = Diagnosis(
+    "an in-place operator that loses the graph",
+    "y += b must give the data and the gradients of y = y + b, so the old y must live on as a "
+    "parent. A class needs no __iadd__ or its kin: without them, Python makes a new node.",
+)
 _ADVICE = {
     Mistake.FORWARD: "Put the numbers into your formula by hand.",
     Mistake.FORMULA: "Work it out on paper, and compare your formula.",
@@ -105,6 +110,8 @@ _ADVICE = {
 
 def of_error(error: BaseException, trial: Trial) -> Diagnosis:
     """For a case that did not come to an end."""
+    if trial.case.aim == "in place" and isinstance(error, (Endless, RecursionError)):
+        return _IN_PLACE  # The node has become its own parent.
     if isinstance(error, Endless):
         advice = "Does each pass of the loop bring it nearer to its end?"
         return Diagnosis("an endless loop", advice)
@@ -121,7 +128,7 @@ def of_error(error: BaseException, trial: Trial) -> Diagnosis:
     is_basic = trial.case.aim == "forward" and len(operators_in(error)) > 1
     if is_basic or ("backward" in trial.method and operators_in(error)):
         return _NODE_AS_NUMBER
-    if isinstance(error, AttributeError) and isinstance(error.obj, (int, float)):
+    if isinstance(error, AttributeError) and type(error.obj) in (int, float):
         advice = "A plain number has no .data and no .grad. Make a node of it before you use it."
         return Diagnosis("a number used as a node", advice)
     if re.search(rf"'({name}|float|int)' object is not iterable", str(error)):
@@ -135,6 +142,9 @@ def of_error(error: BaseException, trial: Trial) -> Diagnosis:
 
 def of_data(trial: Trial, right: Trial, mark: Mark) -> Diagnosis:
     """For a node with the wrong data."""
+    if trial.case.aim == "in place":
+        advice = "y += b must give the data of y + b, and leave b as it was. So must its kin."
+        return Diagnosis(Mistake.FORWARD.title, advice)
     if mark.node is not right.output:
         return _CHANGED
     if not trial.case.op:
@@ -155,6 +165,8 @@ def of_gradient(trial: Trial, right: Trial, mark: Mark) -> Diagnosis:
     case = trial.case
     if case.aim in ("identity", "leftover"):  # nothing else is new in these cases
         return _EQUAL_NODES if case.aim == "identity" else _LEFTOVER
+    if case.aim == "in place":
+        return _IN_PLACE
     fresh = trial.again()
     was_called = any(map(foreign.holds_no_rule, fresh.results))
     if any(map(foreign.grad_in, fresh.nodes)) and not was_called:

@@ -101,8 +101,7 @@ def _attempt(trial: Trial, watchdog: Watchdog, judge: bool) -> Finding | None:
         raise
     except (Exception, SystemExit, Endless) as error:
         trial.has_hung = isinstance(error, Endless)
-        # Most engines take only a number as an exponent, and fail on a node in some way or other.
-        if not judge or (trial.case.op == "a ** b" and trial.method == "__pow__"):
+        if not judge:
             return None
         found = diagnosis.of_error(error, trial)
         return _finding(trial, [_describe(error)], found, _right(trial.case))
@@ -111,6 +110,8 @@ def _attempt(trial: Trial, watchdog: Watchdog, judge: bool) -> Finding | None:
 def _judge(trial: Trial) -> Finding | None:
     case, right = trial.case, _right(trial.case)
     if case.control and not _passes_control(trial):
+        return None
+    if case.op == "a ** b" and not _differentiates_by_an_exponent(trial):
         return None
     trial.forward()
     if (finding := _wrong_data(trial, right)) or case.aim == "forward":
@@ -129,6 +130,16 @@ def _passes_control(trial: Trial) -> bool:
     with suppress(Exception):
         control = trial.again(trial.case.control)
         return control.backward() and not control.wrong_leaves(_right(control.case))
+    return False
+
+
+def _differentiates_by_an_exponent(trial: Trial) -> bool:
+    """Most engines fail on a node as an exponent in some way, or hold it to be a constant."""
+    with suppress(Exception):
+        power = trial.again("y = a ** b")
+        if not power.backward():
+            power.sweep_for_it()
+        return foreign.grad_in(power.names["b"]) != 0
     return False
 
 

@@ -10,7 +10,9 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Literal, NamedTuple
 
-Aim = Literal["forward", "rule", "chain", "parents", "twice", "order", "identity", "leftover"]
+Aim = Literal[
+    "forward", "rule", "chain", "parents", "twice", "order", "identity", "leftover", "in place"
+]
 Point = Mapping[str, float]
 
 _ABC = {"a": 3.0, "b": 4.0, "c": 5.0, "d": -2.0}
@@ -80,6 +82,13 @@ def _extra(op: str, *points: Point) -> list[Case]:
     return [case._replace(is_extra=True) for case in _op(op, *points)]
 
 
+def _in_place(sign: str, *operands: str) -> Iterator[Case]:
+    """The node on the left has no other name or use, so the class is free to change it."""
+    for operand in operands:
+        yield Case(f"y = a * c; y {sign}= {operand}", "in place", is_extra=True)
+        yield Case(f"h = a * c; h {sign}= {operand}; y = h * b", "in place", is_extra=True)
+
+
 _ADD_AND_MUL = ("a + b", "a * b")
 _POINTS = (*_PAIRS, {"a": 2.5, "b": 0.0})
 
@@ -127,6 +136,7 @@ STAGES: dict[str, list[Case]] = {
         ),
         *(case for op in ("-a", "a - b", "a - 2", "2 - a") for case in _op(op, *_PAIRS)),
         Case("y = a - a", "twice", op="a - b"),
+        *(case for sign in "+-*" for case in _in_place(sign, "b", "2")),
     ],
     "powers and division": [
         *_op("a ** 2", *_PAIRS),
@@ -139,6 +149,8 @@ STAGES: dict[str, list[Case]] = {
         Case("y = a / a", "twice", op="a / b"),
         *_extra("a ** b", {}, {"a": 0.25, "b": -1.5}),
         *_extra("2 ** a", *_NOT_ZERO),
+        *_in_place("/", "b", "2"),
+        *_in_place("**", "2"),
     ],
     "activations": [
         *_op("a.exp()", *_ANY, {"a": 0.0}),

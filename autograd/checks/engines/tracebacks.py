@@ -40,9 +40,13 @@ def refuses(error: Exception, number: float) -> bool:
     """Whether an op failed only because it takes no plain number, or none of this kind."""
     if isinstance(error, AttributeError):
         return error.obj is number
+    return is_on_purpose(error) and isinstance(error, (AssertionError, TypeError, ValueError))
+
+
+def is_on_purpose(error: Exception) -> bool:
+    """Whether it comes from a `raise` or an `assert`. Python's own come from other instructions."""
     last = error.__traceback__
     while last and last.tb_next:
         last = last.tb_next
-    # A `raise` or an `assert` is on purpose. Python's own TypeError comes from another instruction.
-    on_purpose = last and dis.opname[last.tb_frame.f_code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
-    return bool(on_purpose) and isinstance(error, (AssertionError, TypeError, ValueError))
+    instruction = last and dis.opname[last.tb_frame.f_code.co_code[last.tb_lasti]]
+    return instruction == "RAISE_VARARGS"

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import ast
-import inspect
 import math
 from collections.abc import Callable
 from typing import Any
 
 from autograd.checks import foreign
+from autograd.checks.attributes import defines
 from autograd.checks.engines.stages import Case
-from autograd.checks.engines.tracebacks import operators_in, refuses
+from autograd.checks.engines.tracebacks import is_on_purpose, operators_in, refuses
 from autograd.checks.mirror import ancestors, links_of
+from autograd.engine import Value
 
 _OPERATORS = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.Pow: "pow"}
-_SWEEPS = ("backward", "backwards", "backprop", "backpropagate", "back_prop", "backward_pass")
 
 
 class NotWrittenError(Exception):
@@ -62,8 +62,7 @@ class Trial:
     @property
     def sweep(self) -> Any:
         """The class's `backward`, under whatever name; None if it has none."""
-        found = (getattr(type(self.nodes[-1]), name, None) for name in _SWEEPS)
-        return next(filter(callable, found), None)
+        return foreign.sweep_of(self.nodes[-1])
 
     def forward(self) -> Trial:
         """Run the expression's statements, up to the one that gives `y`."""
@@ -74,6 +73,8 @@ class Trial:
                 case ast.Assign(grads, number):
                     for name in (ast.unparse(grad).removesuffix(".grad") for grad in grads):
                         foreign.set_grad(self.names[name], float(ast.literal_eval(number)))
+                case ast.AugAssign(ast.Name(name), op, operand):
+                    self.names[name] = self._in_place(self.names[name], op, self._evaluate(operand))
                 case ast.Expr(ast.Call(ast.Attribute(ast.Name(name), "backward"))):
                     self.backward(name)
         return self
@@ -85,13 +86,7 @@ class Trial:
     def wrong_leaves(self, right: Trial) -> list[tuple[Any, Any]]:
         """Each leaf whose gradient is not that of its counterpart in `right`, with that one."""
         pairs = ((self.names[x], right.names[x]) for x in self.case.point if x in self.names)
-        return [
-            (node, value)
-            for node, value in pairs
-            if not agree(foreign.grad_in(node), value.grad)
-            # An engine may take a node as an exponent, and still hold it to be a constant.
-            and not (self.case.op == "a ** b" and value.label != "a" and not foreign.grad_in(node))
-        ]
+        return [(x, value) for x, value in pairs if not agree(foreign.grad_in(x), value.grad)]
 
     def leaves_out_a_parent(self, result: Any) -> bool:
         """Whether one of its operands cannot be reached through its parents."""
@@ -117,6 +112,21 @@ class Trial:
                 return self._call("__abs__", self._evaluate(operand))
         return ast.literal_eval(expression)
 
+    def _in_place(self, node: Any, op: ast.operator, other: Any) -> Any:
+        """`node += other`, or one of its kin. The class may make a new node, or change this one."""
+        name, before = _OPERATORS[type(op)], Value(foreign.data_in(node))
+        if type(node) is Value:
+            return self._call(f"__{name}__", node, other)
+        try:
+            result = self._call(f"__i{name}__", node, other)
+        except Exception as error:
+            if is_on_purpose(error) and not isinstance(error, NoNodeError):  # It may forbid these.
+                raise NotWrittenError(f"__i{name}__") from None
+            raise
+        if result is node:  # A stand-in keeps the place of the node as it was.
+            self.nodes[:-1] = [before if x is node else x for x in self.nodes[:-1]]
+        return result
+
     def _new_leaf(self, data: float) -> Any:
         try:
             return self._node("__init__", self._leaf, data)
@@ -124,10 +134,9 @@ class Trial:
             raise NotWrittenError("__init__") from None
 
     def _call(self, method: str, node: Any, *others: Any) -> Any:
-        function = getattr(node, method, None)
-        if not callable(function) or foreign.is_blank(function):
+        if (function := foreign.method_of(node, method)) is None:
             raise NotWrittenError(method)
-        if self.case.is_extra and _required_arguments(function) > len(others):
+        if self.case.is_extra and foreign.required_arguments(function) > len(others):
             raise NotWrittenError(method)  # `log(base)` is another op than `log()`
         number = next(filter(_is_number, others), None)
         try:
@@ -138,12 +147,15 @@ class Trial:
                 raise  # it has added a node to a number, as in `self.data + other`
             raise NotWrittenError(blank) from None
         except Exception as error:
+            if not defines(type(node), method):  # A `__getattr__` may offer any name at all.
+                raise NotWrittenError(method) from None
             # A reflected method is there for numbers, so it may not refuse them.
             if number is not None and not method.startswith("__r") and refuses(error, number):
                 raise NotWrittenError(method, number) from None
             raise
-        self.operands[id(result)] = [x for x in (node, *others) if not _is_number(x)]
-        self.made_by[id(result)] = method
+        if result is not node:  # An op may give back its operand, as `0 + a` often does.
+            self.operands[id(result)] = [x for x in (node, *others) if not _is_number(x)]
+            self.made_by[id(result)] = method
         return result
 
     def _node(self, method: str, function: Callable[..., Any], *args: Any) -> Any:
@@ -151,7 +163,7 @@ class Trial:
         node = function(*args)
         if node is NotImplemented:
             raise NotWrittenError(method, *filter(_is_number, args))
-        if _is_number(node) or not foreign.has_data(node):
+        if not foreign.has_data(node):
             found = "None" if node is None else f"a plain {type(node).__name__}, with no .data"
             raise NoNodeError(f"{method} gave {found}")
         try:
@@ -163,13 +175,13 @@ class Trial:
 
     def backward(self, name: str = "y") -> bool:
         """Call the class's `backward()` on the node of this name. False if it is not written."""
-        sweep = self.sweep
+        sweep = foreign.sweep_of(self.names[name])
         if sweep is None or foreign.is_blank(sweep):
             return False
         self.method = "backward"
-        seed = [1.0] if _required_arguments(sweep) == 2 else []  # it may ask for y's own gradient
+        seed = [1.0] if foreign.required_arguments(sweep) else []  # It may ask for y's gradient.
         try:
-            sweep(self.names[name], *seed)
+            sweep(*seed)
         except NotImplementedError as error:
             if operators_in(error):  # it is written, and has computed on a node
                 raise
@@ -188,7 +200,10 @@ class Trial:
                 raise NotWrittenError(
                     f"the local rule of {method} (a tuple of plain numbers, or a closure)"
                 )
-        foreign.set_grad(self.output, 1.0)
+        try:
+            foreign.set_grad(self.output, 1.0)
+        except AttributeError:  # Only the class's own sweep can write its gradients.
+            raise NotWrittenError("backward") from None
         for node in reversed(order):
             if rule := foreign.rule_of(node):
                 rule()
@@ -203,10 +218,4 @@ def agree(found: float, right: float) -> bool:
 
 
 def _is_number(x: object) -> bool:
-    return isinstance(x, (int, float))
-
-
-def _required_arguments(function: Callable[..., Any]) -> int:
-    parameters = inspect.signature(function).parameters.values()
-    positional = (p for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD))
-    return sum(p.default is p.empty for p in positional)
+    return type(x) in (int, float)  # A node may be of a subclass.
