@@ -7,6 +7,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from operator import attrgetter
+from types import MethodType
 from typing import TYPE_CHECKING, Any, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -61,6 +63,38 @@ def compiled_settings(optimizer: Any) -> dict[str, float] | None:
     if "clip_norm" not in own and hasattr(optimizer.__class__.clip_norm, "__get__"):
         return None  # A property may change from step to step.
     return settings | {"clip_norm": checked_limit("clip_norm", optimizer.clip_norm)}
+
+
+def settings_reader(optimizer: Any) -> Callable[[], dict[str, float] | None]:
+    """`compiled_settings` for every step of training, where it would be a tenth of a small step.
+
+    Once the settings have come out the same twice, they stand until what they come from changes.
+    """
+    cls = type(optimizer)
+    attributes = _built_in.get((cls.step, cls.rule, cls.settings), ())
+    sources_of = attrgetter(*attributes, "clip_norm", *_METHODS)
+    settings: dict[str, float] | None = None
+    sources = None
+
+    def read() -> dict[str, float] | None:
+        nonlocal settings, sources
+        try:
+            if sources and sources_of(optimizer) == sources:
+                return settings
+        except ValueError:  # A setting has become an array, which `settings` will refuse.
+            pass
+        before, settings, sources = settings, compiled_settings(optimizer), None
+        if attributes and settings and settings == before and type(optimizer) is cls:
+            sources = now if _is_immutable(now := sources_of(optimizer)) else None
+        return settings
+
+    return read
+
+
+def _is_immutable(item: object) -> bool:
+    if type(item) is tuple:
+        return all(map(_is_immutable, item))
+    return item is None or isinstance(item, (float, int, MethodType))
 
 
 def whole_rule(

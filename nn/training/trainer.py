@@ -13,7 +13,7 @@ from autograd import Value
 from autograd.compiler import Batches, Table, Training, values_in_reach
 from autograd.core.hooks import listeners
 from autograd.core.ieee import Number
-from nn.core.compiled_rules import compiled_settings, whole_rule
+from nn.core.compiled_rules import settings_reader, whole_rule
 from nn.core.labels import check_labels, remember_labels
 from nn.optimizers import Optimizer
 from nn.training import eager, left_out
@@ -36,7 +36,9 @@ class Trainer:
         self.model, self.loss, self.optimizer = model, loss, optimizer
         self.driver, self._lock, _ = driver_for(model, loss, "train")
         self.driver.has_warned = False
-        self._native = Training(self.driver, partial(whole_rule, optimizer), compiled_settings)
+        self._native = Training(
+            self.driver, partial(whole_rule, optimizer), settings_reader(optimizer)
+        )
         self._shortcut: Any = None
         self._values: list[Value] | None = None
         self.first_loss: float | None = None

@@ -91,13 +91,17 @@ def _each_batch(
     loss: Reg,
     part_stride: Reg,
     part_rows: Reg,
+    arrays: Ints,
 ) -> None:
     """The training loop: run the steps for each batch, and stop at one that is not finite.
 
     `scalars` is the home of the batch's size and the step's number, `result` that of the summed
-    loss and the first batch's loss, and `loss` that of the first part's loss.
+    loss and the first batch's loss, and `loss` that of the first part's loss. `arrays` has the
+    number of tables, and then the id of each one's array.
     """
     call = fn.call_block
+    with fn.loop(0, arrays[0]) as table:  # This is `address_of`, which is slow in Python.
+        call[table.index + TABLES] = arrays.pointer(table.index + 1)[object.__basicsize__ // 8]
     last, size = call[LAST], call[BATCH_SIZE]
     count, step, summed_loss = (fn.uniform + home for home in (scalars, scalars + 1, result))
     call[FAILED] = call[BATCHES_DONE] = 0
@@ -185,7 +189,10 @@ class Descent:
         self._part_rows = max(16, max(_PART_WORK_PER_WEIGHT * size, _PART_WORK) // (plan.work + 1))
         batch = [*plan.steps, *update.steps(steps, self._weights.first, totals, common)]
         homes = update.count, self._loss, first + loss_position, stride
-        train = steps.kernel(_each_batch, steps.pack(batch), *homes, self._part_rows)
+        arrays = np.full(1 + len(shapes), len(shapes), np.int64)
+        self._arrays: Any = arrays.data
+        loop = steps.pack(batch), *homes, self._part_rows, address_of(arrays)
+        train = steps.kernel(_each_batch, *loop)
         trained = self._weights.runs + update.state_runs
         work = [*copy_steps(steps, trained + self._others.runs, inward=True), train]
         self._workspace, self._pacer = plan.workspace(), Pacer()
@@ -213,10 +220,9 @@ class Descent:
         call = self._workspace.call
         call[FIRST], call[LAST], call[BATCH_SIZE] = rows.start, rows.stop, rows.step
         call[ORDER] = 0 if order is None else address_of(order)
-        word = TABLES
+        word = 0
         for table in tables:
-            call[word] = address_of(table)
-            word += 1
+            self._arrays[word := word + 1] = id(table)
         if self._needs_loading:
             self._weights.load(self._workspace)
             self._others.load(self._workspace)

@@ -64,14 +64,14 @@ class Training:
     Args:
         driver: The loss's.
         rule: The optimiser's rule.
-        get_settings: Gives an optimiser's settings; or None, if the trainer must make each update.
+        get_settings: Gives the optimiser's settings; or None, if the trainer must make each update.
 
     Attributes:
         first_loss: If the last run did several batches, the sum of the losses in the first.
     """
 
     def __init__(
-        self, driver: NumericDriver, rule: Rule, get_settings: Callable[[Any], Settings | None]
+        self, driver: NumericDriver, rule: Rule, get_settings: Callable[[], Settings | None]
     ) -> None:
         self.driver, self.rule, self.get_settings = driver, rule, get_settings
         self.move_gates, self.first_loss = True, 0.0
@@ -88,7 +88,7 @@ class Training:
         repeats = tables // len(args)  # with no targets, the rows may be their own
 
         def step(blocks: list[Any]) -> Any:
-            settings = get_settings(optimizer)
+            settings = get_settings()
             if not settings or key != _key(optimizer, settings):
                 return MISSED
             del blocks[0]  # there are no loose numbers
@@ -205,7 +205,7 @@ class Batches(RowCall):
         return loss, 1
 
     def run_native(self, entry: Entry) -> Any:
-        settings, batch = self._training.get_settings(self._trainer.optimizer), self._batch
+        settings, batch = self._training.get_settings(), self._batch
         code = self._code(settings, entry)
         if code and settings and len(batch) > 8 * self._affordable_rows(code) + 64:
             code = self._code(settings := None, entry)  # one batch is too long for one call

@@ -105,9 +105,10 @@ class Update:
         evaluate(varying=False)
         known = {node: number(reg).splat(fn.width) for node, reg in known.items()}
         first, stop = range_of_part(fn, 0, self._size, 8)
+        parts = fn.call_block[PARTS]
         with fn.loop(first, stop, fn.width, values=[fn.reg(0.0, fn.vector)]) as loop:
             here = fn.uniform + loop.index
-            known[self._grad_sum] = _over_parts(fn, here + totals.start, totals.step)
+            known[self._grad_sum] = _over_parts(fn, parts, here + totals.start, totals.step)
             known |= {node: (here + home).load(fn.vector) for node, home in homes.items()}
             evaluate(varying=True)
             nan_check = fn.reg(-0.0, fn.vector)
@@ -127,9 +128,9 @@ class Update:
         return [steps.kernel(_norm, *places, has_common=self._has_common), update]
 
 
-def _over_parts(fn: StepFunction, first: Reg, part_stride: Reg | int) -> Reg:
+def _over_parts(fn: StepFunction, parts: Reg, first: Reg, part_stride: Reg | int) -> Reg:
     """A vector of the batch's totals: the sum of those of its parts."""
-    with fn.loop(1, fn.call_block[PARTS], values=[first.load(fn.vector)]) as part:
+    with fn.loop(1, parts, values=[first.load(fn.vector)]) as part:
         part.values = [part.values[0] + (first + part.index * part_stride).load(fn.vector)]
     return part.values[0]
 
@@ -148,7 +149,7 @@ def _norm(
     share = (fn.reg(1.0, DOUBLE) / (fn.uniform + count).load()).splat(fn.width)
     with fn.loop(0, size, fn.width, values=[fn.reg(0.0, fn.vector)]) as loop:
         here = fn.uniform + loop.index
-        grad = _over_parts(fn, here + totals, part_stride) * share
+        grad = _over_parts(fn, fn.call_block[PARTS], here + totals, part_stride) * share
         if has_common:
             grad = grad + (here + common).load(fn.vector)
         grad = fn.first_lanes(size - loop.index).select(grad, 0.0)
