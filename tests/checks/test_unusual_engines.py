@@ -328,3 +328,20 @@ def test_an_in_place_operator_may_change_its_node_if_the_old_one_lives_on(engine
     report = check(cls)
     assert report.finding.mistake == "an in-place operator that loses the graph"
     assert "a.grad is 0, and should be 5" in str(report) and report.drawing.svg
+
+
+class Perceptron:
+    def __init__(self, cls):
+        self.w, self.b = [cls(0.5), cls(-0.25)], cls(0.125)
+
+    def __call__(self, xs):
+        return sum((w * x for w, x in zip(self.w, xs)), self.b).tanh()
+
+    def parameters(self):
+        return [*self.w, self.b]
+
+
+@pytest.mark.parametrize("kind", ["a Fraction", "a dict", "__getattr__ over a dict"])
+def test_a_model_is_drawn_though_its_nodes_cannot_be_copied(unusual, kind):
+    pictures = [words(ag.draw(Perceptron(cls))) for cls in (unusual(*KINDS[kind]), ag.Value)]
+    assert pictures[0] == pictures[1] and "−0.25" in pictures[0]

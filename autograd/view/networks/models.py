@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from autograd.checks.foreign import is_node
+from autograd.checks.foreign import is_node, leaf_maker, numbers_kept
 from autograd.checks.mirror import mirrored
 from autograd.core.graph import topological_order
 from autograd.core.hooks import keeping_graph
@@ -100,9 +100,11 @@ def trial(model: Any) -> Trial:
     """A call on the first guess at the inputs that uses every parameter. Empty if none does."""
     for inputs in _guesses(model) if callable(model) else ():
         try:
-            # The user's call may change the model, as a recurrent one's does.
-            twin = model if _changes_nothing(model) else copy.deepcopy(model)
-            with keeping_graph(True), _random_state_kept():
+            # The user's call may change the model, as a recurrent one's does. A class of the user's
+            # own may not allow copies, so its nodes are shared, and their numbers are put back.
+            own = {id(p): p for p in _parameters_as_held(model).values() if is_node(p)}
+            twin = model if _changes_nothing(model) else copy.deepcopy(model, dict(own))
+            with keeping_graph(True), _random_state_kept(), numbers_kept(own.values()):
                 outputs, parameters = _called(twin, inputs)
         except Exception:  # the user's code, which is free to reject a guess in any way
             continue
@@ -117,7 +119,7 @@ def _called(model: Any, inputs: Value | list[Value]) -> Trial:
     if all(isinstance(parameter, Value) for parameter in held):
         outputs = model(inputs)
     else:
-        own = type(held[0])
+        own = leaf_maker(type(held[0]))
         xs = own(inputs.data) if isinstance(inputs, Value) else [own(x.data) for x in inputs]
         outputs, held = mirrored(model(xs), held)
     return Trial(as_values(outputs, "a model returns Values"), held)
