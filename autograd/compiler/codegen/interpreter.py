@@ -138,6 +138,15 @@ def _dot(is_dense: int, forward: _Routine, backward: _Routine) -> None:
         backward.send(backward.count - 1, upstream)
 
 
+def _total(_: int, forward: _Routine, backward: _Routine) -> None:
+    with forward.loop(1, forward.count, 1, [forward.read(0)]) as i:
+        i.values = [i.values[0] + forward.read(i.index)]
+    forward.give(i.values[0])
+    upstream = backward.upstream()
+    with backward.loop(0, backward.count) as i:
+        backward.send(i.index, upstream)
+
+
 def _pick(_: int, forward: _Routine, backward: _Routine) -> None:
     @contextmanager
     def chosen(fn: _Routine) -> Iterator[Reg]:
@@ -181,6 +190,7 @@ _HANDWRITTEN: dict[Op, Callable[[int, _Routine, _Routine], None]] = {
     ops.pick: _pick,
     ops.interpolate: _interpolate,
     kinds.GIVEN: _given,
+    kinds.TOTAL: _total,
     kinds.DERIVATIVE: _derivative,
 }
 

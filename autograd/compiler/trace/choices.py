@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import operator
+from array import array
 from collections.abc import Callable, Iterable, Sequence
 from types import FunctionType
 from typing import Any
@@ -16,8 +17,9 @@ from autograd.compiler.trace.object_array import ObjectArray
 from autograd.compiler.trace.tracked import EXACT, WHOLE, Tracked, untracked
 from autograd.core import ops
 from autograd.core.arrays.scalar_array import ScalarArray
+from autograd.core.edges import NOTHING
 from autograd.core.hooks import listener
-from autograd.core.operation import Op, data_of
+from autograd.core.operation import Op, as_parent, data_of
 from autograd.engine import Value
 from autograd.parameter import Parameter
 
@@ -78,7 +80,7 @@ def merged_statement(test: Any, if_true: Callable[[], Any], if_false: Callable[[
 
 def conditional(test: Any, if_true: Callable[[], Any], if_false: Callable[[], Any]) -> Any:
     """`if_true() if test else if_false()`."""
-    result = merged(test, if_true, if_false)
+    result = merged(test, if_true, if_false) if type(test) is Tracked else UNMERGED
     return result if result is not UNMERGED else if_true() if test else if_false()
 
 
@@ -87,7 +89,9 @@ def chain(first: str, second: str, a: Any, b: Any, c: Callable[[], Any]) -> Any:
     if type(a) not in SCALARS or type(b) not in SCALARS:
         leave_arm()
     holds, compare = getattr(operator, first)(a, b), getattr(operator, second)
-    return conditional(holds, lambda: compare(operand(b), operand(c())), lambda: holds)
+    if type(holds) is bool:
+        return holds and compare(b, operand(c()))
+    return conditional(holds, lambda: compare(b, operand(c())), lambda: holds)
 
 
 def operand(x: Any) -> Any:
@@ -149,11 +153,17 @@ def _chosen(condition: Any, a: Any, b: Any) -> Any:
         return a if condition else b
     if type(a) is tuple:
         return tuple([merge(condition, *pair) for pair in zip(a, b)])
-    if isinstance(a, Value) or isinstance(b, Value):
-        return as_class(Value.apply(ops.choose, (condition, a, b)), type(a))
-    number = untracked(a if condition.number else b)
-    result = condition.recorder.track(ops.choose, (condition, a, b), number)
-    note_if_mixed(result, ops.choose, condition, (a, b))
+    recorder, holds = condition.recorder, bool(condition.number)
+    if issubclass(type(a), Value) or issubclass(type(b), Value):
+        parents = condition.as_parent(), as_parent(a), as_parent(b)
+        local_grads = (NOTHING, 1.0, NOTHING) if holds else (NOTHING, NOTHING, 1.0)
+        taken, slots = parents[1 if holds else 2], array("i", recorder.slots(parents))
+        data = taken if type(taken) is float else taken._data
+        return as_class(recorder.node(data, ops.choose, parents, local_grads, slots), type(a))
+    x, y = untracked(a), untracked(b)
+    result = recorder.track(ops.choose, (condition, a, b), x if holds else y)
+    if recorder.mixed or type(x) is not type(y):
+        note_if_mixed(result, ops.choose, condition, (a, b))
     return result
 
 

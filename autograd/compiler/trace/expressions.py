@@ -21,8 +21,19 @@ from collections.abc import Iterator
 from typing import Any
 
 from autograd.compiler.trace.arms import RESULT, as_conditional, as_conditionals, is_plain, vetted
-from autograd.compiler.trace.syntax import ARM, assign, call_hook, copied, hook, is_hook, loaded
+from autograd.compiler.trace.syntax import (
+    ARM,
+    assign,
+    call_hook,
+    copied,
+    hook,
+    is_hook,
+    loaded,
+    names_in,
+)
 
+_SCOPES = ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef
+_ARITHMETIC = ast.Name, ast.Constant, ast.Attribute, ast.Subscript, ast.BinOp, ast.UnaryOp
 _ORDERS = {ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge", ast.Eq: "eq", ast.NotEq: "ne"}
 _BLOCKS = "body", "orelse", "finalbody"
 # Their blocks count as run with them, which spares a loop a call of a hook in each iteration.
@@ -50,6 +61,8 @@ class Rewriter(ast.NodeTransformer):
     def __init__(self, file: str) -> None:
         self._file = file
         self._outer_names: set[str] = set()  # only Python's own choice may assign to these
+        self._totals: set[str] = set()  # the variables that may hold a running sum
+        self._calls_item = False  # whether even a plain index must go through the hook
 
     def rewritten(self, statement: ast.stmt) -> ast.stmt:
         """A changed copy of a statement."""
@@ -69,10 +82,26 @@ class Rewriter(ast.NodeTransformer):
         lines = frozenset((self._file, line) for node in nodes for line in _own_lines(node))
         return call_hook("entering", ast.Constant(lines), at=at or nodes[0])  # type: ignore[arg-type]
 
-    def _arm(self, node: ast.expr) -> ast.expr:
+    def _arm(self, node: ast.expr) -> ast.Lambda:
         parameters = ast.arguments([], [], ast.arg(ARM), [], [], None, [])
-        body = [self._entering(node), vetted(self.visit(copied(node)))]
-        return ast.Lambda(parameters, ast.BoolOp(ast.Or(), body))
+        return ast.Lambda(parameters, vetted(self._with_items(node)))
+
+    def _with_items(self, node: ast.expr) -> ast.expr:
+        """A rewritten copy, in which every look-up calls the hook."""
+        outer, self._calls_item = self._calls_item, True
+        node = self.visit(copied(node))
+        self._calls_item = outer
+        return node
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
+        outer, self._totals = self._totals, _running_totals(node)
+        self.generic_visit(node)
+        self._totals = outer
+        return node
+
+    def visit_Name(self, node: ast.Name) -> ast.AST:
+        is_total = node.id in self._totals and isinstance(node.ctx, ast.Load)
+        return call_hook("total_of", node, at=node) if is_total else node
 
     def visit_Lambda(self, node: ast.Lambda) -> ast.AST:
         entering = self._entering(node.body)
@@ -91,33 +120,28 @@ class Rewriter(ast.NodeTransformer):
         return node
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
+        name = _fused_sum(node)
         self.generic_visit(node)
-        if is_hook(node.func):
-            return node
-        if getattr(node.func, "id", "") == "sum" and node.args and not node.keywords:
-            terms: Any = node.args[0]
-            term = getattr(terms, "elt", None) if not isinstance(terms, ast.SetComp) else None
-            is_one = isinstance(term, ast.Constant) and repr(term.value) == "1"
-            if is_one and isinstance(terms, ast.GeneratorExp) and not node.args[1:]:
-                tests = terms.generators[-1].ifs
-                terms.elt = tests.pop() if tests else terms.elt
-                return call_hook("count", node.func, terms, at=node)
-            if isinstance(term, ast.BinOp) and isinstance(term.op, ast.Mult):
-                factors = [term.left, term.right]
-                if all(_is_look_up(factor) for factor in factors):
-                    terms.elt = ast.Tuple(factors, ast.Load())
-                    return call_hook("sum_of_products", node.func, *node.args, at=node)
-        node.func = call_hook("callee", node.func, at=node.func)
+        if name:
+            return call_hook(name, node.func, *node.args, at=node)
+        if not is_hook(node.func):
+            node.func = call_hook("callee", node.func, at=node.func)
         return node
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
+        is_read = isinstance(node.ctx, ast.Load)
+        names = _index_names(node) if is_read and not self._calls_item else None
+        if names is not None and self._totals.isdisjoint(names_in(node)):
+            # The usual index is a plain int, which this spares a call of the hook.
+            kinds = [call_hook("type_of", ast.Name(x, ast.Load()), at=node) for x in sorted(names)]
+            are_whole = ast.Compare(hook("whole"), [ast.Is()] * len(kinds), kinds)
+            return ast.IfExp(are_whole, node, self._with_items(node)) if names else node
         self.generic_visit(node)
-        if not isinstance(node.ctx, ast.Load):
+        if not is_read:
             node.value = call_hook("written", node.value, at=node.value)
-            return node
-        if isinstance(node.slice, ast.Slice):
-            return node
-        return call_hook("item", node.value, node.slice, at=node)
+        elif not isinstance(node.slice, ast.Slice):
+            return call_hook("item", node.value, node.slice, at=node)
+        return node
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
         self.generic_visit(node)
@@ -196,6 +220,8 @@ class Rewriter(ast.NodeTransformer):
             target.slice = ast.Name(".index", ast.Load())
         current, result = loaded(target), ast.Name(".item", ast.Load())
         write: ast.stmt = ast.Assign([target], result)
+        if isinstance(target, ast.Name):
+            current = self.visit(current)
         if is_item:
             current = call_hook("item_to_update", target.value, target.slice, at=node)
             write = ast.Expr(call_hook("store", result, target.value, target.slice, at=node))
@@ -210,6 +236,11 @@ class Rewriter(ast.NodeTransformer):
     def _statement(self, rest: list[ast.stmt]) -> list[ast.stmt]:
         """The first of these, rewritten. An `if` first tries to work out both arms at once."""
         node = rest[0]
+        if (update := _product_update(node)) and update[0] in self._totals:
+            name, how, product = update
+            args = ast.Name(name, ast.Load()), self.visit(product.left), self.visit(product.right)
+            call = call_hook("add_product", *args, ast.Constant(how), at=node)
+            return [ast.copy_location(assign(name, call), node)]
         if isinstance(node, ast.AugAssign):
             return self._update(node)
         found = as_conditional(rest, self._outer_names) if isinstance(node, ast.If) else None
@@ -218,13 +249,18 @@ class Rewriter(ast.NodeTransformer):
         assert isinstance(node, ast.If)
         whole, uses = found
         arms = [self._arm(arm) for arm in (whole.body, whole.orelse)]
+        for arm, source in zip(arms, (whole.body, whole.orelse)):
+            arm.body = ast.BoolOp(ast.Or(), [self._entering(source), arm.body])
         entering = ast.Expr(self._entering(*uses, at=node))
         uses = [self.visit(ast.copy_location(copied(use), node)) for use in uses]
         test, node.test = self.visit(as_conditionals(node.test)), ast.Name(".test", ast.Load())
         is_merged = ast.Compare(ast.Name(RESULT, ast.Load()), [ast.IsNot()], [hook("UNMERGED")])
+        kind = call_hook("type_of", node.test, at=node)
+        merged = call_hook("merged_statement", node.test, *arms, at=node)
+        is_tracked = ast.Compare(kind, [ast.Is()], [hook("Tracked")])
         statements: list[ast.stmt] = [
             assign(".test", test),
-            assign(RESULT, call_hook("merged_statement", node.test, *arms, at=node)),
+            assign(RESULT, ast.IfExp(is_tracked, merged, hook("UNMERGED"))),
             ast.If(is_merged, [entering, *uses], [self.visit(node)]),
         ]
         return [ast.copy_location(statement, node) for statement in statements]
@@ -234,7 +270,77 @@ def _has_blocks(statement: ast.stmt) -> bool:
     return hasattr(statement, "body") or isinstance(statement, ast.Match)
 
 
-def _is_look_up(node: ast.expr) -> bool:
-    """Whether a factor only names a number, so that putting off the product reorders nothing."""
-    is_item = isinstance(node, ast.Call) and getattr(node.func, "attr", "") == "item"
-    return is_item or isinstance(node, (ast.Name, ast.Attribute))
+def _is_arithmetic(node: ast.AST) -> bool:
+    """Whether it calls nothing, so that putting off what is done with it reorders nothing."""
+    return all(isinstance(x, _ARITHMETIC) for x in ast.walk(node) if isinstance(x, ast.expr))
+
+
+def _index_names(node: ast.expr) -> set[str] | None:
+    """The variables in the indices of `a[i][j + 1]`, if nothing else could be tracked there."""
+    if isinstance(node, ast.Attribute):
+        return _index_names(node.value) if node.attr != "grad" else None
+    if not isinstance(node, ast.Subscript):
+        return set() if isinstance(node, ast.Name) else None
+    names, parts = _index_names(node.value), set(map(type, ast.walk(node.slice)))
+    if names is None or not _is_arithmetic(node.slice) or parts & {ast.Attribute, ast.Subscript}:
+        return None
+    return names | names_in(node.slice)
+
+
+def _fused_sum(call: ast.Call) -> str | None:
+    """If a hook does all of this `sum`, its name. The terms are changed to what it takes."""
+    terms: Any = call.args[0] if call.args and not call.keywords else None
+    if getattr(call.func, "id", "") != "sum" or type(terms) not in (ast.GeneratorExp, ast.ListComp):
+        return None
+    term = terms.elt
+    if _is_constant(term, 1) and isinstance(terms, ast.GeneratorExp) and not call.args[1:]:
+        tests = terms.generators[-1].ifs
+        terms.elt = tests.pop() if tests else term
+        return "count"
+    if isinstance(term, ast.BinOp) and _is_arithmetic(term):
+        if isinstance(term.op, ast.Mult):
+            terms.elt = ast.Tuple([term.left, term.right], ast.Load())
+            return "sum_of_products"
+        if isinstance(term.op, ast.Pow) and _is_constant(term.right, 2):
+            terms.elt = term.left
+            return "sum_of_squares"
+    return None
+
+
+def _is_constant(node: ast.expr, number: int) -> bool:
+    return isinstance(node, ast.Constant) and repr(node.value) == repr(number)
+
+
+def _product_update(node: Any) -> tuple[str, str, ast.BinOp] | None:
+    """For `total += a * b` or `total = total - a * b`: the variable, operator and product."""
+    if isinstance(node, ast.AugAssign):
+        target, left, op, product, prefix = node.target, node.target, node.op, node.value, "i"
+    elif (
+        isinstance(node, ast.Assign) and isinstance(node.value, ast.BinOp) and not node.targets[1:]
+    ):
+        target, prefix = node.targets[0], ""  # type: ignore[assignment]
+        left, op, product = node.value.left, node.value.op, node.value.right  # type: ignore[assignment]
+    else:
+        return None
+    is_update = isinstance(target, ast.Name) and getattr(left, "id", None) == target.id
+    is_product = isinstance(product, ast.BinOp) and isinstance(product.op, ast.Mult)
+    if is_update and is_product and isinstance(op, (ast.Add, ast.Sub)):
+        return target.id, prefix + _IN_PLACE[type(op)], product  # type: ignore
+    return None
+
+
+def _running_totals(function: ast.FunctionDef) -> set[str]:
+    """Its own variables that some loop adds products to, and does not otherwise use."""
+    totals, shared = set(), set()
+    for node in ast.walk(function):
+        if isinstance(node, (ast.Global, ast.Nonlocal)):
+            shared.update(node.names)
+        elif isinstance(node, _SCOPES) and node is not function:
+            shared |= names_in(node)
+        elif isinstance(node, (ast.For, ast.While)):
+            parts = list(ast.walk(node))
+            mentions = [part.id for part in parts if isinstance(part, ast.Name)]
+            for name, how, _ in filter(None, map(_product_update, parts)):
+                if mentions.count(name) == (1 if how[0] == "i" else 2):
+                    totals.add(name)
+    return totals - shared

@@ -27,7 +27,6 @@ import numpy.random
 from autograd.compiler.errors import RANDOM, Location, Refusal, StopTracing, is_users
 from autograd.compiler.trace.arrays import TracedArray, items_in, map_items
 from autograd.compiler.trace.choices import (
-    SCALARS,
     UNMERGED,
     UndecidedError,
     chain,
@@ -53,23 +52,29 @@ from autograd.compiler.trace.lookups import (
 from autograd.compiler.trace.object_array import ObjectArray
 from autograd.compiler.trace.recording import instruction
 from autograd.compiler.trace.rewrite import is_rewritten, rewritten
+from autograd.compiler.trace.sums import (
+    add_product,
+    sum_of_products,
+    sum_of_squares,
+    summed,
+    total_of,
+)
 from autograd.compiler.trace.tracked import EXACT, Tracked, pinned, untracked
-from autograd.core import ieee, ops
 from autograd.core.arrays.ufuncs import UFUNCS
 from autograd.core.hooks import listener, listeners
-from autograd.core.operation import Op
+from autograd.core.operation import BUILT_IN, Op
 from autograd.engine import Value
-from autograd.parameter import Parameter
 
 # The hooks that `expressions` writes calls of.
 __all__ = [
-    "UNMERGED", "as_typed", "callee", "caught", "chain", "conditional", "count", "entering",
-    "grad_holder", "holder", "item", "item_to_update", "merged_statement", "operand", "own_item",
-    "same", "store", "sum_of_products", "updated", "written",
+    "UNMERGED", "Tracked", "add_product", "as_typed", "callee", "caught", "chain", "conditional",
+    "count", "entering", "grad_holder", "holder", "item", "item_to_update", "merged_statement",
+    "operand", "own_item", "same", "store", "sum_of_products", "sum_of_squares", "total_of",
+    "type_of", "updated", "whole", "written",
 ]  # fmt: skip
 
+type_of, whole = type, int  # The function may have other uses for these names.
 _ROUNDINGS = int, math.floor, math.ceil, math.trunc, round
-_OPERATORS = Value.__add__, Value.__radd__, Value.__mul__, Value.__rmul__
 # A library's method of one of these names changes its object, and a function its first argument.
 _WRITERS = frozenset(
     """append appendleft at byteswap cache_clear clear copyto delattr delitem difference_update
@@ -131,6 +136,8 @@ def callee(function: Any) -> Any:
         return function
     if current.assumed is None and (known := current.callees.get(id(function))):
         return known[1]
+    if type(function) is MethodType and id(function.__func__) in _OP_METHODS:
+        return function
     kind, owner = type(function), getattr(function, "__self__", None)
     is_op_method = kind is MethodType and isinstance(owner, Value)
     is_op_method = is_op_method and function.__module__.startswith("autograd.")
@@ -158,6 +165,9 @@ def traced_form(function: Any) -> Any:
     kind, name = type(function), str(getattr(function, "__name__", ""))
     if id(function) in _TRACED_FORMS:
         return _TRACED_FORMS[id(function)]
+    if kind is Op and id(function) in _QUICK_METHODS:
+        method = _QUICK_METHODS[id(function)]
+        return lambda *args: method(*args) if [*map(type, args)] == [Value] else function(*args)
     if replayed := recorder.replayed_form(function):
         return replayed
     if kind is functools.partial:
@@ -341,27 +351,6 @@ def _suppress(*errors: type[BaseException]) -> Any:
     return contextlib.suppress(*errors)
 
 
-def _compensated_sum(items: Iterable[Any], /, start: Any = 0) -> Any:
-    """From Python 3.12, `sum` of Python's own floats adds up the rounding errors too."""
-    total, errors, rest = start, 0.0, iter(items)
-
-    def corrected() -> Any:
-        if type(errors) is float and not errors:
-            return total
-        return total + ieee.select(abs(errors) < math.inf, errors, 0.0)
-
-    for x in rest:
-        if type(x) is Tracked:
-            x.recorder.reads_types = True
-        if not {total.__class__, x.__class__} <= {float, int, bool}:
-            return sum(rest, corrected() + x)
-        before, total = total, total + x
-        if before.__class__ is float and (x.__class__ is float or sys.version_info >= (3, 14)):
-            taken = total - before  # Knuth's exact error of a sum
-            errors += (before - (total - taken)) + (x - taken)
-    return corrected()
-
-
 def count(python: Any, tests: Iterable[Any]) -> Any:
     """`python(1 for test in tests if test)`, where `python` is as below."""
     if python is sum:
@@ -369,20 +358,9 @@ def count(python: Any, tests: Iterable[Any]) -> Any:
     return callee(python)(1 for test in tests if test)
 
 
-def sum_of_products(python: Any, pairs: Iterable[tuple[Any, Any]], *start: Any) -> Any:
-    """`python(a * b for a, b in pairs)`, where `python` is whatever the name `sum` stood for."""
-    if (
-        python is sum
-        and (Value.__add__, Value.__radd__, Value.__mul__, Value.__rmul__) == _OPERATORS
-    ):
-        pairs = list(pairs)
-        args = [*[a for a, _ in pairs], *[b for _, b in pairs], *start]
-        kinds = set(map(type, args))
-        if pairs and kinds <= SCALARS and (Value in kinds or Parameter in kinds):
-            return Value.apply(ops.sum_of_products, args)
-    return callee(python)((a * b for a, b in pairs), *start)
-
-
+# The engine spells these ops out, so its methods take half the time of their records.
+_QUICK_METHODS = {id(op): vars(Value)[name] for name, op in BUILT_IN.items() if name in vars(Value)}
+_OP_METHODS = {id(method) for method in _QUICK_METHODS.values()}
 _IN_MATH = (UFUNCS.keys() & vars(math).keys()) - {"remainder"}  # NumPy's is another function
 _ARITHMETIC: dict[int, Callable[..., Any]] = {
     **{id(getattr(math, name)): _math(name) for name in _IN_MATH},
@@ -421,7 +399,7 @@ _TRACED_FORMS: dict[int, Callable[..., Any]] = {
     **{id(f): _taking_a_function(f) for f in _TAKING_A_FUNCTION},
     **{id(f): _calling_back(f) for f in _CALLING_BACK},
     **{id(f): _seeded(f) for f in _GENERATORS},
-    id(sum): _compensated_sum if sys.version_info >= (3, 12) else sum,
+    id(sum): summed,
     id(sorted): in_order,
     id(isinstance): _isinstance,
     id(type): _type,

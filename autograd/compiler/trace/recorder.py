@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from array import array
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
@@ -15,8 +16,10 @@ from autograd.compiler.trace import arrays, hooks
 from autograd.compiler.trace import recording as steps
 from autograd.compiler.trace.choices import UndecidedError
 from autograd.compiler.trace.recording import Recording, instruction
-from autograd.compiler.trace.tracked import EXACT, WHOLE, Tracked, Use, pinned, untracked
+from autograd.compiler.trace.tracked import EXACT, WHOLE, Carrier, Tracked, Use, pinned, untracked
 from autograd.core import ops
+from autograd.core.allocation import allocator
+from autograd.core.edges import NOTHING
 from autograd.core.graph import chain_rule, topological_order
 from autograd.core.hooks import Function, Listener, keeping_graph
 from autograd.core.ieee import Number, as_float
@@ -25,6 +28,8 @@ from autograd.engine import Value
 
 MAX_OPS = 5_000_000
 _WORTH_INTERPRETING = 4000
+_RECENT_STEPS = 2000  # Among so many steps on plain numbers, one that is repeated is recorded once.
+_blank_value, _blank_carrier = allocator(Value), allocator(Carrier)
 
 # A Value of this run carries its slot in its mark, plus a number that no other run has.
 _SLOTS = 2**31
@@ -34,6 +39,7 @@ _OUTSIDE = steps.INPUT, steps.CAPTURED
 _KEEP_WHOLE = frozenset(
     {ops.add, ops.sub, ops.mul, ops.pow, ops.neg, ops.abs, ops.mod, ops.floordiv}
 )
+_IS_ZERO, _IS_NOT_ZERO, _IS_NOT_FINITE = map(instruction, ("zero", "nonzero", "not finite"))
 _NUMPY_RAISES = Refusal(
     "NumPy's arithmetic while np.errstate or np.seterr asks for errors",
     "check the result with np.isfinite instead",
@@ -70,6 +76,7 @@ class Recorder(Listener):
         uses_numpy: Whether NumPy computed with plain numbers, so that its error state matters.
         catches: Whether the function could tell a ZeroDivisionError from an infinite result.
         may_merge: Whether a new node may stand for whichever of two Values a branch would pick.
+        may_fuse: Whether one node may stand for all the ops of a sum.
         merges_statements: Whether both arms of an `if` statement may be worked out.
         is_trial: Whether the arguments are only examples.
     """
@@ -90,7 +97,7 @@ class Recorder(Listener):
         self.choice_lines: list[Location | None] | None = None
         self.refusal: Refusal | None = None
         self.reads_types = self.uses_numpy = self.is_trial = self.is_in_library = False
-        self.catches = self.may_merge = self.merges_statements = True
+        self.catches = self.may_merge = self.may_fuse = self.merges_statements = True
         self.assumed: Tracked | None = None  # inside an arm of a conditional, its condition
         self.entered: set[frozenset[Location]] = set()
         # Each of these tables is by id, and holds the object too, so that its id is not reused.
@@ -103,6 +110,11 @@ class Recorder(Listener):
         self.mixed: dict[int, tuple[Tracked, Tracked]] = {}
         # An array and a copy of it. A row that was picked from it would miss a later change.
         self.viewed: dict[int, tuple[Any, Any]] = {}
+        self.rows: dict[object, Any] = {}  # the factors of dot products, with their slots
+        self.running_sums: set[Any] = set()  # those whose last terms are not yet recorded
+        self._recent: dict[tuple[Op, int, int], int] = {}
+        self._guarded: set[tuple[int, Op]] = set()
+        self._pinned: set[int] = set()
         self._first_mark = next(_first_marks)
         self._constants: dict[float | str, int] = {}
 
@@ -191,8 +203,64 @@ class Recorder(Listener):
             slot = self._constants[key] = self.recording.add_constant(number)
         return slot
 
-    def _slots(self, args: Sequence[Any]) -> list[int]:
-        return list(map(self.slot, args))
+    def slots(self, items: Sequence[Any]) -> list[int]:
+        """`slot` of each, in half the time."""
+        first, slots = self._first_mark, []
+        for x in items:
+            if (
+                type(x) is Value
+                and type(mark := x._mark) is int
+                and 0 <= (mark := mark - first) < _SLOTS
+            ):
+                slots.append(mark)
+            else:
+                slots.append(self.slot(x))
+        return slots
+
+    _slots = slots
+
+    def settle(self) -> None:
+        """A Value is about to get other data, or another slot."""
+        for running in self.running_sums:
+            running.catch_up()
+        self.rows.clear()
+
+    def step(self, op: Op, a: int, b: int) -> int:
+        """The slot of an op on two plain numbers. A loop often repeats one, as in `1 - b ** t`."""
+        slot = self._recent.get(key := (op, a, b))
+        if slot is None:
+            recording = self.recording
+            slot = self._recent[key] = len(recording.ops)
+            recording.ops.append(op)
+            recording.args.fromlist([a, b])
+            recording.ends.append(len(recording.args))
+            if len(self._recent) > _RECENT_STEPS:
+                self._recent.clear()
+                self._require_room()
+        return slot
+
+    def add_long(self, op: Op, slots: array[int]) -> int:
+        """Append a step that may have many arguments, and return its slot."""
+        self.recording.args += slots
+        return self._add(op, [])
+
+    def node(self, data: float, op: Op, parents: Any, local_grads: Any, slots: array[int]) -> Value:
+        """The engine's `new_node`, for parents whose slots are known."""
+        node = _blank_value()
+        node._data, node.grad, node.operation = data, NOTHING, op
+        node.parents, node.local_grads = parents, local_grads
+        node._mark = self._first_mark + self.add_long(op, slots)
+        if not self.keeps_graph:
+            self._make_leaf(node)
+        return node
+
+    def carrier(self, x: Tracked) -> Carrier:
+        """`Carrier(x)`, in a third of the time."""
+        leaf = _blank_carrier()
+        leaf._data, leaf.grad, leaf.operation = as_float(x.number), 0.0, None
+        leaf.parents = leaf.local_grads = ()
+        leaf._mark = self._first_mark + self._add(steps.LEAF, [x.slot])
+        return leaf
 
     def _add(self, op: Op, slots: list[int]) -> int:
         slot = self.recording.add(op, slots)
@@ -212,7 +280,7 @@ class Recorder(Listener):
         """`number`, as the result of this op."""
         if not self.is_live:
             return number
-        result = Tracked(self, self._add(op, self._slots(args)), number)
+        result = Tracked(self, self._add(op, self.slots(args)), number)
         if self.mixed and op in _KEEP_WHOLE:
             flags = list(map(self.is_whole, args))
             if all(flag is not False for flag in flags):
@@ -247,7 +315,7 @@ class Recorder(Listener):
             or (not self.catches and (op is ops.div or is_whole_power))
         ):
             return result
-        if self.expect(args[1] != 0 if op is ops.div else abs(result) < math.inf):
+        if self.expect(args[1] != 0) if op is ops.div else self.is_finite(result):
             return result
         if op is ops.div or (len(args) == 1 and abs(args[0]) < math.inf):
             return python(*numbers)  # it raises alike for all such numbers
@@ -263,11 +331,23 @@ class Recorder(Listener):
 
     def _guard(self, condition: Tracked, choice: object) -> None:
         """The recording is true only while `condition` is as true or false as it is now."""
-        if self.assumed is not None:
-            raise UndecidedError
-        self.choose(choice)
-        test = instruction("eq" if condition.number else "ne")
-        self.recording.guards.append(self._add(test, self._slots((condition, 0.0))))
+        self.guard(condition.slot, _IS_ZERO if condition.number else _IS_NOT_ZERO, choice)
+
+    def guard(self, slot: int, test: Op, choice: object) -> None:
+        """The recording is true only while this test of a slot is false, as it is now."""
+        if (slot, test) not in self._guarded:
+            if self.assumed is not None:
+                raise UndecidedError
+            self._guarded.add((slot, test))
+            self.choose(choice)
+            self.recording.guards.append(self._add(test, [slot]))
+
+    def is_finite(self, x: Tracked) -> bool:
+        """`expect` that a number is finite."""
+        if self.assumed is None and type(x.number) is float and math.isfinite(x.number):
+            self.guard(x.slot, _IS_NOT_FINITE, True)
+            return True
+        return self.expect(abs(x) < math.inf)
 
     def branch(self, condition: Tracked) -> bool:
         """Python is about to go one way or the other."""
@@ -289,6 +369,8 @@ class Recorder(Listener):
         number = x.number
         self.reads_types = True
         hooks.as_typed(x)  # it may be an int on one side of a choice, and a float on the other
+        if x.slot in self._pinned:
+            return
         if isinstance(number, (int, np.integer)) and abs(int(number)) >= 2**53:
             self.refuse("a whole number past 2**53", "keep it smaller, or out of the function")
         x = x.as_real()  # a narrow type would round the number that it is compared with
@@ -296,6 +378,7 @@ class Recorder(Listener):
         if isinstance(number, (float, np.floating)) and not number:  # 0.0 or -0.0
             same &= x.emit("div", 1.0, x) == math.copysign(math.inf, number)
         self._guard(same, (repr(number), use))
+        self._pinned.add(x.slot)
 
     @contextmanager
     def assuming(self, condition: Tracked) -> Iterator[None]:
@@ -328,20 +411,24 @@ class Recorder(Listener):
         if slot > MAX_OPS:
             self._require_room()
         if not self.keeps_graph:
-            super().hear(node)
-            self.hear_leaf(node, node)
+            self._make_leaf(node)
+
+    def _make_leaf(self, node: Differentiable) -> None:
+        super().hear(node)
+        self.hear_leaf(node, node)
 
     def hear_leaf(self, leaf: Differentiable, data: Number) -> None:
         leaf._mark = self._first_mark + self._add(steps.LEAF, [self.slot(data)])
 
     def hear_local_grads(self, node: Differentiable, local_grads: Sequence[Number]) -> None:
-        slots = self._slots((node, *node.parents, *local_grads))
+        self.settle()
+        slots = self.slots((node, *node.parents, *local_grads))
         node._mark = self._first_mark + self._add(steps.GIVEN, slots)
 
     def quick_gradient(
         self, output: Number, inputs: Sequence[Differentiable]
     ) -> list[float] | None:
-        slots, ops = self._slots(inputs), self.recording.ops
+        slots, ops = self.slots(inputs), self.recording.ops
         is_whole_run = slots and not self.outside and steps.LEAF not in ops[: min(slots)]
         if len(ops) < _WORTH_INTERPRETING or not is_whole_run:
             return None
@@ -352,7 +439,7 @@ class Recorder(Listener):
     def hear_gradient(
         self, output: Number, inputs: Sequence[Differentiable], gradient: list[float]
     ) -> list[Number]:
-        found = self.recording.add_gradient(self.slot(output), self._slots(inputs))
+        found = self.recording.add_gradient(self.slot(output), self.slots(inputs))
         self._require_room()
         return [Tracked(self, slot, number) for slot, number in zip(found, gradient)]
 

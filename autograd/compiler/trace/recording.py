@@ -9,10 +9,11 @@ Each step has a slot, numbered from 0, and its arguments are earlier slots.
 from __future__ import annotations
 
 import copy
+import math
 import operator
 from array import array
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from functools import cache, reduce
 
 from autograd.core import ieee, ops
 from autograd.core.arrays.ufuncs import UFUNCS
@@ -49,10 +50,18 @@ def _given_partials(data: Number, *rest: Number) -> list[Number]:
 # `Value(data, parents, local_grads)`, with all three as its arguments.
 GIVEN = Op("given", lambda data, *rest: data, _given_partials, arity=None)
 
+# `sum` of any number of terms, from the left.
+TOTAL = Op(
+    "sum", lambda *xs: reduce(operator.add, xs), lambda *xs: (1.0,) * (len(xs) - 1), arity=None
+)
+
 _CONDITIONS: dict[str, Callable[..., Number]] = {
     **{name: getattr(operator, name) for name in ("lt", "le", "eq", "ne")},
     "and": lambda a, b: (a != 0.0) & (b != 0.0),
     "or": lambda a, b: (a != 0.0) | (b != 0.0),
+    "not finite": lambda x: negation(abs(x) < math.inf),
+    "zero": lambda x: x == 0.0,
+    "nonzero": lambda x: x != 0.0,
     "not": lambda x: negation(x != 0.0),
 }
 
@@ -104,10 +113,23 @@ class Recording:
         self.constants[len(self.ops)] = number
         return self.add(CONSTANT, [])
 
+    def add_constants(self, numbers: Sequence[float]) -> range:
+        """Append some constants, and return their slots."""
+        slots = range(len(self.ops), len(self.ops) + len(numbers))
+        self.constants.update(zip(slots, numbers))
+        self.ops += [CONSTANT] * len(slots)
+        self.ends += self.ends[-1:] * len(slots)
+        return slots
+
     def add_gradient(self, output: int, inputs: Sequence[int]) -> list[int]:
         """Append a backward pass, and return the slot of the derivative by each input."""
         sweep = self.add(SWEEP, [output, *inputs])
-        return [self.add(DERIVATIVE, [sweep, slot]) for slot in inputs]
+        args, start = [sweep] * (2 * len(inputs)), len(self.args)
+        args[1::2] = inputs
+        self.ops += [DERIVATIVE] * len(inputs)
+        self.args.fromlist(args)
+        self.ends.extend(range(start + 2, len(self.args) + 1, 2))
+        return list(range(sweep + 1, len(self.ops)))
 
     def input_slots(self) -> list[int]:
         """The slots that each call fills, in order."""

@@ -17,7 +17,7 @@ import numpy as np
 
 from autograd.compiler.errors import Refusal
 from autograd.compiler.trace.checked import COMPARISONS, ORDINARY_NUMBERS_ONLY, UFUNC_NAMES
-from autograd.compiler.trace.recording import instruction
+from autograd.compiler.trace.recording import has_gradient, instruction
 from autograd.core import ops
 from autograd.core.arrays.scalar_array import ScalarArray
 from autograd.core.arrays.ufuncs import METHODS, TESTS, UFUNCS
@@ -28,8 +28,10 @@ from autograd.engine import Value
 # The types whose arithmetic is float64's, as long as whole numbers stay below 2**53.
 EXACT = frozenset({float, int, bool, np.float64, np.int64, np.bool_})
 WHOLE = frozenset({int, bool, np.int64})
+_PYTHONS = frozenset({float, int})
 _CONDITIONS = frozenset({bool, np.bool_})
 _NARROW_FLOATS = frozenset({np.float16, np.float32})
+_allocate = object.__new__
 
 
 class Carrier(Value):
@@ -115,6 +117,44 @@ def _operator(python: Callable[..., Any], record: Callable[..., Any], swap: bool
     return method
 
 
+def _quick(op: Op, python: Callable[..., Any], general: Any, swap: bool = False) -> Any:
+    """A method that spells out the usual case, in which Python's own numbers give a float."""
+    is_comparison, is_division, is_power = not has_gradient(op), op is ops.div, op is ops.pow
+    is_zero = instruction("zero")
+
+    def method(self: Tracked, other: Any) -> Any:
+        recorder, x = self.recorder, self.number
+        is_tracked = type(other) is Tracked and other.recorder is recorder
+        y = other.number if is_tracked else other
+        if type(x) not in _PYTHONS or type(y) not in _PYTHONS or not recorder.is_live:
+            return general(self, other)
+        if recorder.mixed and (id(self) in recorder.mixed or id(other) in recorder.mixed):
+            return general(self, other)
+        try:
+            number = python(y, x) if swap else python(x, y)
+        except ArithmeticError:
+            return general(self, other)
+        if type(number) is not float and not is_comparison:
+            is_small = op in (ops.add, ops.sub) and abs(x) < 2**32 and abs(y) < 2**32
+            if not is_small:
+                return general(self, other)
+        if is_division or is_power:  # For other numbers, these would raise an error.
+            is_sure = float in (type(x), type(y)) and math.isfinite(number)
+            if not (is_sure and recorder.catches and recorder.assumed is None):
+                return general(self, other)
+        a, b = self.slot, other.slot if is_tracked else recorder.slot(y)
+        result = _allocate(Tracked)
+        result.recorder, result.number, result._carrier = recorder, number, None
+        result.slot = recorder.step(op, b, a) if swap else recorder.step(op, a, b)
+        if is_division and (swap or is_tracked):
+            recorder.guard(a if swap else b, is_zero, True)
+        elif is_power:
+            recorder.is_finite(result)
+        return result
+
+    return method
+
+
 def _arithmetic(op: Op, python: Callable[..., Any]) -> tuple[Any, Any]:
     def record(recorder: Any, a: Any, b: Any) -> Any:
         x, y = untracked(a), untracked(b)
@@ -143,7 +183,10 @@ def _arithmetic(op: Op, python: Callable[..., Any]) -> tuple[Any, Any]:
                 return None
         return _unsigned_zero(result) if op is ops.mul else result
 
-    return _operator(python, record), _operator(python, record, swap=True)
+    left, right = (
+        _quick(op, python, _operator(python, record, swap), swap) for swap in (False, True)
+    )
+    return left, right
 
 
 def _unsigned_zero(x: Tracked) -> Tracked:
@@ -161,7 +204,7 @@ def _comparison(name: str, python: Callable[..., Any], flip: bool = False) -> An
                 a, b = (z if isinstance(z, np.generic) else cast(z, common) for z in (a, b))
         return recorder.track(instruction(name), (b, a) if flip else (a, b), python(x, y))
 
-    return _operator(python, record)
+    return _quick(instruction(name), getattr(operator, name), _operator(python, record), flip)
 
 
 def _logical(name: str, python: Callable[..., Any]) -> tuple[Any, Any]:
@@ -258,7 +301,7 @@ class Tracked(Symbolic):
         if not self.recorder.is_live:
             return as_float(self.number)
         if self._carrier is None:
-            self._carrier = Carrier(self)
+            self._carrier = self.recorder.carrier(self)
         return self._carrier
 
     __add__, __radd__ = _arithmetic(ops.add, operator.add)
