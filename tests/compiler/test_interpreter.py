@@ -92,3 +92,21 @@ def test_a_large_program_is_interpreted_and_then_specialised(monkeypatch):
     for _ in range(20):
         w.data, x = rng.normal(), rng.normal(size=1000)
         assert gradient(x) == approx(w.data * (3 * x * x if x[0] > 0 else 2 * x))
+
+
+@pytest.mark.parametrize("samples", [2, 40])
+def test_a_sweep_for_each_sample(samples):
+    def f(numbers, xs):
+        ws = list(map(Value, numbers))
+        shared = [(w * w).tanh() for w in ws]
+        for i, x in enumerate(xs):
+            by_hand = Value(shared[0].data * x, (shared[0],), (x,))
+            terms = [shared[i % 3] * x, by_hand, *[ws[j] * j for j in range(i % 30)]]
+            sum(y.sin() for y in terms).backward()
+        return [w.grad for w in ws]
+
+    jitted, rng = ag.jit(f), np.random.default_rng(0)
+    for _ in range(3):
+        args = rng.normal(size=50).tolist(), rng.normal(size=samples).tolist()
+        assert jitted(*args) == approx(f(*args), rel=1e-12)
+    assert jitted.stats().python == 1

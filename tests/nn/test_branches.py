@@ -48,8 +48,8 @@ class ManyPaths(Branching):
         for h in hs:
             if h > 0:
                 outputs.append(h)
-            else:
-                outputs.append(self.slope * h)
+                continue  # With an `else` in its place, one path would serve.
+            outputs.append(self.slope * h)
         return outputs
 
 

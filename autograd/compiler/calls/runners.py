@@ -191,7 +191,7 @@ class OneCall:
 class _Interpreted:
     def __init__(self, recording: Recording, given: Sequence[Dims], wanted: Sequence[Dims]) -> None:
         self._recording, self._steps = recording, Steps(current_target())
-        self._program = interpreter_steps(recording, self._steps)
+        [self._program] = interpreter_steps(recording, self._steps)
         self._inputs = _index_blocks(recording.input_slots(), given)
         self._outputs = _index_blocks(recording.outputs, wanted)
         values, slots = captured_in_order(recording)

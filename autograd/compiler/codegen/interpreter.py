@@ -225,23 +225,31 @@ def _forward(
 
 
 def _sweep(
-    fn: StepFunction, routines: Ints, rows: Ints, args: Ints, slots: Reg, span: Ints
+    fn: StepFunction, routines: Ints, rows: Ints, args: Ints, slots: Reg, output: Reg, spans: Ints
 ) -> None:
-    first_slot, last_slot, output, start, stop = (span[i] for i in range(5))
+    """`spans` has its own length, and then the slots and the rows of each span, last span first."""
     grads = fn.uniform + slots
     with fn.when(fn.call_block[FAILED].equals(0)):
-        with fn.loop(first_slot, last_slot + 1, fn.width) as i:
+        with (
+            fn.loop(1, spans[0], 4) as at,
+            fn.loop(spans[at.index], spans[at.index + 1], fn.width) as i,
+        ):
             (grads + i.index).store(fn.reg(_UNREACHED, fn.vector))
         (grads + output).store(fn.reg(1.0, DOUBLE))
-        with fn.loop(1, stop - start + 1) as i:
-            row = rows + (stop - i.index) * 2
-            with fn.when(grads[_int32(row, 1)].differs(-(2**63))):  # the bits of -0.0
-                _call(fn, routines.pointer(_int32(row, 0) | 1), row, args, grads)
+        with fn.loop(1, spans[0], 4) as at:
+            start, stop = spans[at.index + 2], spans[at.index + 3]
+            with fn.loop(1, stop - start + 1) as i:
+                row = rows + (stop - i.index) * 2
+                with fn.when(grads[_int32(row, 1)].differs(-(2**63))):  # the bits of -0.0
+                    _call(fn, routines.pointer(_int32(row, 0) | 1), row, args, grads)
 
 
-def interpreter_steps(recording: Recording, steps: Steps) -> list[Step]:
+def interpreter_steps(
+    recording: Recording, steps: Steps, pauses: Sequence[int] = ()
+) -> list[list[Step]]:
     """The steps that fill in a recording's slots, and fail at a guard that is broken.
 
+    They are cut into programs, of which each but the first starts at one of the slots in `pauses`.
     Uniform memory has a number for each slot, then a gradient for each, then a vector to spare.
     """
     args, ends = np.array(recording.args, np.int32), np.array(recording.ends)
@@ -273,15 +281,47 @@ def interpreter_steps(recording: Recording, steps: Steps) -> list[Step]:
     steps.kept += rows, args
     tables = steps.table(routines), address_of(rows), address_of(args), len(codes)
 
-    program, done = [], 0
-    for sweep in sweeps.tolist():
-        given = args[ends[sweep] : ends[sweep + 1]]
-        lowest, output = given.min(), given[0]
-        start, stop, now = np.searchsorted(slots, [lowest + 1, output + 1, sweep]).tolist()
-        program.append(steps.kernel(_forward, *tables, done, now))
-        program.append(steps.kernel(_sweep, *tables, [lowest, given.max(), output, start, stop]))
-        done = now
-    return [*program, steps.kernel(_forward, *tables, done, len(slots))]
+    programs: list[list[Step]] = [[]]
+    done = previous = 0
+    events = [(slot, False) for slot in pauses] + [(slot, True) for slot in sweeps.tolist()]
+    for slot, is_sweep in [*sorted(events), (len(codes), False)]:
+        if (now := int(np.searchsorted(slots, slot))) > done:
+            programs[-1].append(steps.kernel(_forward, *tables, done, now))
+            done = now
+        if is_sweep:
+            given = args[ends[slot] : ends[slot + 1]]
+            spans, output = _spans(recording, given, previous), int(given[0])
+            in_rows = np.searchsorted(slots, np.minimum(spans, output + 1))
+            words = np.hstack([spans, in_rows])[::-1].ravel()
+            programs[-1].append(steps.kernel(_sweep, *tables, output, [len(words) + 1, *words]))
+            previous = slot
+        else:
+            programs.append([])
+    return programs[:-1]
+
+
+def _spans(recording: Recording, given: Any, previous_sweep: int) -> Any:
+    """The start and stop of each span of slots that a sweep from `given[0]` must visit.
+
+    With a sweep for each sample of a batch, the earlier samples lie between it and the weights.
+    """
+    output, lowest = int(given[0]), int(given.min())
+    if not lowest < previous_sweep < output:
+        return np.array([[lowest, given.max() + 1]])
+    ops_, args, ends = recording.ops, recording.args, recording.ends
+    reached, waiting = {output}, [output]
+    for slot in waiting:
+        if slot > lowest and has_gradient(op := ops_[slot]):
+            start, stop = ends[slot], ends[slot + 1]
+            if op is kinds.GIVEN:  # only its parents
+                start, stop = start + 1, (start + stop + 1) // 2
+            for arg in args[start:stop]:
+                if arg not in reached:
+                    reached.add(arg)
+                    waiting.append(arg)
+    visited = np.union1d(waiting, given)
+    gaps = np.flatnonzero(np.diff(visited) > 16)
+    return np.column_stack([visited[np.r_[0, gaps + 1]], visited[np.r_[gaps, -1]] + 1])
 
 
 def _is_dense(args: Any, starts: Any, lengths: Any) -> Any:

@@ -45,7 +45,7 @@ def _recorder(items: Iterable[Any]) -> Any:
 
 def is_scalar(x: Any) -> bool:
     """Whether this is a number that float64 can stand for, or any kind of Value."""
-    return type(x) in SCALARS or isinstance(x, Value)
+    return type(x) in SCALARS or issubclass(type(x), Value)
 
 
 def is_live(x: Any) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import numpy.random
 
-from autograd.compiler.errors import ASSIGNS, Refusal
+from autograd.compiler.errors import Refusal
 from autograd.compiler.trace.arrays import TracedArray, on_function, real_numbers, traced
 from autograd.compiler.trace.choices import (
     ARRAYS,
@@ -50,14 +50,14 @@ PickedRow = type("list", (list,), dict.fromkeys(_EDITS.split(), _refuse_to_chang
 def item(container: Any, index: Any, is_kept: bool = True) -> Any:
     """`container[index]`. It is not kept if it is a row that is only indexed in turn."""
     kind = type(container)
-    is_table = kind is list or isinstance(container, (list, tuple, np.ndarray))
+    is_table = kind is list or issubclass(kind, (list, tuple, np.ndarray))
     if not is_table and kind is not dict:
         leave_arm()  # a look-up might change it
         if container is np.r_ or container is np.c_:
             return on_function(container.__getitem__, (index,), {})
-    if type(index) is tuple and isinstance(container, np.ndarray):
+    if type(index) is tuple and issubclass(kind, np.ndarray):
         return _entry(container, index)
-    if type(index) is TracedArray and isinstance(container, np.ndarray):
+    if type(index) is TracedArray and issubclass(kind, np.ndarray):
         return _gathered(container, index)
     if kind is dict and is_live(index) and _are_few_numbers(list(container)):
         rows, position = list(container.values()), _position(list(container), index)
@@ -80,11 +80,9 @@ def item(container: Any, index: Any, is_kept: bool = True) -> Any:
 
 
 def written(target: Any) -> Any:
-    """`target`, which is about to be changed. Only what the trace has made may be."""
+    """What to change in the place of `target`. Usually only what the trace has made may be."""
     recorder: Any = listener()
-    if recorder.is_recording and recorder.monitor.is_outside(target):
-        recorder.stop(ASSIGNS)
-    return target
+    return recorder.writing(target) if recorder.is_recording else target
 
 
 def updated(target: Any, method: str) -> Any:
@@ -95,8 +93,8 @@ def updated(target: Any, method: str) -> Any:
 
 def store(number: Any, container: Any, index: Any) -> None:
     """`container[index] = number`, as in making a one-hot list."""
-    written(container)
-    if _is_any_place(container, index, number):
+    container = written(container)
+    if type(index) is Tracked and _is_any_place(container, index, number):
         length, index.recorder.reads_types = len(container), True
         if (index >= -length) & (index < length):
             position = ieee.select(index < 0, index + length, index)

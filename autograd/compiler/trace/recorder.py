@@ -11,7 +11,7 @@ from typing import Any, NoReturn, Protocol
 
 import numpy as np
 
-from autograd.compiler.errors import Location, Refusal, StopTracing, running_line
+from autograd.compiler.errors import ASSIGNS, Location, Refusal, StopTracing, running_line
 from autograd.compiler.trace import arrays, hooks
 from autograd.compiler.trace import recording as steps
 from autograd.compiler.trace.choices import UndecidedError
@@ -40,6 +40,11 @@ _KEEP_WHOLE = frozenset(
     {ops.add, ops.sub, ops.mul, ops.pow, ops.neg, ops.abs, ops.mod, ops.floordiv}
 )
 _IS_ZERO, _IS_NOT_ZERO, _IS_NOT_FINITE = map(instruction, ("zero", "nonzero", "not finite"))
+_OUTSIDE_GRAD = Refusal(
+    "the use of .grad of a Value from outside the function",
+    "move it out to the caller, or make the Value an argument of autograd.grad",
+    is_irreversible=True,
+)
 _NUMPY_RAISES = Refusal(
     "NumPy's arithmetic while np.errstate or np.seterr asks for errors",
     "check the result with np.isfinite instead",
@@ -82,6 +87,8 @@ class Recorder(Listener):
     """
 
     is_recording = True
+    # If this trace fails, each of these makes the next one use one stand-in fewer.
+    doubts: Sequence[Callable[[], None]] = ()
     on_ufunc, on_function = staticmethod(arrays.on_ufunc), staticmethod(arrays.on_function)
 
     def __init__(
@@ -216,8 +223,6 @@ class Recorder(Listener):
             else:
                 slots.append(self.slot(x))
         return slots
-
-    _slots = slots
 
     def settle(self) -> None:
         """A Value is about to get other data, or another slot."""
@@ -495,7 +500,27 @@ class Recorder(Listener):
 
     def grad_holder(self, value: Value) -> Any:
         """The object that has this Value's `.grad`."""
+        if self.monitor.is_outside(value):
+            self.stop(_OUTSIDE_GRAD)
         return value
+
+    def writing(self, target: Any) -> Any:
+        """What to change in the place of an object that the function is about to change."""
+        if self.monitor.is_outside(target):
+            self.stop(ASSIGNS)
+        return target
+
+    def undo(self) -> None:
+        """Take back what the run has done."""
+
+    def draw(self, generator: Any, advance: Any, count: int) -> Any:
+        self.refuse("a Dropout that is on", "call model.eval(), or use jit, fit or train_step")
+
+    def defers(self, method: Any, optimizer: Any, field: Any) -> bool:
+        self.refuse(
+            "an optimiser's step() or zero_grad()", "move it out of the function, or use jit"
+        )
+        return False
 
     def original(self, value: Any) -> Number:
         while id(value) in self.merges:

@@ -21,7 +21,7 @@ from typing import Any
 from autograd.compiler.trace.choices import SCALARS
 from autograd.compiler.trace.lookups import updated
 from autograd.compiler.trace.recording import TOTAL
-from autograd.compiler.trace.tracked import Tracked, untracked
+from autograd.compiler.trace.tracked import Carrier, Tracked, untracked
 from autograd.core import ieee, ops
 from autograd.core.hooks import keeping_graph, listener
 from autograd.core.operation import as_parent
@@ -29,7 +29,7 @@ from autograd.engine import Value
 from autograd.parameter import Parameter
 
 _VALUES = frozenset({Value, Parameter})
-_PARENTS = _VALUES | {float}
+_PARENTS = _VALUES | {Carrier, float}
 _LONG_ROW = 16  # Constants in a shorter row share the slots of equal ones.
 _operators_of = operator.attrgetter(*(f"__{x}__" for x in "add radd sub rsub mul rmul pow".split()))  # noqa: SIM905
 _OPERATORS = _operators_of(Value)

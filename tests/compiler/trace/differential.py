@@ -3,11 +3,14 @@
 import itertools
 import re
 import textwrap
+from unittest import mock
 
 import numpy as np
 import pytest
 
 import autograd as ag
+from autograd.compiler.trace.recorder import Recorder
+from autograd.compiler.trace.tracked import untracked
 
 WEIGHTS = """
 w = [Value(0.5), Value(-1.5), ag.Parameter(2.0)]
@@ -47,9 +50,20 @@ def outcome(module, function, args):
 def traces_to_match_python(source, script, inputs=INPUTS):
     """The number of calls that were not native, once every call has given what Python gives."""
     ours, plain = script(source), script(source)
-    jitted = ag.jit(ours.f)
+    jitted, set_outputs, traced = ag.jit(ours.f), Recorder.set_outputs, []
+
+    def noting_outputs(recorder, scalars):
+        traced[:] = [y._data if isinstance(y, ag.Value) else untracked(y) for y in scalars]
+        set_outputs(recorder, scalars)
+
     for args in inputs:
-        found, expected = outcome(ours, jitted, args), outcome(plain, plain.f, args)
+        traced.clear()
+        with mock.patch.object(Recorder, "set_outputs", noting_outputs):
+            found, expected = outcome(ours, jitted, args), outcome(plain, plain.f, args)
         assert found[0] == expected[0], args
         np.testing.assert_allclose(found[1], expected[1], 1e-12, 1e-14, err_msg=str(args))
+        # The trace's own numbers decide its branches, though native code gives the result.
+        np.testing.assert_allclose(
+            np.array(traced, float), expected[1][: len(traced)], 1e-12, 1e-14
+        )
     return jitted.stats().python
