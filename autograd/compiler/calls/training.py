@@ -121,16 +121,22 @@ class Batches(RowCall):
         tables: Sequence[Table],
     ) -> None:
         starts: dict[Stream, float] = {}
+        failures: list[tuple[Exception, dict[Stream, float]]] = []
 
         def drawing(*rows: Any) -> Number:
             with one_row() as began:
-                result = loss(*rows)
+                try:
+                    result = loss(*rows)
+                except Exception as error:
+                    failures.append((error, {x: x.position for x in (*self._draws, *began)}))
+                    raise
             starts.update(began)
             return result
 
         super().__init__(training.driver, drawing, roots, tables)
         self._trainer, self._training = trainer, training
         self._starts = starts  # where each stream began in the last run
+        self._failures = failures  # each error of a run, and where the streams then stood
         self.order: Order = None
         self.arrays = [table.array for table in tables]
 
@@ -143,7 +149,15 @@ class Batches(RowCall):
         self._first_missed, self._has_failed, self.reason = 0, False, None
         self._draws: Draws = {}
         self._rehearsed, self._drawn = {}, dict[int, Draws]()
-        return self.driver.run(self)
+        try:
+            return self.driver.run(self)
+        except Exception as error:
+            # The draws of a run that failed were taken back, in case it would be tried again. It
+            # will not be, so they count, as they would in a plain loop.
+            rewind(next((places for raised, places in self._failures if raised is error), {}))
+            raise
+        finally:
+            self._failures.clear()
 
     # A sample is a place in the first batch.
 
