@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property, lru_cache
+from inspect import isdatadescriptor
 from types import MemberDescriptorType
 from typing import Any
 
@@ -73,8 +74,14 @@ def shared(cls: type) -> tuple[str, ...]:
     return tuple(
         name
         for name, member in _members(cls).items()
-        if isinstance(member, (property, cached_property)) or is_plain(type(member))
+        if isdatadescriptor(member) or type(member) is cached_property or is_plain(type(member))
     )
+
+
+def can_be_asked(item: object) -> bool:
+    """Whether it has a `__getattr__` that knows some names and not others, as a proxy's does."""
+    cls: type = type(item)
+    return _has_getattr(cls) and read(item, "no_such_name") is None
 
 
 def _own(item: object) -> tuple[str, ...]:

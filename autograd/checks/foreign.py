@@ -32,6 +32,16 @@ _OP = re.compile("(^|_)op(erat(ion|or))?(_?name)?_?$", re.I)
 _NOTHING = {"RESUME", "NOP", "LOAD_CONST", "RETURN_VALUE", "RETURN_CONST", "POP_TOP"}
 _LABEL = re.compile("_?(label|name)$")
 _SWEEPS = ("backward", "backwards", "backprop", "backpropagate", "back_prop", "backward_pass")
+_USUAL = (
+    "_prev",
+    "_children",
+    "parents",
+    "_local_grads",
+    "local_grads",
+    "_backward",
+    "_op",
+    "label",
+)
 _ITSELF = "<itself>"  # This stands for the data's name in a class such as `Value(float)`.
 _UNSET = object()
 
@@ -69,21 +79,24 @@ def _field(node: object, names: tuple[str, ...]) -> str | None:
             member = getattr(cls, name, None)
             if not inspect.isfunction(member) or required_arguments(member) == 1:
                 return name
+        elif attributes.can_be_asked(node) and _as_float(read(node, name)) is not None:
+            return name
     if names is _DATA and isinstance(node, NUMBERS):
         return _ITSELF
     # Under other names, the data is the first number that does not look like a gradient.
-    others = (x for x in stored if (names is _GRAD) == bool(_LIKE_A_GRAD.search(x)))
-    for name in (*others, *names):  # A `__getattr__` may still know one of the usual names.
+    for name in stored:
         held = read(node, name)
-        if not isinstance(held, bool) and _as_float(held) is not None:
+        is_number = _as_float(held) is not None and not isinstance(held, bool)
+        if is_number and (names is _GRAD) == bool(_LIKE_A_GRAD.search(name)):
             return name
     return None
 
 
 def _as_float(item: Any) -> float | None:
     """A real number of any type, or an array that has just one, as a float; else None."""
-    if isinstance(item, (np.ndarray, np.generic)) and item.size == 1:
-        item = item.item()
+    if not isinstance(item, numbers.Number) and hasattr(type(item), "item"):
+        with suppress(ValueError, RuntimeError):  # NumPy and PyTorch refuse if it has more.
+            item = item.item()
     is_complex = isinstance(item, numbers.Complex) and not isinstance(item, numbers.Real)
     return float(item) if isinstance(item, numbers.Number) and not is_complex else None  # type: ignore[arg-type]
 
@@ -147,11 +160,13 @@ def numbers_kept(nodes: Iterable[Any]) -> Iterator[None]:
 
 
 def _attributes(node: object, pattern: re.Pattern[str]) -> list[Any]:
-    """What it stores under such names; failing that, its class's properties and defaults."""
+    """What it stores under such names; failing that, what its class or `__getattr__` gives."""
     cls: type = type(node)
     names = _matching(attributes.stored(node), pattern) or _matching(
         attributes.shared(cls), pattern
     )
+    if not names and attributes.can_be_asked(node):
+        return [held for x in _matching(_USUAL, pattern) if (held := read(node, x)) is not None]
     return [held for name in names if (held := read(node, name, _UNSET)) is not _UNSET]
 
 
@@ -160,11 +175,9 @@ def _parent_holders(node: object) -> list[Any]:
     if named := _attributes(node, _PARENTS):
         return named
     cls: type = type(node)
-    for names in attributes.stored(node), attributes.shared(cls):
-        held = (read(node, name) for name in names)
-        if collections := [x for x in held if isinstance(x, (tuple, list, set))]:
-            return collections
-    return []
+    defaults = (name for name in attributes.shared(cls) if read(cls, name) == ())
+    held = (read(node, name) for name in dict.fromkeys((*attributes.stored(node), *defaults)))
+    return [x for x in held if isinstance(x, (tuple, list, set))]
 
 
 @lru_cache(maxsize=256)
@@ -256,7 +269,10 @@ def method_of(node: Any, name: str) -> Callable[..., Any] | None:
 
 def required_arguments(function: Callable[..., Any]) -> int:
     """How many arguments it cannot do without."""
-    parameters = inspect.signature(function).parameters.values()
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except ValueError:  # A method that is written in C may have no signature.
+        return 0
     positional = (p for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD))
     return sum(p.default is p.empty for p in positional)
 

@@ -7,7 +7,7 @@ import pytest
 
 import autograd as ag
 
-IMPORTS = """import collections, copy, dataclasses, fractions, math, numbers
+IMPORTS = """import collections, copy, dataclasses, fractions, math, numbers, types
 import numpy as np
 """
 FIELDS = {
@@ -78,6 +78,13 @@ KINDS = {
         "",
         "def __getattr__(self, name): return getattr(np.float64(self.value), name)",
         *(".data", ".value"),
+    ),
+    "a proxy": (
+        "",
+        TABLE.replace("{}", "types.SimpleNamespace()").replace(
+            "self._data[name] = x", "setattr(self._data, name, x)"
+        )
+        + "def __getattr__(self, name): return getattr(self._data, name)",
     ),
     "slots": ("", "__slots__ = (*FIELDS, 'value', '__weakref__')"),
     "properties": ("", "PROPERTIES"),
