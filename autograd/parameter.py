@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from operator import attrgetter
@@ -217,6 +217,13 @@ class ValueVector:
             self.write(own, "grad")
 
 
+def grad_holders(parameters: Callable[[], Iterable[Value]]) -> Iterable[Any]:
+    """What `parameters()` gives. A trace gets the objects that stand for their `.grad`."""
+    current = listener()
+    found = current.callee(parameters)()
+    return map(current.grad_holder, found) if current.is_recording else found
+
+
 def refuse_to_record_new_parameter() -> None:
     """Stop a trace, because compiled code could not make a new Parameter on each call."""
     if listeners:
@@ -227,5 +234,6 @@ def refuse_to_record_update() -> None:
     """Stop a trace, because the recorder cannot hear a read or a write of many weights at once."""
     if listeners:
         listener().refuse(
-            "an update, zero_grad() or state_dict()", "move it out of the function, to its caller"
+            "an update of many weights at once, or state_dict()",
+            "move it out of the function, to its caller",
         )

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from autograd import Value
-from autograd.parameter import refuse_to_record_update
+from autograd.parameter import grad_holders
 from nn.core.assembly import Assembled, separate_dropouts
 from nn.core.modes import HasMode, set_mode
 from nn.core.search import find_leaves, find_paths
@@ -33,8 +33,7 @@ class Module(Assembled, HasMode):
 
     def zero_grad(self) -> None:
         """Set every parameter's gradient to 0, since `backward()` adds to it."""
-        refuse_to_record_update()  # This matters only inside `jit` and `compile`.
-        for parameter in self.parameters():
+        for parameter in grad_holders(self.parameters):  # Outside `jit`, these are the parameters.
             parameter.grad = 0.0
 
     def named_parameters(self) -> list[tuple[str, Value]]:

@@ -4,6 +4,7 @@ A rule is written for one weight. `step` runs it on arrays of them all, or as na
 
 `@compilable` marks a rule that is plain arithmetic on the attributes that it lists, so that it may
 be turned into native code. An optimiser of your own needs no such mark, and runs in NumPy.
+`@replayed` matters only inside `jit`.
 """
 
 from __future__ import annotations
@@ -15,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from autograd import Value
+from autograd.core.hooks import replayed
 from autograd.core.ieee import Number, real
 from nn.core.clipping import checked_limit, clipped, length
 from nn.core.compiled_rules import compilable, stepped_natively
@@ -43,6 +45,7 @@ class Optimizer(ParameterList):
             self.clip_norm = checked_limit("clip_norm", clip_norm)
         self.settings()  # A bad setting is an error now, and not at the first step.
 
+    @replayed("data")
     def step(self) -> None:
         """Update every parameter from its `.grad`."""
         self._warn_if_copied_alone()
@@ -66,6 +69,7 @@ class Optimizer(ParameterList):
             return grads
         return clipped(grads, length(grads), checked_limit("clip_norm", self.clip_norm))
 
+    @replayed("grad")
     def zero_grad(self) -> None:
         """Set every parameter's gradient to 0, since `backward()` adds to it."""
         self.vector.write(np.zeros(len(self.vector.values)), "grad")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import wraps
 from threading import get_ident
 from typing import Any, TypeVar
 
@@ -66,6 +67,18 @@ class Listener:
         """`output.backward(upstream)` has been called. True if that is now done."""
         return False
 
+    def grad_holder(self, value: Differentiable) -> Any:
+        """The object that has this Value's `.grad`."""
+        return value
+
+    def draw(self, generator: Any, advance: Callable[[int], float], count: int) -> Number:
+        """`advance(count)`, which moves one of our own random generators on."""
+        return advance(count)
+
+    def defers(self, method: Callable[[Any], None], optimizer: Any, field: str) -> bool:
+        """An optimiser is about to change this field of its Values. True if that is put off."""
+        return False
+
     def apply_primitive(self, op: Op, args: Sequence[Number]) -> Number:
         """An op with the user's own formulas, applied to scalars. None leaves it to the engine."""
 
@@ -93,6 +106,24 @@ _NOBODY = Listener(keeps_graph=True)
 def listener() -> Listener:
     """This thread's listener, or one that changes nothing."""
     return listeners.get(get_ident(), _NOBODY)
+
+
+def replayed(field: str) -> Callable[[Function], Function]:
+    """Marks an optimiser's method that changes each weight's `data` or `grad`.
+
+    Under `jit` it is not traced. The real method is called after each native call.
+    """
+
+    def decorate(method: Any) -> Any:
+        @wraps(method)
+        def wrapper(optimizer: Any) -> None:
+            if not (listeners and listener().defers(method, optimizer, field)):
+                method(optimizer)
+
+        vars(wrapper)["_is_replayed"] = True
+        return wrapper
+
+    return decorate
 
 
 @contextmanager

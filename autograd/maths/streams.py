@@ -70,11 +70,22 @@ class Stream:
         start = first if row is None else row[1].setdefault(self, first)
         if current.is_recording and row is not None and row[0] is current:
             self.row_start._data = start
-            first = self.row_start.data + (first - start)
+            first = self.row_start.data + (self._advance(count) - start)
         else:
-            current.refuse("a Dropout that is on", "call model.eval(), or use fit or train_step")
-        self.position += count
+            first = current.draw(self, self._advance, count)
         return [uniform.apply((first + i,)) for i in range(count)]
+
+    def _advance(self, count: int) -> float:
+        first, self.position = self.position, self.position + count
+        return first
+
+    def getstate(self) -> float:
+        """Where it is, as for Python's generators."""
+        return self.position
+
+    def setstate(self, position: float) -> None:
+        """Go back there."""
+        self.position = position
 
     def move_away_from(self, positions: Collection[float]) -> None:
         """Jump elsewhere in the sequence, if any of these is so near as to share its draws."""

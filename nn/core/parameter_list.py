@@ -89,5 +89,5 @@ class ParameterList:
             warnings.warn(
                 "no gradient has reached this optimiser since it was copied or unpickled: copy it "
                 "with its model in one call, as in deepcopy((model, optimizer)), or use nn.save",
-                stacklevel=3,
+                stacklevel=4,
             )

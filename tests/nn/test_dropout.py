@@ -245,8 +245,7 @@ def test_jit_never_reuses_a_mask():
     model.eval()
     assert len({jitted(X[0]).data for _ in range(5)}) == 1
     model.train()
-    with pytest.warns(nn.EagerWarning, match="Dropout"):
-        outputs = [jitted(X[0]).data for _ in range(5)]
+    outputs = [jitted(X[0]).data for _ in range(5)]
     assert outputs == pytest.approx([twin(X[0]).data for _ in range(5)], rel=1e-13)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import lru_cache, partial
 from operator import is_, itemgetter
 from typing import Any, NamedTuple
@@ -91,17 +91,32 @@ def input_blocks(given: Reader) -> tuple[list[int], list[Dims]]:
     return [*numbers, *in_arrays, *values], shapes
 
 
+def aliases(items: Sequence[object], outside: set[int]) -> Hashable:
+    """Which of these are given twice, or can also be reached by a name."""
+    last = dict(zip(map(id, items), range(len(items))))
+    named = outside.intersection(last)
+    if len(last) == len(items) and not named:
+        return None
+    return tuple([key if key in named else -last[key] for key in map(id, items)])
+
+
 class Snapshot:
     """What some containers hold now, to tell later whether any has changed."""
 
     def __init__(self, containers: Sequence[Any]) -> None:
-        self._containers = [x for x in containers if not isinstance(x, tuple)]
-        self._before = list(map(_contents, self._containers))
+        self._containers = [(i, x) for i, x in enumerate(containers) if not isinstance(x, tuple)]
+        self._before = [_contents(container) for _, container in self._containers]
 
     def has_changed(self) -> bool:
         """Whether any of them holds something else now."""
-        pairs = zip(map(_contents, self._containers), self._before)
-        return not all(now[0] == old[0] and all(map(is_, now[1], old[1])) for now, old in pairs)
+        return any(self.changes())
+
+    def changes(self) -> Iterator[tuple[int, Any, Any, Any]]:
+        """Each that does: its position, itself, and its contents before and now."""
+        for (position, container), old in zip(self._containers, self._before):
+            now = _contents(container)
+            if now[0] != old[0] or not all(map(is_, now[1], old[1])):
+                yield position, container, old, now
 
 
 def _contents(container: Any) -> tuple[object, list[Any]]:

@@ -11,6 +11,7 @@ from autograd.compiler.trace import recorder
 from autograd.compiler.trace.recording import Recording, merge
 from autograd.compiler.validity.functions import Executed
 from autograd.compiler.validity.reach import Reach
+from autograd.compiler.validity.state import Changes, State
 from autograd.compiler.validity.watches import ErrorState, Watch, Watches
 from autograd.core.edges import collector_paused
 from autograd.core.errors import TraceError
@@ -30,17 +31,21 @@ class Entry:
         refusal: Why it runs in Python, if it does.
         is_worth_compiling: Whether it is expected to last long enough for that.
         has_new_paths: Whether it has paths that its native code lacks.
+        was_rehearsed: Whether a rehearsal has passed, but left nothing to trace.
         kept: Whatever must live as long as it does.
     """
 
-    def __init__(self, roots: Sequence[Any], is_worth_compiling: bool) -> None:
-        self.reach, self.executed = Reach(roots), Executed()
+    def __init__(
+        self, roots: Sequence[Any], is_worth_compiling: bool, changes: Changes | None = None
+    ) -> None:
+        self.executed = Executed(State(changes))
+        self.reach = Reach(roots, self.executed)
         self.watches = Watches(self.reach.watches)
         self.paths: dict[tuple[object, ...], tuple[Recording, Any]] = {}
         self.types: Hashable = None
         self.refusal: Refusal | TraceError | None = None
         self.is_worth_compiling, self.has_new_paths = is_worth_compiling, False
-        self.is_narrowed = self.uses_numpy = False
+        self.is_narrowed = self.uses_numpy = self.was_rehearsed = False
         self.kept: list[object] = []
         self._code: dict[Hashable, Any] = {}
 

@@ -8,6 +8,8 @@ from typing import Any
 from autograd.compiler.calls.cache import Entry
 from autograd.compiler.errors import Refusal
 from autograd.compiler.trace.recorder import Recorder
+from autograd.compiler.validity.state import Changes
+from autograd.compiler.validity.watches import Watch
 from autograd.core.ieee import Number
 from autograd.engine import Value
 
@@ -17,6 +19,7 @@ Result = tuple[Any, list[Number]]
 HUGE_NUMBER = Refusal(
     "a call with a whole number past 2**53", "pass a smaller one, or a float", is_certain=False
 )
+AGAIN = Refusal("a trace that has found a better way to make the next", "trace it again")
 
 
 class Call:
@@ -34,6 +37,9 @@ class Call:
         as_values: Whether the function is given Values in the place of numbers.
         seeks_gradient: Whether no path so far reaches a weight, so that more are worth a search.
         mixed_forms: Why paths may not give results of different forms, unless they may.
+        changes: What is known of the function's state, if it may have any.
+        has_changed_arguments: Whether its rehearsal has, so that they no longer fit its key.
+        is_repeatable: Whether a trace after a rehearsal should give the same result.
         was_traced, reason: The driver sets these: whether it traced, and why Python ran if it did.
     """
 
@@ -43,13 +49,23 @@ class Call:
     rows = 1
     refusal: Refusal | None = None
     is_batch = is_trial = as_values = seeks_gradient = was_traced = False
-    keeps_graph = True
+    keeps_graph = is_repeatable = True
+    has_changed_arguments = False
+    changes: Changes | None = None
+    recorder_class: type[Recorder] = Recorder
     mixed_forms: Refusal | None = None
     reason: Refusal | Exception | None = None
 
     def types(self) -> Hashable:
         """The types of the numbers in the arguments, or None if they differ from row to row."""
         return ()
+
+    def learn(self, watches: Sequence[Watch], is_often: bool) -> None:
+        """Make state of what has changed under these watches, if the function may have any."""
+
+    def start_again(self) -> bool:
+        """A trace has ended with AGAIN. True if there is still work for the next to do."""
+        return False
 
     def run_native(self, entry: Entry) -> Any:
         """The result; or MISSED if the entry lacks a path for some of the work."""

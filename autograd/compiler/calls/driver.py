@@ -12,17 +12,20 @@ A trace leaves everything as it was, so the function's effects happen once, whic
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any
 
 from autograd.compiler.calls.cache import Cache, Entry
-from autograd.compiler.calls.call import MISSED, Call
+from autograd.compiler.calls.call import AGAIN, MISSED, Call
 from autograd.compiler.calls.policy import Policy
 from autograd.compiler.calls.tracing import Trace
 from autograd.compiler.errors import ASSIGNS, RANDOM, Refusal, warn_at_call
 from autograd.compiler.runtime.llvm import CompilingIsOff, current_target
 from autograd.compiler.trace import recorder
 from autograd.compiler.validity.reach import Reach
+from autograd.compiler.validity.watches import Watch
 from autograd.core.errors import EagerWarning
 from autograd.core.ieee import Number
 
@@ -33,12 +36,15 @@ class Driver:
     Attributes:
         reason: Why the function last had to run in Python, other than to be traced.
         has_written: Whether it has ever changed its surroundings.
+        lock: It is held while the function's state has stand-ins, or has been read for a call.
     """
 
     def __init__(self, policy: Policy) -> None:
         self.policy, self.cache = policy, Cache()
         self.reason: Refusal | Exception | None = None
         self.has_warned = self.has_written = False
+        self.lock = threading.RLock()
+        self._last_watches: Sequence[Watch] = ()  # those of an entry that its own call has broken
 
     @property
     def has_effects(self) -> bool:
@@ -58,6 +64,10 @@ class Driver:
                     return result
                 if entry.refusal is None and not self._explore(call, entry):
                     break
+            if entry is not None and entry.refusal is AGAIN:
+                entry = None
+                if call.start_again():
+                    continue
             if entry is not None and entry.refusal:
                 call.reason = self.reason = entry.refusal
             result = call.run_python()
@@ -94,7 +104,9 @@ class Driver:
             self.cache.drop(call.key)
             call.reason = self.reason = self.reason or _never_the_same(versions)
             return None
-        entry = Entry(call.roots, self.policy.expects_to_last(call.rows))
+        watches, self._last_watches = self._last_watches, ()
+        call.learn([*watches, *(versions[0].watches if versions else ())], len(versions) > 1)
+        entry = Entry(call.roots, self.policy.expects_to_last(call.rows), call.changes)
         self.cache.add(call.key, entry, self.policy)
         return entry
 
@@ -121,7 +133,8 @@ class Driver:
         self.policy.note_python(0)
         if self._is_full(entry) and self.policy.may_replace_path():
             entry.paths = dict(list(entry.paths.items())[1:])
-        trace = self._complete_trace(call, entry, sample, None)
+        trace = self._complete_trace(call, entry, sample, () if entry.was_rehearsed else None)
+        entry.was_rehearsed = False
         if trace.has_failed and call.is_trial and trace.choices:
             return False  # The examples may be to blame, and other numbers may do.
         refusal = trace.refusal
@@ -135,6 +148,11 @@ class Driver:
                 refusal = call.refusal
             elif change:
                 refusal = refusal if is_writing else ASSIGNS.at(change.where)
+            elif call.has_changed_arguments and not trace.has_failed:
+                entry.was_rehearsed = True
+                return False
+            elif trace.has_failed and trace.blame_stand_ins():
+                refusal = AGAIN
             elif not trace.has_failed or call.as_values != as_values:
                 trace = self._complete_trace(call, entry, sample, rehearsed)
                 refusal = trace.refusal
@@ -149,7 +167,8 @@ class Driver:
         """A trace that knew all its code in advance. One that finds more is made again."""
         while True:
             discoveries = entry.executed.count_discoveries()
-            trace = Trace(call, entry, sample, rehearsed, self._is_full(entry))
+            with self.lock if entry.executed.state.changes else nullcontext():
+                trace = Trace(call, entry, sample, rehearsed, self._is_full(entry))
             if trace.refusal or entry.executed.count_discoveries() == discoveries:
                 return trace
             entry.reach = Reach(call.roots, entry.executed)
@@ -158,12 +177,20 @@ class Driver:
         return len(entry.paths) >= self.policy.max_paths or entry.size > recorder.MAX_OPS
 
     def _refuse(self, call: Call, entry: Entry, refusal: Refusal, trace: Trace) -> None:
-        if not refusal.is_like(ASSIGNS):
+        if not refusal.is_like(ASSIGNS, AGAIN):
             entry.refuse(refusal)
             entry.watch(trace.monitor.reach.watches)
             return
         self.cache.drop(call.key, entry)
-        self.has_written = True
+        if refusal.is_like(AGAIN):
+            entry.refuse(AGAIN)
+            return
+        self.has_written, state = True, entry.executed.state
+        call.learn(trace.monitor.watches, is_often=True)
+        if state.changes and state.changes.count > state.learned:
+            # By the next call, these will also show what the caller changes.
+            self._last_watches = trace.monitor.watches
+            return
         if not self.policy.may_retry_after_write():
             call.reason = self.reason = refusal
 

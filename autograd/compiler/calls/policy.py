@@ -123,6 +123,10 @@ class JitPolicy(Policy):
 
     runs_per_trace = 8
     calls_to_interpret = 1500  # specialising takes about as long as this many interpreted calls
+    gradients_on_trust = 32  # the calls that find their gradient before any backward() has come
+    # An argument is held only if it has so many numbers, and the last that was held had so many
+    # calls. One that is no weights must first be passed so many times in a row.
+    min_size_to_hold, calls_per_hold, repeats_to_hold, max_held = 64, 32, 200, 8
 
     def calls_before_specialising(self, recording: Recording) -> int:
         # A long dot product is nearly as quick in the interpreter, so it gains little.

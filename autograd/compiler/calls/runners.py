@@ -30,6 +30,8 @@ from autograd.engine import Value
 from autograd.parameter import ValueVector
 
 Dims = tuple[int, ...]
+# It is given a pause's number, and the numbers by slot. It is false if the call cannot go on.
+Resume = Callable[[int, Any], bool]
 
 # In units of one instruction on one row. A part takes about 10 us; a call returns within about
 # 50 ms, so that Ctrl-C is heard; and a short one is not worth letting go of the GIL for.
@@ -152,14 +154,23 @@ class OneCall:
         recording: The function.
         given, wanted: The shape of each block of its inputs, and of its outputs.
         policy: It says how many calls are interpreted.
+        pauses: After so many steps, Python fills in more inputs. Only the interpreter can pause.
     """
 
     def __init__(
-        self, recording: Recording, given: Sequence[Dims], wanted: Sequence[Dims], policy: Policy
+        self,
+        recording: Recording,
+        given: Sequence[Dims],
+        wanted: Sequence[Dims],
+        policy: Policy,
+        pauses: Sequence[int] = (),
     ) -> None:
         self._recording, self._given, self._wanted = recording, given, wanted
-        self._policy, self._calls_left = policy, policy.calls_before_specialising(recording)
-        self._interpreted = _Interpreted(recording, given, wanted) if self._calls_left else None
+        self._policy = policy
+        self._calls_left = -1 if pauses else policy.calls_before_specialising(recording)
+        self._interpreted = None
+        if self._calls_left:
+            self._interpreted = _Interpreted(recording, given, wanted, pauses)
         if not self._calls_left:
             self._specialise()
 
@@ -167,13 +178,13 @@ class OneCall:
         with collector_paused():
             lowered = Lowered(merge([self._recording]))
             outputs = lowered.nodes(lowered.recording.outputs)
-            self.run = SingleCall(lowered, outputs, self._given, self._wanted).run  # type: ignore[method-assign]
+            self.run = SingleCall(lowered, outputs, self._given, self._wanted).run  # type: ignore[method-assign, assignment]
             del lowered  # before the collector can walk it
 
-    def run(self, blocks: Sequence[Any]) -> list[Any] | None:
+    def run(self, blocks: Sequence[Any], resume: Resume | None = None) -> list[Any] | None:
         """As SingleCall's, which comes to take its place."""
         assert self._interpreted is not None
-        results = self._interpreted.run(blocks)
+        results = self._interpreted.run(blocks, resume)
         self._calls_left -= results is not None
         if not self._calls_left:
             self._calls_left = -1
@@ -189,26 +200,33 @@ class OneCall:
 
 
 class _Interpreted:
-    def __init__(self, recording: Recording, given: Sequence[Dims], wanted: Sequence[Dims]) -> None:
+    def __init__(
+        self,
+        recording: Recording,
+        given: Sequence[Dims],
+        wanted: Sequence[Dims],
+        pauses: Sequence[int] = (),
+    ) -> None:
         self._recording, self._steps = recording, Steps(current_target())
-        [self._program] = interpreter_steps(recording, self._steps)
+        self._programs = interpreter_steps(recording, self._steps, pauses)
         self._inputs = _index_blocks(recording.input_slots(), given)
         self._outputs = _index_blocks(recording.outputs, wanted)
         values, slots = captured_in_order(recording)
         self._captured, self._captured_slots = ValueVector(values), np.array(slots, int)
-        self._idle: list[tuple[Workspace, Callable[[], bool]]] = []
+        self._idle: list[tuple[Workspace, list[Callable[[], bool]]]] = []
 
-    def _workspace(self) -> tuple[Workspace, Callable[[], bool]]:
+    def _workspace(self) -> tuple[Workspace, list[Callable[[], bool]]]:
         slots, constants = len(self._recording.ops), self._recording.constants
         workspace = Workspace(2 * slots + self._steps.target.width)
         workspace.uniform[np.fromiter(constants, int)] = np.fromiter(constants.values(), float)
-        return workspace, self._steps.bind(self._program, workspace, slots < _SHORT_WORK)
+        is_short = slots < _SHORT_WORK
+        return workspace, [self._steps.bind(each, workspace, is_short) for each in self._programs]
 
-    def run(self, blocks: Sequence[Any]) -> list[Any] | None:
+    def run(self, blocks: Sequence[Any], resume: Resume | None = None) -> list[Any] | None:
         try:
-            workspace, call = held = self._idle.pop()
+            workspace, calls = held = self._idle.pop()
         except IndexError:
-            workspace, call = held = self._workspace()
+            workspace, calls = held = self._workspace()
         numbers, workspace.call[frames.FAILED] = workspace.uniform, 0
         for slots, block in zip(self._inputs, blocks):
             if slots.size:
@@ -216,7 +234,11 @@ class _Interpreted:
         if self._captured.values:
             numbers[self._captured_slots] = self._captured.read()
         path, results = self._recording.path, None
-        if call() and (path is None or numbers[path]):
+        is_true = calls[0]()
+        for pause in range(len(calls) - 1):
+            is_true = is_true and (not resume or resume(pause, workspace.numbers))
+            is_true = is_true and calls[pause + 1]()
+        if is_true and (path is None or numbers[path]):
             results = [numbers[at] if at.ndim else numbers.item(at) for at in self._outputs]
         self._idle.append(held)
         return results

@@ -17,7 +17,7 @@ from autograd.compiler.trace.arrays import TracedArray
 from autograd.compiler.trace.recorder import Recorder
 from autograd.compiler.trace.tracked import Tracked
 from autograd.compiler.validity.monitor import NEEDS_REHEARSAL, Monitor
-from autograd.compiler.validity.reach import Reach
+from autograd.compiler.validity.reach import READS_GRAPH, Reach
 from autograd.compiler.validity.watches import Watch
 from autograd.core.edges import collector_paused
 from autograd.core.hooks import listening
@@ -59,21 +59,32 @@ class Trace:
         self.monitor = Monitor(call.roots, reach, entry.executed, rehearsed is not None)
         self.refusal: Refusal | None = None
         self.has_failed, self.form = False, None
-        recorder = Recorder(call.keeps_graph, self.monitor, interpret)
+        recorder = call.recorder_class(call.keeps_graph, self.monitor, interpret)
         recorder.catches, recorder.may_merge = reach.catches, not reach.reads_graph
+        recorder.may_fuse = reach.names.isdisjoint(READS_GRAPH)
         recorder.is_trial, recorder.choice_lines = call.is_trial, [] if notes_lines else None
         with collector_paused(), closing(recorder):  # the collector need never walk the run's graph
-            self._run(recorder, call, entry, sample, rehearsed)
+            try:
+                self._run(recorder, call, entry, sample, rehearsed)
+            finally:
+                recorder.undo()
+            self._doubts = recorder.doubts
             self.recording, self.choices = recorder.recording, tuple(recorder.choices)
             self.choice_lines: list[Location | None] | None = recorder.choice_lines
             self.reads_types = recorder.reads_types
             entry.uses_numpy |= recorder.uses_numpy
-            self._look_for_changes(recorder, rehearsed is not None)
+            self._look_for_changes(recorder, call)
 
     @property
     def needs_rehearsal(self) -> bool:
         """Whether it stopped only because it came to unheard code."""
         return self.refusal is not None and self.refusal.is_like(NEEDS_REHEARSAL)
+
+    def blame_stand_ins(self) -> bool:
+        """It has failed where the plain function did not. True if the next will use fewer."""
+        for give_up in self._doubts:
+            give_up()
+        return bool(self._doubts)
 
     def _run(
         self, recorder: Recorder, call: Call, entry: Entry, sample: int, rehearsed: Any
@@ -84,7 +95,7 @@ class Trace:
                 recorder.stop_if(self.monitor.starting(call.values))
                 self.form, scalars = call.trace(recorder, entry, sample)
                 recorder.set_outputs(scalars)
-                if rehearsed is not None and _differ(scalars, rehearsed):
+                if rehearsed is not None and call.is_repeatable and _differ(scalars, rehearsed):
                     recorder.stop(_DIFFERS)
             except StopTracing:
                 pass
@@ -94,18 +105,20 @@ class Trace:
                 self.refusal = Refusal(what, _DIFFERS.remedy, raised_at(error), is_certain=False)
         self.refusal = recorder.refusal or self.refusal
 
-    def _look_for_changes(self, recorder: Recorder, was_rehearsed: bool) -> None:
-        """Only a rehearsed trace may write, and it should end with everything as it was.
+    def _look_for_changes(self, recorder: Recorder, call: Call) -> None:
+        """A trace should end with everything as it was.
 
-        It may not, if it stored a stand-in or failed half-way. Then its writes are taken back.
-        Any other change was made by another thread, and stays.
+        It may not, if it has written to a place that is not state. Then that is taken back. Any
+        other change was made by another thread, and stays.
         """
-        for watch in self.monitor.watches:
-            if not watch.holds():
-                self.refusal, self.has_failed = ASSIGNS.at(watch.where), False
-                is_alone = threading.active_count() == 1
-                if was_rehearsed and (is_alone or _holds_stand_ins(watch, recorder)):
-                    watch.restore()
+        changed = [watch for watch in self.monitor.watches if not watch.holds()]
+        if changed and self.monitor.may_have_written:
+            call.learn(self.monitor.watches, is_often=True)
+        for watch in changed:
+            self.refusal, self.has_failed = ASSIGNS.at(watch.where), False
+            is_alone = threading.active_count() == 1 or call.changes is not None
+            if self.monitor.may_have_written and (is_alone or _holds_stand_ins(watch, recorder)):
+                watch.restore()
 
 
 def _holds_stand_ins(watch: Watch, recorder: Recorder) -> bool:

@@ -498,7 +498,7 @@ class Recorder(Listener):
     def replayed_form(self, function: Any) -> Any:
         """What to call in the place of a function that each native call must make again."""
 
-    def grad_holder(self, value: Value) -> Any:
+    def grad_holder(self, value: Any) -> Any:
         """The object that has this Value's `.grad`."""
         if self.monitor.is_outside(value):
             self.stop(_OUTSIDE_GRAD)

@@ -16,6 +16,7 @@ import numpy as np
 from autograd.compiler.errors import RANDOM, Location, Refusal
 from autograd.compiler.validity import trust
 from autograd.compiler.validity.functions import Executed, FunctionWalk, Scope, is_impure
+from autograd.compiler.validity.state import State
 from autograd.compiler.validity.trust import Origin
 from autograd.compiler.validity.watches import Entries, Fields
 from autograd.engine import Value
@@ -73,10 +74,15 @@ class _Holders:
         bases = {base for kind in kinds for base in kind.__mro__}.difference(_INERT_BASES)
         self.is_librarys = Origin.PURE in map(trust.of, bases - {ModuleType, FunctionType})
 
-    def items(self, name: str) -> list[Any]:
+    def items(self, name: str, state: State | None = None) -> list[Any]:
+        """What each of them has by this name, unless it is state."""
         if name in self.slots:
-            return [getattr(item, name, None) for item in self.objects]
-        return [each[name] for each in self.dicts if name in each]
+            pairs = [(owner, getattr(owner, name, None)) for owner in self.objects]
+        else:
+            pairs = [(owner, owner[name]) for owner in self.dicts if name in owner]
+        if state is None or self.origin is not Origin.USER or isinstance(self.objects[0], type):
+            return [item for _, item in pairs]
+        return [item for owner, item in pairs if not state.includes(owner, name, item)]
 
 
 class AttributeWalk(FunctionWalk):
@@ -135,14 +141,15 @@ class AttributeWalk(FunctionWalk):
                 self._follow_attribute(holders, name)
                 holders.unread.remove(name)
             elif is_searched and name in holders.unwatched and not name.startswith("__"):
-                self._follow(list(filter(_may_hold_values, holders.items(name))), holders.where)
+                items = holders.items(name, self._state)
+                self._follow(list(filter(_may_hold_values, items)), holders.where)
             else:
                 continue
             holders.unwatched.discard(name)
         return None
 
     def _follow_attribute(self, holders: _Holders, name: str) -> None:
-        items, where = holders.items(name), self._names.get(name) or holders.where
+        items, where = holders.items(name, self._state), self._names.get(name) or holders.where
         if any(map(is_impure, {type(item): item for item in items}.values())):
             self._impure_names.add(name)
         # Python itself calls an operator or a property. The trace hears a call or a constructor.
@@ -195,13 +202,24 @@ class AttributeWalk(FunctionWalk):
             objects, ignored = holders.objects, holders.unwatched | labels
             if holders.origin is not Origin.USER:
                 continue
-            self._watch(Entries(holders.dicts, holders.where, ignored, self._names))
-            fields = sorted(holders.slots - ignored)
-            where = self._names.get(fields[0]) if fields else None
-            if not isinstance(objects[0], (type, ModuleType, FunctionType, Value)):
-                fields += ["__class__", "__dict__"] if holders.dicts else ["__class__"]
-            if fields:
-                self._watch(Fields(objects, fields, where))
+            for state, dicts in self._by_state(holders.dicts):
+                self._watch(Entries(dicts, holders.where, ignored, self._names, state))
+            for state, group in self._by_state(objects):
+                fields = sorted(holders.slots - ignored - state)
+                where = self._names.get(fields[0]) if fields else None
+                if not isinstance(objects[0], (type, ModuleType, FunctionType, Value)):
+                    fields += ["__class__", "__dict__"] if holders.dicts else ["__class__"]
+                if fields:
+                    self._watch(Fields(group, fields, where, has_state=bool(state)))
+
+    def _by_state(self, owners: Sequence[Any]) -> Iterable[tuple[frozenset[Any], Sequence[Any]]]:
+        """These dicts or objects, grouped by which of their keys are state."""
+        if not self._state.places:
+            return [(frozenset(), owners)]
+        groups: dict[frozenset[Any], list[Any]] = {}
+        for owner in owners:
+            groups.setdefault(self._state.keys_in(owner), []).append(owner)
+        return groups.items()
 
 
 def slots_of(cls: type) -> list[str]:

@@ -6,10 +6,11 @@ It runs with the GIL held. If it finds all as it was, all is well; if not, Pytho
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from itertools import accumulate, chain, repeat
 from typing import Any
 
+from autograd.compiler.runtime.cells import ITEMS, LENGTH
 from autograd.compiler.runtime.frames import FAILED, Workspace
 from autograd.compiler.runtime.ir import INT, POINTER, Reg
 from autograd.compiler.runtime.llvm import current_target
@@ -19,9 +20,6 @@ MISSING = object()
 
 # An object's words after its reference count start with its type.
 _TYPE = object.__basicsize__ - 8
-# CPython's list ends with these three words: length, items, capacity.
-_LENGTH = list.__basicsize__ // 8 - 3
-_ITEMS = _LENGTH + 1
 
 
 class Comparison:
@@ -48,7 +46,7 @@ class Comparison:
         """All the items of some lists."""
         self._lists += self._rows(lists, list(map(list.copy, lists)))
 
-    def dicts(self, dicts: Sequence[dict[Any, Any]], ignored: frozenset[str] | set[str]) -> None:
+    def dicts(self, dicts: Sequence[dict[Any, Any]], ignored: Set[Any]) -> None:
         """All the keys of some dicts, and the items of those that are not ignored."""
         entries = [
             [x for key, item in pairs for x in (key, MISSING if key in ignored else item)]
@@ -59,7 +57,7 @@ class Comparison:
     def _rows(self, owners: Sequence[object], contents: list[list[Any]]) -> list[int]:
         self.keep((owners, flat := list(chain.from_iterable(contents))))
         lengths = list(map(len, contents))
-        first = ctypes.c_size_t.from_address(id(flat) + 8 * _ITEMS).value
+        first = ctypes.c_size_t.from_address(id(flat) + 8 * ITEMS).value
         starts = accumulate(map(int.__mul__, lengths, repeat(8)), initial=first)
         return list(chain.from_iterable(zip(map(id, owners), starts, lengths)))
 
@@ -67,6 +65,10 @@ class Comparison:
         """Some bytes."""
         self.keep(copy)
         self._spans += address, id(copy) + bytes.__basicsize__ - 1, len(copy)
+
+    def word(self, item: object, offset: int) -> None:
+        """One word of an object."""
+        self.span(id(item) + 8 * offset, ctypes.string_at(id(item) + 8 * offset, 8))
 
     def fields(self, item: object, size: int) -> None:
         """An object's type and slots, in its first `size` bytes."""
@@ -105,8 +107,8 @@ def _compare(
         require(fn.call(python_api("PyDict_GetItem"), INT, row[0], row[1]).equals(row[2]))
     with fn.loop(1, lists[0], 3) as i:
         row = lists + i.index
-        require(row.pointer(0)[_LENGTH].equals(row[2]))
-        require_same(row.pointer(0).pointer(_ITEMS), row.pointer(1), row[2] * 8)
+        require(row.pointer(0)[LENGTH].equals(row[2]))
+        require_same(row.pointer(0).pointer(ITEMS), row.pointer(1), row[2] * 8)
     with fn.loop(1, dicts[0], 3) as i:
         row, position[0] = dicts + i.index, 0
         arguments = python_api("PyDict_Next"), "i32", row.pointer(0), position, key, item

@@ -18,8 +18,9 @@ from autograd.compiler.trace.rewrite import all_names
 from autograd.compiler.validity import trust
 from autograd.compiler.validity.compare import MISSING
 from autograd.compiler.validity.names import Kind, Use, uses
+from autograd.compiler.validity.state import State
 from autograd.compiler.validity.trust import Origin
-from autograd.compiler.validity.watches import Fields, Name, Watch
+from autograd.compiler.validity.watches import Fields, Name, Place, Watch
 
 # A subclass of Value that sets these has touched no Value from outside, and read no graph.
 _OF_A_NEW_VALUE = frozenset({"grad", "_children", "_local_grads"})
@@ -27,8 +28,12 @@ _OF_A_NEW_VALUE = frozenset({"grad", "_children", "_local_grads"})
 
 @dataclass
 class Executed:
-    """The lines that some traces have run, the functions run unheard, and the classes called."""
+    """The lines that some traces have run, the functions run unheard, and the classes called.
 
+    With them goes the `state`, which every walk for those traces must leave out alike.
+    """
+
+    state: State = field(default_factory=State)
     lines: set[Location] = field(default_factory=set)
     unheard: set[CodeType] = field(default_factory=set)
     classes: set[type] = field(default_factory=set)
@@ -54,6 +59,7 @@ class FunctionWalk:
     Attributes:
         watches: One for each thing that the code could read.
         refusals: What it could read or do that no watch would notice.
+        assigned: The attributes that it assigns to.
         catches: Whether it has an exception handler.
         meets_packages: Whether it could call the code of an installed package.
         may_write_unheard: Whether it could change something without the trace hearing first.
@@ -75,8 +81,11 @@ class FunctionWalk:
         self._names: dict[str, Location | None] = {"keys": None}  # which `**` calls
         self._users_names: dict[str, Location] = {}
         self._unheard_names: set[str] = set()
+        self.assigned: set[str] = set()
+        self._state = executed.state
         # A probe asks for an attribute that may not be there.
-        self._assigns_attributes = self._probes_anything = self._probes_values = False
+        self._probes_anything = self._probes_values = False
+        self._probed_names: set[str] = set()
         self._watched: set[tuple[int, str]] = set()
 
     def _follow(self, items: Sequence[Any], where: Location | None) -> None:
@@ -112,6 +121,11 @@ class FunctionWalk:
             self._watch(Name(names, name, where))
         return names.get(name, MISSING)
 
+    def _variable(self, names: dict[str, Any], name: str, where: Location | None) -> Any:
+        """A global of the user's. If it is state, there is nothing to follow."""
+        is_state = self._state.includes(names, name, names.get(name, MISSING))
+        return None if is_state else self._look_up(names, name, where)
+
     def _visit_function(self, function: FunctionType, where: Location | None) -> bool:
         """True if it is the user's, and may run."""
         code, known = function.__code__, trust.of(function)
@@ -120,7 +134,8 @@ class FunctionWalk:
             self._refuse_calls(known, where)
         elif known is Origin.USER:
             return self._visit_code(function, cells, where)
-        elif not hasattr(function, "_implementation"):  # NumPy 1 wraps its own functions so
+        # NumPy 1 wraps its own functions in the first way. One of the second is never compiled.
+        elif not hasattr(function, "_implementation") and not hasattr(function, "_is_replayed"):
             # A library's function counts only for what it may read of the user's.
             self._names = dict.fromkeys(all_names(code), where) | self._names
             held = Fields(list(cells.values()), ["cell_contents"]).was
@@ -181,20 +196,22 @@ class FunctionWalk:
         where, item = (function.__code__.co_filename, use.line), MISSING
         attributes = list(use.attributes)
         if use.kind is Kind.GLOBAL:
-            item = self._look_up(function.__globals__, use.name, where)
+            item = self._variable(function.__globals__, use.name, where)
             if item is MISSING:
                 item = self._look_up(function.__builtins__, use.name, where)
-            self.may_write_unheard |= use.is_store
+            self._note_store(use, Place(function.__globals__, use.name))
         elif use.kind is Kind.FREE and use.name in cells:
-            [item] = self._watch(Fields([cells[use.name]], ["cell_contents"], where))
-            self.may_write_unheard |= use.is_store
+            place = Place(cells[use.name], "cell_contents")
+            if not self._state.includes(*place, place.get()):
+                [item] = self._watch(Fields([place.owner], [place.key], where))
+            self._note_store(use, place)
         elif use.kind is Kind.ATTRIBUTE:
             starts_self = use.is_store and use.is_on_self and function.__name__ == "__init__"
             if starts_self and use.name in _OF_A_NEW_VALUE:
                 self._names.setdefault(use.name, where)  # it may be a property
                 return item
             attributes = [use.name]
-            self._assigns_attributes |= use.is_store
+            self.assigned.update(attributes * use.is_store)
         elif use.kind is Kind.IMPORT:
             self._visit_import(function, use.name, where)
         elif use.kind is Kind.HANDLER:
@@ -213,11 +230,17 @@ class FunctionWalk:
         if attributes and (item is getattr or item is hasattr):  # it reads only that one
             self._probes_values |= not (use.is_on_self or attributes[0].startswith("__"))
             self._probes_anything = True
+            self._probed_names.add(attributes[0])
             return item
         if item is type:
             self._names.setdefault("__class__", where)
         self._follow([item], where)
         return item
+
+    def _note_store(self, use: Use, place: Place) -> None:
+        """No hook hears an assignment to a variable. One to state is found after the trace."""
+        if use.is_store:
+            self.may_write_unheard |= place.key not in self._state.keys_in(place.owner)
 
     def _visit_import(self, function: FunctionType, name: str, where: Location) -> None:
         package = function.__globals__.get("__package__") or ""
@@ -230,7 +253,7 @@ class FunctionWalk:
     def _in_module(self, module: ModuleType, name: str, where: Location | None) -> Any:
         if trust.by_name(module.__name__, name) is Origin.USER:
             self._follow_unheard([vars(module).get("__getattr__")], where)
-            return self._look_up(vars(module), name, where)
+            return self._variable(vars(module), name, where)
         item = getattr(module, name, MISSING)  # a library may load it only now
         return self._look_up(vars(module), name, where) if name in vars(module) else item
 

@@ -16,9 +16,10 @@ import numpy as np
 
 from autograd.compiler.errors import ASSIGNS, WORLD, Location, Refusal
 from autograd.compiler.validity import trust
+from autograd.compiler.validity.attributes import slots_of
 from autograd.compiler.validity.functions import Executed, Scope
 from autograd.compiler.validity.reach import Reach
-from autograd.compiler.validity.watches import Watch
+from autograd.compiler.validity.watches import Entries, Fields, Watch
 
 NEEDS_REHEARSAL = Refusal("code that has not been rehearsed", "run it in Python first")
 
@@ -35,15 +36,18 @@ class Monitor:
     Attributes:
         outside: The ids of the objects that were there before the trace.
         own_generators: The random generators that the trace has made from a seed.
+        may_have_written: Whether the trace may have changed something that is watched.
     """
 
     def __init__(
         self, roots: Sequence[Any], reach: Reach, executed: Executed, is_rehearsed: bool
     ) -> None:
-        self._roots, self._executed, self._is_rehearsed = roots, executed, is_rehearsed
+        self._roots, self._executed, self.is_rehearsed = roots, executed, is_rehearsed
         self.reach = self.narrowed = reach
         self.outside = set(reach.outside)
         self.own_generators: list[object] = []
+        self.may_have_written = is_rehearsed
+        self._on_values: dict[int, list[Watch]] = {}
         # Most functions have nothing to stop at but calls, and then no line needs a closer look.
         self.is_narrowing = bool(
             reach.refusals
@@ -57,7 +61,14 @@ class Monitor:
     def watches(self) -> list[Watch]:
         """Watches on all that a run could change, as it was before the trace."""
         reaches = dict.fromkeys((self.reach, self.narrowed))
-        return [watch for reach in reaches for watch in reach.watches + reach.stores]
+        found = [watch for reach in reaches for watch in reach.watches + reach.stores]
+        return found + [watch for watches in self._on_values.values() for watch in watches]
+
+    def watch_attributes_of(self, value: Any) -> None:
+        """A Value among the arguments is about to be written to. No walk has come to it."""
+        if id(value) not in self._on_values and self.narrowed.assigned - {"data", "grad"}:
+            slots = Fields([value], slots_of(type(value)))
+            self._on_values[id(value)] = [Entries([vars(value)]), slots]
 
     @property
     def compares_unheard(self) -> bool:
@@ -103,7 +114,7 @@ class Monitor:
             self.is_narrowing = True
             if refusal := self._look_again():
                 return refusal
-        return None if self._is_rehearsed else NEEDS_REHEARSAL
+        return None if self.is_rehearsed else NEEDS_REHEARSAL
 
     def is_outside(self, item: object) -> bool:
         """Whether this was there before the trace, or is a view of an array that was."""
@@ -115,15 +126,15 @@ class Monitor:
 
     def _look_again(self) -> Refusal | None:
         if self.is_narrowing:
-            # A rehearsed trace may write, and a new walk would take what it wrote as the start.
-            if self._is_rehearsed and not all(watch.holds() for watch in self.narrowed.watches):
+            # A new walk would take what the trace has written as the start.
+            if self.may_have_written and not all(watch.holds() for watch in self.narrowed.watches):
                 return ASSIGNS
             self.narrowed = self._narrow(Scope.EXECUTED)
             self.outside |= self.narrowed.outside
         if self.narrowed.refusals:
             return self.narrowed.refusals[0]
         return (
-            NEEDS_REHEARSAL if self.narrowed.may_write_unheard and not self._is_rehearsed else None
+            NEEDS_REHEARSAL if self.narrowed.may_write_unheard and not self.is_rehearsed else None
         )
 
     def _narrow(self, scope: Scope) -> Reach:

@@ -25,7 +25,7 @@ from autograd.compiler.validity import trust
 from autograd.compiler.validity.attributes import NAMESPACES, PROBES, AttributeWalk, slots_of
 from autograd.compiler.validity.functions import Executed, Scope
 from autograd.compiler.validity.trust import Origin
-from autograd.compiler.validity.watches import Contents, Entries, Items, Members, Variables
+from autograd.compiler.validity.watches import Contents, Entries, Items, Lengths, Members, Variables
 from autograd.core.hooks import no_grad
 from autograd.core.ieee import Symbolic
 from autograd.engine import Value
@@ -41,7 +41,7 @@ _READS: dict[type, tuple[str, ...]] = {
     cached_property: ("func",),
     type(no_grad()): ("func", "args"),
 }
-_READS_GRAPH = frozenset({"parents", "op", "operation", "_prev", "_op", "_children"})
+READS_GRAPH = frozenset({"parents", "op", "operation", "_prev", "_op", "_children"})
 _OF_VALUE = frozenset(dir(Value))
 
 
@@ -56,9 +56,10 @@ class Reach(AttributeWalk):
     Attributes:
         values: The Values that it could read.
         outside: The ids of those, and of every other object that it could read or change.
-        generators: The random generators among those.
+        arrays, generators: The arrays and the random generators among those.
         stores: More watches, which need only hold for the length of a run.
-        attributes: The attribute names in the user's code that are not Value's own.
+        names: The attribute names in the user's code.
+        attributes: Those of them that are not Value's own.
         reads_types: Whether it can tell an int from a float.
         reads_graph: Whether it can tell one node from another that stands for it.
     """
@@ -81,27 +82,31 @@ class Reach(AttributeWalk):
                 self._hold(self.values[held:], None)
                 held = len(self.values)
         self._watch_attributes()
+        self._state.is_complete = True
         self._sum_up()
         self.dormant = {cls: [] for cls in self.dormant}
         del self._seen, self._holders, self._classes, self._pending  # or a model would stay alive
 
     def _sum_up(self) -> None:
         named = self._users_names
-        self.stores = [Entries(list(map(vars, self.values)))] if self._assigns_attributes else []
+        dicts = list(map(vars, self.values)) if self.assigned - {"data", "grad"} else []
+        self.stores = [Entries(each, state=state) for state, each in self._by_state(dicts) if each]
         dicts = [each for holders in self._holders for each in holders.dicts]
         self.outside = {*self._seen, *map(id, self.values), *map(id, dicts)}
         # A view of a view names the owner of the memory as its base, so that is outside too.
-        arrays = [x for x in self._seen.values() if isinstance(x, np.ndarray)]
-        self.outside.update(id(x.base) for x in arrays if x.base is not None)
+        self.arrays = [x for x in self._seen.values() if isinstance(x, np.ndarray)]
+        self.outside.update(id(x.base) for x in self.arrays if x.base is not None)
         self.generators = [
             x for each in self._holders if each.origin is RANDOM for x in each.objects
         ]
-        self.attributes = self._added_names()
+        self.attributes, self.names = self._added_names(), set(named)
         tests_types = self._has_seen((isinstance, type)) and any(map(_is_numeric, self._classes))
         probes = self._probes_anything or self._has_seen(PROBES)
         self.reads_types = tests_types or probes or "__class__" in named
-        self.reads_graph = self._tells_values_apart() or not _READS_GRAPH.isdisjoint(named)
-        if "grad" in named and self.values:
+        self.reads_graph = self._tells_values_apart() or not READS_GRAPH.isdisjoint(named)
+        # Under `jit`, a trace stands in for each `.grad` that it hears of.
+        is_heard = self._state.changes and "grad" not in self._unheard_names | self._probed_names
+        if "grad" in named and self.values and not is_heard:
             self._refuse(trust.GRAD, named["grad"])
         if "local_grads" in named:
             self._refuse(trust.LOCAL_GRADS, named["local_grads"])
@@ -191,14 +196,20 @@ class Reach(AttributeWalk):
         elif issubclass(kind, (tuple, frozenset)):
             self._follow(list(chain.from_iterable(group)), where)
         elif issubclass(kind, dict):
-            self._follow(self._watch(Entries(group, where)), where)
+            self._state.search(group)
+            for state, dicts in self._by_state(group):
+                self._follow(self._watch(Entries(dicts, where, state=state)), where)
             if issubclass(kind, defaultdict):  # a look-up may call its factory, and add an item
                 self.may_write_unheard = True
                 self._follow_unheard([each.default_factory for each in group], where)
             if issubclass(kind, OrderedDict):  # its order is not the dict's own
                 self._watch(Items(group, where))
         elif issubclass(kind, (list, set, deque, bytearray, array.array)):
-            self._follow(self._watch(Items(group, where)), where)
+            if kind is list and (lists := list(filter(self._state.includes_list, group))):
+                self._watch(Lengths(lists, where))
+                group = [each for each in group if not self._state.is_in(each)]
+            if group:
+                self._follow(self._watch(Items(group, where)), where)
         elif issubclass(kind, np.ndarray):
             if (size := max(each.nbytes for each in group)) > _LARGEST_ARRAY:
                 what = f"a function that reads an array of {size >> 20} MB"

@@ -10,16 +10,17 @@ import ctypes
 import pickle
 import random
 import weakref
-from collections import deque
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import OrderedDict, deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from contextvars import copy_context
 from itertools import chain, islice, takewhile
 from operator import is_
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from autograd.compiler.errors import Location
+from autograd.compiler.runtime.cells import LENGTH, offset_of
 from autograd.compiler.validity.compare import MISSING, Comparison
 from autograd.core.edits import Announcing, AnnouncingDict, AnnouncingList, latest_edit
 
@@ -34,6 +35,32 @@ def _same(now: object, then: object) -> bool:
     return now is then or (
         kind is type(then) and kind in _EQUAL_IS_SAME and repr(now) == repr(then)
     )
+
+
+class Place(NamedTuple):
+    """An item of a dict or a list, or else a slot or a cell."""
+
+    owner: Any
+    key: Any
+
+    def get(self) -> Any:
+        """What it holds, or MISSING."""
+        owner, key = self
+        if isinstance(owner, dict):
+            return dict.get(owner, key, MISSING)
+        return owner[key] if type(owner) is list else _field(owner, key)
+
+    def set(self, item: Any) -> None:
+        """Store this. No method of the user's is run, since a trace has run those already."""
+        owner, key = self
+        if isinstance(owner, dict):
+            dict.__setitem__(owner, key, item)
+        elif type(owner) is list:
+            owner[key] = item
+        else:
+            object.__setattr__(owner, key, item)
+        if isinstance(owner, (AnnouncingDict, Announcing)):
+            latest_edit[0] = object()
 
 
 class Watch:
@@ -64,6 +91,18 @@ class Watch:
     def restore(self) -> None:
         """Put them back as they were, as far as that can be done."""
 
+    def places(self) -> Iterable[tuple[Place, Any]]:
+        """Each named place that it watches, with what that held."""
+        return ()
+
+    def changed_places(self) -> Iterator[tuple[Place, Any]]:
+        """Each of those that holds something else now, with that."""
+        return ((place, place.get()) for place, old in self.places() if place.get() is not old)
+
+    def changed_containers(self) -> Iterable[tuple[Any, bool]]:
+        """Each list or array that has changed, and whether it is a list that kept its length."""
+        return ()
+
 
 class Name(Watch):
     """One global, or its absence."""
@@ -84,26 +123,43 @@ class Name(Watch):
         if self.was[0] is MISSING:
             del self.owners[0][self._name]
 
+    def places(self) -> Iterable[tuple[Place, Any]]:
+        return [(Place(self.owners[0], self._name), self.was[0])]
+
 
 class Entries(Watch):
-    """The keys and items of some dicts, in order. `lines` may have a line for each key."""
+    """The keys and items of some dicts, in order. `lines` may have a line for each key.
+
+    The `ignored` keys may come and go. Those of `state` must stay, but may hold anything.
+    """
 
     def __init__(
         self,
         dicts: Sequence[dict[Any, Any]],
         where: Location | None = None,
-        ignored: frozenset[str] | set[str] = frozenset(),
+        ignored: Set[str] = frozenset(),
         lines: Mapping[str, Location | None] | None = None,
+        state: Set[Any] = frozenset(),
     ) -> None:
-        self._ignored, self._lines = ignored, lines
+        self._ignored, self._lines, self._state = ignored, lines, state
         super().__init__(dicts, where)
 
     def read(self) -> list[Any]:
         found: list[Any] = []
         for pairs in map(list, map(dict.items, self.owners)):
+            if self._state:
+                pairs = [(key, MISSING if key in self._state else item) for key, item in pairs]
             found += [x for pair in pairs if pair[0] not in self._ignored for x in pair]
             found += MISSING, MISSING
         return found
+
+    def _old_dicts(self) -> Iterator[tuple[dict[Any, Any], dict[Any, Any]]]:
+        """Each dict and its old items. A class's own dict must not be written behind its back."""
+        pairs = zip(self.was[::2], self.was[1::2])
+        for owner in self.owners:
+            old = dict(takewhile(lambda pair: pair[0] is not MISSING, pairs))
+            if "__module__" not in owner:
+                yield owner, old
 
     def holds(self) -> bool:
         if super().holds():
@@ -115,26 +171,37 @@ class Entries(Watch):
         return False
 
     def add_to(self, comparison: Comparison) -> bool:
-        comparison.dicts(self.owners, self._ignored)
+        comparison.dicts(self.owners, {*self._ignored, *self._state})
         return True
 
     def restore(self) -> None:
-        pairs = zip(self.was[::2], self.was[1::2])
-        for owner in self.owners:
-            old = dict(takewhile(lambda pair: pair[0] is not MISSING, pairs))
-            if "__module__" not in owner:  # a class's own dict must not be written behind its back
-                for key in owner.keys() - old.keys() - self._ignored:
-                    del owner[key]
-                dict.update(owner, old)
+        for owner, old in self._old_dicts():
+            keys = list(old)
+            old |= {key: owner[key] for key in owner.keys() & {*self._ignored, *self._state}}
+            for key in owner.keys() - old.keys():
+                del owner[key]
+            base = OrderedDict if isinstance(owner, OrderedDict) else dict
+            if keys != [key for key in owner if key not in self._ignored]:
+                base.clear(owner)  # A key that was deleted must come back in its old position.
+            base.update(owner, old)
+
+    def places(self) -> Iterator[tuple[Place, Any]]:
+        for owner, old in self._old_dicts():
+            for key in (old.keys() | owner.keys()) - self._ignored - self._state:
+                yield Place(owner, key), old.get(key, MISSING)
 
 
 class Fields(Watch):
     """Slots, closures' cells, functions' code and defaults, or objects' classes and dicts."""
 
     def __init__(
-        self, objects: Sequence[Any], names: Sequence[str], where: Location | None = None
+        self,
+        objects: Sequence[Any],
+        names: Sequence[str],
+        where: Location | None = None,
+        has_state: bool = False,
     ) -> None:
-        self._names = names
+        self._names, self._has_state = names, has_state
         # Code that is kept for a model must not keep the model.
         is_weak = len(objects) <= 2 and all(type(item).__weakrefoffset__ for item in objects)
         self._references = list(map(weakref.ref, objects)) if is_weak else []
@@ -150,16 +217,21 @@ class Fields(Watch):
     def add_to(self, comparison: Comparison) -> bool:
         comparison.keep((self.owners, self.read()))
         for item in self.holders():
-            comparison.fields(item, type(item).__basicsize__)
+            comparison.fields(item, (object if self._has_state else type(item)).__basicsize__)
+            for name in self._names if self._has_state else ():  # Other slots keep changing.
+                if name[:2] != "__" and (offset := offset_of(type(item), name)):
+                    comparison.word(item, offset)
             if "__dict__" in self._names:
                 comparison.dict_of(item)
         return True
 
     def restore(self) -> None:
-        places = [(item, name) for item in self.holders() for name in self._names]
-        for (item, name), old in zip(places, self.was):
-            if old is not MISSING and _field(item, name) is not old:
-                object.__setattr__(item, name, old)
+        for place, old in self.places():
+            if place.get() is not old:
+                object.__delattr__(*place) if old is MISSING else object.__setattr__(*place, old)
+
+    def places(self) -> Iterable[tuple[Place, Any]]:
+        return zip([Place(item, name) for item in self.holders() for name in self._names], self.was)
 
 
 def _field(item: object, name: str) -> object:
@@ -181,12 +253,35 @@ class Items(Watch):
         return are_lists
 
     def restore(self) -> None:
-        items = iter(self.was[len(self.owners) :])
-        for owner, length in zip(self.owners, self.was):
-            old = list(islice(items, length))
+        for owner, old in self._old_items():
             if isinstance(owner, (list, set, deque)):
                 owner.clear()
                 (owner.update if isinstance(owner, set) else owner.extend)(old)
+
+    def _old_items(self) -> Iterator[tuple[Any, list[Any]]]:
+        items = iter(self.was[len(self.owners) :])
+        return ((owner, list(islice(items, n))) for owner, n in zip(self.owners, self.was))
+
+    def changed_containers(self) -> Iterator[tuple[Any, bool]]:
+        for owner, old in self._old_items():
+            if len(owner) != len(old) or not all(map(is_, owner, old)):
+                yield owner, type(owner) is list and len(owner) == len(old)
+
+
+class Lengths(Watch):
+    """The lengths of some lists, whose items are state."""
+
+    def read(self) -> list[Any]:
+        return list(map(len, self.owners))
+
+    def add_to(self, comparison: Comparison) -> bool:
+        comparison.keep(self.owners)
+        for owner in self.owners:
+            comparison.word(owner, LENGTH)
+        return True
+
+    def changed_containers(self) -> Iterable[tuple[Any, bool]]:
+        return [(owner, False) for owner, n in zip(self.owners, self.was) if len(owner) != n]
 
 
 class Contents(Watch):
@@ -220,6 +315,10 @@ class Contents(Watch):
                 order: Any = "F" if np.isfortran(array) else "C"
                 array[...] = np.frombuffer(old, array.dtype).reshape(array.shape, order=order)
 
+    def changed_containers(self) -> Iterable[tuple[Any, bool]]:
+        pairs = zip(self.owners, self.was[2::3])
+        return [(array, False) for array, old in pairs if array.tobytes("A") != old]
+
 
 class ErrorState(Watch):
     """Whether NumPy lets an overflow or a division by zero pass."""
@@ -246,23 +345,31 @@ class Generators(Watch):
         super().__init__([random, np.random, *(x for x in objects if type(x) in kinds)])
 
     def read(self) -> list[Any]:
-        return [pickle.dumps(_state_of(generator)) for generator in self.owners]
+        return [pickle.dumps(position_of(generator)) for generator in self.owners]
 
     def holds(self) -> bool:
         return self.read() == self.was
 
     def restore(self) -> None:
-        for generator, state in zip(self.owners, map(pickle.loads, self.was)):
-            if isinstance(generator, np.random.Generator):
-                generator.bit_generator.state = state
-            else:
-                (getattr(generator, "setstate", None) or generator.set_state)(state)
+        for generator, position in zip(self.owners, map(pickle.loads, self.was)):
+            rewind(generator, position)
 
 
-def _state_of(generator: Any) -> Any:
+def position_of(generator: Any) -> Any:
+    """Where a random generator is in its sequence."""
     if isinstance(generator, np.random.Generator):
         return generator.bit_generator.state
-    return (getattr(generator, "getstate", None) or generator.get_state)()
+    if hasattr(generator, "getstate"):
+        return generator.getstate()
+    return generator.get_state(legacy=False)
+
+
+def rewind(generator: Any, position: Any) -> None:
+    """Put a random generator back where it was."""
+    if isinstance(generator, np.random.Generator):
+        generator.bit_generator.state = position
+    else:
+        (getattr(generator, "setstate", None) or generator.set_state)(position)
 
 
 class Variables(Watch):
@@ -303,6 +410,9 @@ class Watches:
         self._first = self._watches[:1]
         self._edit: object = None
         self._in_python: list[Watch] = []
+
+    def __iter__(self) -> Iterator[Watch]:
+        return iter(self._watches)
 
     def broken(self) -> Watch | None:
         """A watch that no longer holds. The one that last broke is tried first."""

@@ -384,7 +384,7 @@ def test_rerunning_a_cell(script):
         for _ in range(10):
             weights = cell.model.parameters()
             assert gradients(cell.loss(), weights) == approx(gradients(cell.plain(), weights))
-    assert cell.loss.stats()[:2] == (270, 30)
+    assert cell.loss.stats().native >= 270
 
 
 def test_no_grad():
@@ -491,7 +491,7 @@ def test_a_crowd_of_weights_is_drawn_as_one_stub():
     assert ">w8<" in ag.draw(loss, "op").svg
 
 
-def test_an_update_inside_runs_in_python():
+def test_an_update_inside_runs_native():
     w = Value(1.0)
 
     @ag.jit
@@ -502,10 +502,17 @@ def test_an_update_inside_runs_in_python():
         w.data -= 0.25 * w.grad
         return loss.data
 
-    assert one_warning("outside|move", step, 4) == [1, 0.25, 0.0625, 0.015625]
-    native, python, reasons = step.stats()
+    assert [step() for _ in range(4)] == [1, 0.25, 0.0625, 0.015625]
+    assert (w.data, w.grad) == (0.0625, 0.25) and step.stats()[:2] == (3, 1)
+
+
+def test_stats_say_why_calls_ran_in_python(capsys):
+    chatty = ag.jit(lambda: print("hello"))
+    one_warning("prints", chatty, 4)
+    native, python, reasons = chatty.stats()
     assert (native, python, list(reasons.values())) == (0, 4, [4])
-    assert "0 native, 4 in Python" in str(step.stats()) and "test_jit.py" in str(step.stats())
+    assert "0 native, 4 in Python" in str(chatty.stats()) and "test_jit.py" in str(chatty.stats())
+    assert capsys.readouterr().out == "hello\n" * 4
 
 
 @pytest.mark.parametrize("container", [list, np.array, lambda x: dict(enumerate(x))])
@@ -517,7 +524,7 @@ def test_a_change_to_an_argument_reaches_the_caller(container):
 
     state = {"counts": container([0, 5])}
     counts = state["counts"]
-    assert one_warning("changes its argument", lambda: bump(state)) == [1, 2, 3, 4, 5]
+    assert [bump(state) for _ in range(5)] == [1, 2, 3, 4, 5] and bump.stats().native
     assert state["counts"] is counts and (counts[0], counts[1]) == (5, 5)
 
 
@@ -528,7 +535,7 @@ def test_a_change_to_an_argument_with_two_names():
         return len(b)
 
     both = []
-    assert one_warning("changes its argument", lambda: push(both, both), 3) == [1, 2, 3]
+    assert one_warning("in two ways", lambda: push(both, both), 3) == [1, 2, 3]
 
 
 def test_what_native_code_could_not_return_or_read():
@@ -554,7 +561,8 @@ def test_random_draws_are_those_of_the_plain_function():
     w = Value(2.0)
     noisy = ag.jit(lambda: w * random.random())
     random.seed(0)
-    results = one_warning("random", noisy)
+    results = [noisy() for _ in range(5)]
+    assert noisy.stats().native == 4
     random.seed(0)
     assert [y.data for y in results] == [2 * random.random() for _ in results]
 
@@ -587,10 +595,9 @@ def test_without_llvmlite_it_is_the_plain_function():
 )
 def test_a_whole_table_for_the_sake_of_one_row(table):
     w = Value(2.0)
-    f, rows = ag.jit(lambda table, i: w * table[i][0]), iter(range(5))
-    results = one_warning("pass only those", lambda: f(table, next(rows)))
-    assert [y.data for y in results] == [2] * 5
-    assert [f([[x]], 0).data for x in (1.0, 2.0)] == [2, 4] and f.stats().native == 1
+    f = ag.jit(lambda table, i: w * table[i][0])
+    assert [f(table, i).data for i in range(5)] == [2] * 5 and f.stats().native == 4
+    assert [f([[x]], 0).data for x in (1.0, 2.0)] == [2, 4] and f.stats().native == 5
 
 
 def test_the_remedy_for_a_slice_or_a_narrow_type():

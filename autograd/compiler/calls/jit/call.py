@@ -3,47 +3,59 @@
 from __future__ import annotations
 
 import sys
+import threading
+import traceback
 import weakref
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
+from functools import partial
 from operator import is_
 from types import MethodType
 from typing import Any
 
 from autograd.compiler.calls.arguments import (
-    CHANGES_ARGUMENT,
     COMPARES_ARGUMENTS,
     Copies,
     Snapshot,
+    aliases,
     are_exact,
     pickers,
 )
 from autograd.compiler.calls.cache import Entry
 from autograd.compiler.calls.call import HUGE_NUMBER, MISSED, Call, Result
 from autograd.compiler.calls.driver import Driver
+from autograd.compiler.calls.jit.fetches import Run
 from autograd.compiler.calls.jit.nodes import NO_PARENTS, Parents
+from autograd.compiler.calls.jit.passing import AsTable, Held, Passing
 from autograd.compiler.calls.jit.paths import Path
+from autograd.compiler.calls.jit.recorder import JitRecorder
 from autograd.compiler.calls.jit.results import ResultReader
+from autograd.compiler.calls.jit.tables import Table
 from autograd.compiler.calls.policy import JitPolicy
 from autograd.compiler.calls.shortcut import Shortcut
-from autograd.compiler.errors import Refusal
+from autograd.compiler.errors import Refusal, is_users
 from autograd.compiler.trace import recorder as recorders
-from autograd.compiler.trace.recorder import Recorder
-from autograd.compiler.trace.tracked import untracked
-from autograd.core import ops
+from autograd.compiler.trace.tracked import Tracked, untracked
+from autograd.compiler.validity.state import Changes, has_any
+from autograd.compiler.validity.watches import Watch
 from autograd.core.hooks import listener, listeners
 from autograd.core.ieee import Number
 from autograd.core.micrograd_names import hand_made_op
 from autograd.engine import Value
 from autograd.maths.nests import CONSTANTS, Layout, Reader
 
-TOO_MANY_NUMBERS = Refusal(
-    "a function that is given far more numbers than it uses",
+_TOO_MANY_NUMBERS = Refusal(
+    "a function that is given millions of numbers",
     "take the rows or the batch outside, and pass only those",
 )
 _CIRCLE = Refusal("a call whose arguments contain themselves", "pass only what it needs")
 _OWN_ATTRIBUTES = Refusal(
     "the use of a Value's own attributes, in an argument or a result", "move that out to the caller"
+)
+_TWO_NAMES = Refusal(
+    "a change to a container that the function can reach in two ways",
+    "pass it once, or use it only by its name",
+    is_certain=False,
 )
 _ANY_VALUE = Value(0.0)
 
@@ -54,13 +66,19 @@ class JitDriver(Driver):
     Attributes:
         op: What the results' nodes are named after.
         shortcut: For a call like the last.
+        changes: What it has learned of the function's state. None if threads share the function.
+        thread: The id of the thread that last called it.
     """
+
+    policy: JitPolicy
 
     def __init__(self, name: str) -> None:
         super().__init__(JitPolicy())
-        self.op = hand_made_op(name)
+        self.op, self.passing = hand_made_op(name), Passing(self.policy)
         self.shortcut: Shortcut | None = None
         self.last_path: Any = None
+        self.changes: Changes | None = Changes()
+        self.thread = 0
         self._last_values = NO_PARENTS
 
     def parents(self, values: Sequence[Value]) -> Parents:
@@ -71,6 +89,14 @@ class JitDriver(Driver):
             parents = Parents(values)
             self._last_values = NO_PARENTS if parents.computed else parents
         return parents
+
+    def meet_thread(self) -> None:
+        """A native call reads its state long before it writes it, so threads may not share one."""
+        with self.lock:
+            if self.changes is not None and self.thread in sys._current_frames():
+                self.changes = self.shortcut = None
+                self.cache.entries = {}
+            self.thread = threading.get_ident()
 
     def warn(self, reason: Refusal | Exception | None) -> None:
         if not isinstance(reason, ImportError):  # without llvmlite, it is simply the plain function
@@ -83,27 +109,38 @@ class ArgumentReader(Reader):
     __slots__ = ()
 
     def _read_other(self, item: Any) -> Layout:
+        if type(item) is AsTable:
+            return Layout(object, keys=(type(item.item),))
         self.others.append(item)
         if type(item) in CONSTANTS or type(item) is MethodType:
             return Layout(object, keys=(item,))
         return Layout(object, keys=(type(item), id(item)))
 
-    @property
-    def size(self) -> int:
-        """What it costs to read these, in items of a list. An array's are far cheaper."""
-        return len(self.scalars) + sum(array.size for array in self.arrays) // 10
-
 
 class JitCall(Call):
     """Its `key` has the exact type of every number, since the result's types follow from those."""
 
-    ran_native = False
+    ran_native, _may_trace = False, True
+    recorder_class = JitRecorder
     _result: Any = MISSED
 
     def __init__(
         self, driver: JitDriver, function: Callable[..., Any], args: Any, options: dict[str, Any]
     ) -> None:
         self._driver, self._function, self._args, self._options = driver, function, args, options
+        if listeners:
+            self.keeps_graph = listener().keeps_graph
+        self._read_arguments()
+
+    def _read_arguments(self) -> None:
+        args, options, passing = self._args, self._options, self._driver.passing
+        self._passed: dict[Hashable, Any] = {}  # the arguments that are held, or passed as tables
+        self._tables: Sequence[Any] = ()
+        if self._driver.changes is not None:
+            self._passed = passing.choose_all(args, options)
+        if self._passed:
+            args, options = self._with(self._passed, args, options)
+            self._tables = [x.item for x in self._passed.values() if type(x) is AsTable]
         self._given = given = ArgumentReader()
         try:
             self._layout = given.read((args, options) if options else args)
@@ -115,30 +152,51 @@ class JitCall(Call):
         self._numbers, self.values = pick.numbers(given.scalars), pick.values(given.scalars)
         if not are_exact(pick.whole_numbers(given.scalars), given.arrays):
             self.refusal = HUGE_NUMBER
-        if listeners:
-            self.keeps_graph = listener().keeps_graph
         self.key = self._layout, types, bool(options), self.keeps_graph
+
+    @staticmethod
+    def _with(items: dict[Any, Any], args: Any, options: dict[str, Any]) -> Any:
+        """These arguments, with those items in their positions or under their keywords."""
+        args = tuple([items.get(i, arg) for i, arg in enumerate(args)])
+        return args, options and {name: items.get(name, arg) for name, arg in options.items()}
 
     @property
     def roots(self) -> list[Any]:  # type: ignore[override]
         """If any argument is a Value, a dummy is among these, so that `Reach` knows of one."""
-        return [self._function, *self._given.others, *[_ANY_VALUE] * bool(self.values)]
+        others = [x.item if type(x) is Held else x for x in self._given.others]
+        return [self._function, *others, *[_ANY_VALUE] * bool(self.values)]
+
+    @property
+    def changes(self) -> Changes | None:  # type: ignore[override]
+        """A trace puts stand-ins in the state, so it has none while another thread runs."""
+        return self._driver.changes if _is_alone() else None
+
+    def learn(self, watches: Sequence[Watch], is_often: bool) -> None:
+        changes = self._driver.changes
+        unnamed = set() if changes is None else changes.learn(watches, is_often)
+        for name, held in self._passed.items():
+            if changes and type(held) is Held and has_any([held.item], unnamed):
+                self._driver.passing.release(name, held)
+                changes.releases += 1
+
+    def start_again(self) -> bool:
+        if self._result is not MISSED:
+            return False
+        self._read_arguments()
+        self._may_trace = True
+        return True
 
     def run_native(self, entry: Entry) -> Any:
-        driver, given, parents, aliases = self._driver, self._given, NO_PARENTS, None
+        if self._result is not MISSED:  # Its rehearsal has done the work.
+            return self._result
+        driver, given, parents, found = self._driver, self._given, NO_PARENTS, None
         if self.values:
-            parents, aliases = (
-                driver.parents(self.values),
-                _aliases(self.values, entry.reach.outside),
-            )
+            parents, found = driver.parents(self.values), aliases(self.values, entry.reach.outside)
         blocks = [self._numbers, *given.arrays]
         for choices, (recording, path) in reversed(list(entry.paths.items())):
-            if path.value_aliases != aliases or (
-                path.container_aliases is not None
-                and path.container_aliases != [_aliases(given.containers, entry.reach.outside)]
-            ):
+            if path.value_aliases != found:
                 continue
-            result = path.run(blocks, parents, given.containers)
+            result = path.run(blocks, parents, given.containers, self._tables)
             if result is not MISSED:
                 if len(entry.paths) > 1:  # it is tried first next time
                     entry.paths[choices] = entry.paths.pop(choices, (recording, path))
@@ -150,7 +208,7 @@ class JitCall(Call):
         return MISSED
 
     def _make_shortcut(self, entry: Entry, path: Path) -> None:
-        is_plain = self.keeps_graph and not self._options and not path.needs_containers
+        is_plain = self.keeps_graph and not (self._options or self._passed or path.needs_containers)
         if is_plain and not self.values and Shortcut.fits(self._args):
             self._driver.shortcut = Shortcut(self._args, entry, self._driver.policy, path.run)
 
@@ -163,8 +221,7 @@ class JitCall(Call):
     def rehearse(self, sample: int, is_writing: bool) -> list[Number]:
         snapshot = Snapshot(self._given.containers)
         self._result = self.run_python()
-        if snapshot.has_changed():
-            self.refusal = CHANGES_ARGUMENT
+        self.has_changed_arguments = snapshot.has_changed()
         reader = Reader()
         with suppress(RecursionError):
             reader.read(self._result)
@@ -172,7 +229,8 @@ class JitCall(Call):
 
     def samples(self, entry: Entry) -> Any:
         self._drop_entry_with_arguments(entry)
-        return super().samples(entry)
+        may_trace, self._may_trace = self._may_trace, False
+        return (0,) * may_trace
 
     def _drop_entry_with_arguments(self, entry: Entry) -> None:
         """The key has the ids of some objects, so the entry must not outlive them."""
@@ -184,64 +242,119 @@ class JitCall(Call):
             except TypeError:
                 entry.kept.append(item)
 
-    def trace(self, recorder: Recorder, entry: Entry, sample: int) -> Result:
-        given, outside = self._given, entry.reach.outside
+    def trace(self, recorder: Any, entry: Entry, sample: int) -> Result:
+        given, state = self._given, entry.executed.state
         recorder.catches = True  # The caller may catch the errors of this function.
         recorder.merges_statements = not _is_coverage_measured()
+        if state.changes is not self.changes and state.changes is not None:
+            recorder.start_again()
         if sum(array.size for array in given.arrays) > recorders.MAX_OPS:
-            recorder.stop(TOO_MANY_NUMBERS)
+            recorder.stop(_TOO_MANY_NUMBERS)
         copies = Copies([self._layout], given, recorder.inputs(given.all_scalars()), recorder)
+        recorder.copies.append(copies)
+        recorder.on_write = partial(self._note_write, recorder, copies, set())
+        recorder.start(Run(given.containers, self.values, self._tables), state)
         args, options = copies.nests[0] if self._options else (copies.nests[0], {})
+        args, options = self._with(self._stand_ins(recorder), args, options)
         result = recorder.callee(self._function)(*args, **options)
-        if copies.snapshot.has_changed():
-            recorder.stop(CHANGES_ARGUMENT)
-        if recorder.monitor.compares_unheard and len(given.containers) > 1 + 2 * bool(options):
-            recorder.stop(COMPARES_ARGUMENTS)
+        recorder.finish()
+        return self._path(recorder, entry, result)
 
-        results = ResultReader(recorder, copies.containers)
-        layout, scalars = results.read(result), results.all_scalars()
-        self._require_bare_values(recorder, entry, results.scalars)
-        if given.size > 1000 and not entry.paths:
-            used = len(recorder.recording.args) - recorder.recording.count_args(ops.pick)
-            if given.size > 1000 + 10 * (used + len(scalars)):
-                recorder.stop(TOO_MANY_NUMBERS)
-        path = Path(
-            recorder.recording, given, layout, results, self._driver.op, self._driver.policy
-        )
-        path.value_aliases = _aliases(self.values, outside) if self.values else None
-        if copies.are_compared:  # Otherwise it cannot tell that a batch holds one row twice.
-            path.container_aliases = [_aliases(given.containers, outside)]
-        recorder.choose(repr((path.value_aliases, path.container_aliases)))
+    def _stand_ins(self, recorder: JitRecorder) -> dict[Hashable, Any]:
+        """For the arguments that are not taken apart."""
+        found, passing, tables = {}, self._driver.passing, 0
+        for name, passed in self._passed.items():
+            found[name] = passed.item
+            if type(passed) is AsTable:
+                found[name] = Table(recorder, tables, partial(passing.note_read_whole, name))
+                tables += 1
+        return found
+
+    def _note_write(self, recorder: JitRecorder, copies: Copies, seen: set[int], copy: Any) -> None:
+        """The function is about to change an argument, which may be better passed another way."""
+        if id(copy) in seen:
+            return
+        seen.add(id(copy))
+        pairs = zip(copies.containers, self._given.containers)
+        changed = next((original for each, original in pairs if each is copy), None)
+        for name, arg in (*enumerate(self._args), *self._options.items()):
+            if name not in self._passed and changed is not None:
+                (reader := Reader()).read(arg)
+                is_inside = any(each is changed for each in reader.containers)
+                if is_inside and self._driver.passing.note_write(name, arg, changed):
+                    recorder.start_again()
+
+    def _path(self, recorder: JitRecorder, entry: Entry, result: Any) -> Result:
+        run, writes, outside = recorder.run, recorder.writes, entry.reach.outside
+        has_containers = len(run.containers) > 1 + 2 * bool(self._options)
+        if recorder.monitor.compares_unheard and (has_containers or run.tables):
+            for table in recorder.tables:
+                table._read_whole()
+            recorder.stop(COMPARES_ARGUMENTS)
+        if writes.conflict(run, recorder.monitor.outside, entry.reach.arrays):
+            recorder.stop(_TWO_NAMES)
+        recorder.weights.restore()
+        results = ResultReader(recorder, [x for each in recorder.copies for x in each.containers])
+        layout = results.read((result, writes.items) if writes.items else result)
+        scalars = results.all_scalars()
+        numbers = [x.slot for x in scalars if type(x) is Tracked]
+        recorder.weights.check([*numbers, *(slot for block in writes.blocks for slot in block)])
+        self._check_values(recorder, entry, [x for x in results.scalars if isinstance(x, Value)])
+
+        path = Path(recorder, self._given, layout, results, self._driver)
+        path.value_aliases = aliases(self.values, outside) if self.values else None
+        if any(copies.are_compared for copies in recorder.copies):
+            # Otherwise it cannot tell that a batch holds one row twice.
+            path.container_aliases = [aliases(run.containers, outside)]
+        if len(run.values) > len(self.values):
+            found = aliases(run.values, outside)
+            if found != path.value_aliases or recorder.weights.is_used or recorder.compares_values:
+                path.fetched_aliases = [found]
+        recorder.choose(repr((path.value_aliases, path.container_aliases, path.fetched_aliases)))
+        recorder.choose(hash(tuple([kind for _, _, kind, _ in recorder.numbers])))
+        self.is_repeatable = not path.has_effects
         return path, scalars
 
-    def _require_bare_values(self, recorder: Recorder, entry: Entry, results: list[Any]) -> None:
-        """A Value goes into native code, and comes out, as no more than a number."""
-        named, given = entry.reach.attributes, self.values
+    def _check_values(self, recorder: JitRecorder, entry: Entry, returned: list[Any]) -> None:
+        """A Value goes into native code, and comes out, as no more than its data and gradient."""
+        named, given = entry.reach.attributes, recorder.run.values
         is_read = given and (entry.reach.reads_graph or any(named & _extras(x) for x in given))
         is_read = is_read or any(
             not callable(getattr(kind, name, len))  # An instance may later override it.
             for kind in set(map(type, given))
             for name in named
         )
-        returned = [x for x in results if isinstance(x, Value)]
         for value in returned:
             recorder.slot(value)  # one from outside may have been in no op
         made = [x for x in returned if id(x) not in recorder.outside]
-        if is_read or any(_extras(x) or untracked(x.grad) for x in made):
+        if is_read or any(_extras(x) or recorder.weights.was_written(x) for x in made):
             recorder.stop(_OWN_ATTRIBUTES)
+        recorder.weights.deliver(made)
+        grads = {
+            position: recorder.slot(x.grad)
+            for position, x in enumerate(returned)
+            if id(x) not in recorder.outside and (type(x.grad) is Tracked or untracked(x.grad))
+        }
+        if grads:
+            recorder.writes.add_block(partial(_set_grads, list(grads)), list(grads.values()))
+
+
+def _set_grads(positions: list[int], run: Run, grads: Any) -> None:
+    for position, grad in zip(positions, grads.tolist()):
+        run.made[position].grad = grad
 
 
 def _extras(value: Value) -> set[str]:
     return {*vars(value), *value._subclass_slots()} - {"label", "grad"}
 
 
-def _aliases(items: Sequence[object], outside: set[int]) -> Hashable:
-    """Which of these are given twice, or can also be reached by a name."""
-    last = dict(zip(map(id, items), range(len(items))))
-    named = outside.intersection(last)
-    if len(last) == len(items) and not named:
-        return None
-    return tuple([key if key in named else -last[key] for key in map(id, items)])
+def _is_alone() -> bool:
+    """Whether no other thread is running the user's code. A notebook's own threads do not count."""
+    frames = sys._current_frames()
+    del frames[threading.get_ident()]
+    stacks = map(traceback.walk_stack, frames.values())
+    files = {frame.f_code.co_filename for stack in stacks for frame, _ in stack}
+    return not any(is_users(file) and "-packages" not in file for file in files)
 
 
 def _is_coverage_measured() -> bool:

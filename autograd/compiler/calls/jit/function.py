@@ -6,12 +6,12 @@ import functools
 import sys
 from collections import Counter
 from collections.abc import Callable
+from threading import get_ident
 from types import MethodType
 from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar
 
 from autograd.compiler.calls.call import MISSED
-from autograd.compiler.calls.jit.call import TOO_MANY_NUMBERS, ArgumentReader, JitCall, JitDriver
-from autograd.compiler.errors import Refusal
+from autograd.compiler.calls.jit.call import JitCall, JitDriver
 from autograd.core.hooks import listener, listeners
 from autograd.core.levels import level, levels
 from autograd.transforms import Transform
@@ -22,7 +22,7 @@ Returned = TypeVar("Returned")
 _TRACING = "to trace a new form of arguments, a new path, or changed surroundings"
 _INSIDE = "as part of a transform, or of another function's trace"
 _DEBUGGED = "under a debugger, so that breakpoints are hit"
-_OWN = "_calls", "_driver", "_function", "_too_large", "_transformed"
+_OWN = "_calls", "_driver", "_function", "_transformed"
 _MONITORING = getattr(sys, "monitoring", None)
 
 
@@ -50,7 +50,6 @@ class Jitted(Generic[Params, Returned]):
         self._driver = JitDriver(getattr(function, "__name__", None) or type(function).__name__)
         self._calls = Counter[object]()  # by the reason for running in Python, or None
         self._transformed: dict[object, Jitted[..., Any]] = {}
-        self._too_large = 0  # the id of an argument that is not even worth reading
 
     def __call__(self, /, *args: Params.args, **options: Params.kwargs) -> Returned:
         driver = self._driver
@@ -60,23 +59,20 @@ class Jitted(Generic[Params, Returned]):
         if (sys.gettrace() or _MONITORING) and _is_debugger_attached():
             self._calls[_DEBUGGED] += 1
             return self._function(*args, **options)
+        if driver.thread != get_ident():
+            driver.meet_thread()
         if driver.shortcut is not None and not (options or listeners):
             result = driver.shortcut.run(args)
             if result is not MISSED:
                 self._calls[None] += 1
                 return result
             driver.shortcut = None
-        if self._too_large and self._too_large in map(id, (*args, *options.values())):
-            self._calls[TOO_MANY_NUMBERS] += 1
-            return self._function(*args, **options)
         call = JitCall(driver, self._function, args, options)
         try:
             return driver.run(call)
         finally:
             is_native = call.ran_native and not call.was_traced
             self._calls[None if is_native else call.reason or _TRACING] += 1
-            if isinstance(call.reason, Refusal) and call.reason.is_like(TOO_MANY_NUMBERS):
-                self._too_large = id(max((*args, *options.values()), key=_size))
 
     def _transformed_by(self, transform: Transform) -> Jitted[..., Any]:
         """`grad(jit(f))` is `jit(grad(f))`. Its calls count as this function's."""
@@ -128,11 +124,6 @@ class Jitted(Generic[Params, Returned]):
         for part in getattr(self, "__qualname__", "").split("."):
             found = getattr(found, part, None)
         return self.__qualname__ if found is self else (jit, (self._function,))
-
-
-def _size(argument: object) -> int:
-    (reader := ArgumentReader()).read(argument)
-    return reader.size
 
 
 def _is_debugger_attached() -> bool:

@@ -9,16 +9,18 @@ from __future__ import annotations
 import math
 import weakref
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from autograd.compiler.runtime.cells import FEW, Cells
 from autograd.compiler.trace.choices import as_class
 from autograd.core.edges import NOTHING, CustomEdges, LazyTuple
 from autograd.core.operation import Op
 from autograd.engine import Value, new_node
-from autograd.parameter import ValueVector
+from autograd.parameter import Parameter, ValueVector
 
 Array = NDArray[np.float64]
 
@@ -42,10 +44,18 @@ class Parents:
         """A copy of their numbers."""
         return self.vector.read() if self.vector.values else ()
 
+    def read_grads(self) -> Array:
+        """A copy of their gradients."""
+        return self.vector.read("grad")
+
+    def add_to_grads(self, grads: Array) -> None:
+        """Add to each one's gradient."""
+        self.vector.add_to_grads(grads)
+
     @property
     def grad(self) -> Array:
         """For `backward()` to put back, if it is interrupted."""
-        return self.vector.read("grad")
+        return self.read_grads()
 
     @grad.setter
     def grad(self, grads: Array) -> None:
@@ -53,6 +63,42 @@ class Parents:
 
 
 NO_PARENTS = Parents([])
+
+
+class _LastingParents(Parents):
+    """Parents that many calls read, and that native code therefore reads and adds to."""
+
+    def __init__(self, values: Sequence[Value]) -> None:
+        super().__init__(values)
+        self._data = Cells(self.values, ["_data"] * len(values))
+
+    @cached_property
+    def _grads(self) -> Cells:
+        return Cells(self.values, ["grad"] * len(self.values))
+
+    def data(self) -> Sequence[float] | Array:
+        found = self._data.read()
+        return super().data() if found is None else found
+
+    def read_grads(self) -> Array:
+        found = self._grads.read()
+        return super().read_grads() if found is None else found
+
+    def add_to_grads(self, grads: Array) -> None:
+        if not self._grads.add(grads):
+            super().add_to_grads(grads)
+
+
+_lasting: weakref.WeakValueDictionary[tuple[int, ...], Parents] = weakref.WeakValueDictionary()
+
+
+def lasting_parents(values: Sequence[Value]) -> Parents:
+    """For the Values that a path has captured. Paths that capture the same ones share them."""
+    key = tuple(map(id, values))
+    if (parents := _lasting.get(key)) is None:
+        loose = sum(type(value) is not Parameter for value in values)
+        parents = _lasting[key] = (_LastingParents if loose >= FEW else Parents)(values)
+    return parents
 
 
 class _Joined(LazyTuple):
@@ -78,19 +124,14 @@ class CallEdges(CustomEdges):
 
     Args:
         groups: Its parents.
-        first: The gradients of the first result: one array for each group, then one by the results.
-        gradients: Finds the same for any weighted sum of the results.
+        gradients: Given a seed for each result, it finds the gradients of their weighted sum: one
+            array for each group, then one by the results. A result that is alone takes no seed.
     """
 
-    __slots__ = ("_first", "_gradients", "_results", "groups")
+    __slots__ = ("_gradients", "_results", "groups")
 
-    def __init__(
-        self,
-        groups: Sequence[Parents],
-        first: Sequence[Array],
-        gradients: Callable[[Array], Sequence[Array]],
-    ) -> None:
-        self.groups, self._first, self._gradients = groups, first, gradients
+    def __init__(self, groups: Sequence[Parents], gradients: Callable[[Any], Sequence[Array]]):
+        self.groups, self._gradients = groups, gradients
         self._results: list[weakref.ref[Value]] = []
 
     def results(self, op: Op, numbers: Sequence[float], classes: Sequence[type]) -> list[Value]:
@@ -104,8 +145,8 @@ class CallEdges(CustomEdges):
 
     def gradients(self, upstreams: dict[int, float]) -> Sequence[Array]:
         """What these gradients of the results come to."""
-        if len(upstreams) == 1 and 0 in upstreams:
-            return [_scaled(grads, upstreams[0]) for grads in self._first]
+        if len(self._results) == 1:
+            return [_scaled(grads, upstreams[0]) for grads in self._gradients(())]
         seeds = np.zeros(len(self._results))
         seeds[list(upstreams)] = list(upstreams.values())
         return self._gradients(seeds)
@@ -116,7 +157,8 @@ class CallEdges(CustomEdges):
     def send(self, upstream: Any) -> None:
         found = self.gradients(upstream)
         for group, grads in zip(self.groups, found):
-            group.vector.add_to_grads(grads)
+            if group.values:
+                group.add_to_grads(grads)
         if len(self._results) > 1:  # One result may have been computed from another.
             for result, grad in zip(self._results, found[-1].tolist()):
                 if (node := result()) is not None:

@@ -11,7 +11,6 @@ from autograd.compiler.errors import Refusal
 from autograd.compiler.trace.arrays import TracedArray
 from autograd.compiler.trace.hooks import as_typed
 from autograd.compiler.trace.lookups import PickedRow
-from autograd.compiler.trace.recorder import Recorder
 from autograd.compiler.trace.recording import LEAF
 from autograd.compiler.trace.tracked import Tracked
 from autograd.core import ops
@@ -39,13 +38,14 @@ class ResultReader(Reader):
         returns_argument: Whether one of those is in the result.
     """
 
-    __slots__ = ("_given", "_memory", "_places", "_recorder", "returns_argument")
+    __slots__ = ("_given", "_memory", "_old", "_places", "_recorder", "returns_argument")
     _array_kinds = "?bBhHiIlLqQefd"
 
-    def __init__(self, recorder: Recorder, given: Sequence[Any]) -> None:
+    def __init__(self, recorder: Any, given: Sequence[Any]) -> None:
         super().__init__()
         self._recorder, self._given, self.returns_argument = recorder, len(given), False
         self.containers += given
+        self._old: set[int] | None = None
         self._places = {id(container): place for place, container in enumerate(given)}
         self._memory = {id(_owner(x)) for x in given if isinstance(x, np.ndarray)}
 
@@ -82,18 +82,27 @@ class ResultReader(Reader):
         return super().read(item)
 
     def _may_be_old(self, choice: Value) -> bool:
-        """Whether it may stand for a Value that the caller has, as `weights[i]` does."""
+        """Whether it may stand for a Value that the caller has, as `weights[i]` does.
+
+        A choice among new leaves counts too, since the caller may go on to train it.
+        """
         recorder, recording = self._recorder, self._recorder.recording
-        slots, seen, old = [recorder.slot(choice)], set(), set(recorder.outside.values())
+        slots, seen, is_leaf = [recorder.slot(choice)], set(), True
+        if self._old is None:
+            self._old = {*recorder.outside.values(), *recorder.weights.moved}
         while slots:
             slot = slots.pop()
-            if slot in old:
+            if slot in self._old:
                 return True
-            if slot not in seen and (op := recording.ops[slot]) in (ops.choose, ops.pick, LEAF):
-                seen.add(slot)
-                first = recording.ends[slot] + (op is not LEAF)  # after the condition or the index
-                slots += recording.args[first : recording.ends[slot + 1]]
-        return False
+            op = recording.ops[slot]
+            if slot not in seen and op in (ops.choose, ops.pick):
+                seen.add(slot)  # Its options come after the condition or the index.
+                slots += recording.args[recording.ends[slot] + 1 : recording.ends[slot + 1]]
+            elif op is LEAF and recording.args[recording.ends[slot]] in self._old:
+                return True
+            elif slot not in seen:
+                is_leaf &= op is LEAF
+        return is_leaf
 
     def _read_other(self, item: Any) -> Layout:
         if isinstance(item, complex):

@@ -1,0 +1,446 @@
+"""The recorder of a jitted function, which may draw and write as well as compute.
+
+The trace really makes its draws and writes, so that it sees what the plain function would. It notes
+each one for native calls to repeat, and `undo` then takes them all back.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
+from typing import Any, NoReturn
+
+import numpy as np
+
+from autograd.compiler.calls.arguments import Copies, are_exact, input_blocks, pickers
+from autograd.compiler.calls.call import AGAIN, HUGE_NUMBER
+from autograd.compiler.calls.jit.draws import drawing_form
+from autograd.compiler.calls.jit.fetches import Run, Script, fetch_of, table_fetch
+from autograd.compiler.calls.jit.tables import Table
+from autograd.compiler.calls.jit.weights import Weights
+from autograd.compiler.calls.jit.writes import Scatter, Writes, change_of
+from autograd.compiler.errors import ASSIGNS, Refusal, is_users
+from autograd.compiler.trace import recording as steps
+from autograd.compiler.trace.arrays import TracedArray
+from autograd.compiler.trace.hooks import as_typed
+from autograd.compiler.trace.recorder import Recorder
+from autograd.compiler.trace.tracked import Tracked, pinned, untracked
+from autograd.compiler.validity.compare import MISSING
+from autograd.compiler.validity.monitor import Monitor
+from autograd.compiler.validity.state import (
+    CONTAINERS,
+    TABLE_SIZE,
+    State,
+    is_number,
+    name_of,
+    size_of,
+)
+from autograd.compiler.validity.watches import Place, position_of
+from autograd.core.levels import level
+from autograd.engine import Value
+from autograd.maths.nests import CONSTANTS, Reader
+
+_UNLIKE_NUMBERS = Refusal(
+    "a draw or a look-up of something other than numbers", "do that outside", is_certain=False
+)
+_OWN_RULE = Refusal(
+    "the step of an optimiser whose rule or state the function can see",
+    "call step() outside",
+    is_certain=False,
+)
+_ODD_CHANGE = Refusal(
+    "a function that changes its argument in this way",
+    "only append to it or assign its items, or move the change out to the caller",
+)
+_WITH_THE_GRAPH = frozenset(dir(Value)) - {"data", "grad", "label"}
+_PLAIN: Any = (int, float, np.generic, np.dtype, type, type(...), *CONSTANTS)
+
+
+class JitRecorder(Recorder):
+    """Attributes:
+    run: The real containers, Values and tables of the call that is traced.
+    given: By its id, the position there of each Value.
+    copies: The copies of those containers, for each nest that has been read.
+    tables: The stand-ins for those tables.
+    numbers: The state that is numbers: each place's owner, key, type and slot.
+    compares_values: Whether it has asked if a Value `is` something.
+    on_write: It hears of each write to a copy.
+    """
+
+    on_write: Callable[[Any], None]
+    monitor: Monitor
+
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        self.script, self.writes, self.weights = Script(), Writes(), Weights(self)
+        self.run, self.state = Run((), (), ()), State()
+        self.given: dict[int, int] = {}
+        self.copies: list[Copies] = []
+        self.tables: list[Table] = []
+        self.numbers: list[tuple[Any, Any, type | None, int]] = []
+        self.doubts: list[Callable[[], None]] = []
+        self.compares_values = self._has_failed_a_fetch = False
+        # Each place that holds a stand-in, its real item, and its item at the last flush.
+        self._places: list[list[Any]] = []
+        self._lists: list[list[Any]] = []
+
+    def start(self, run: Run, state: State) -> None:
+        """Put a stand-in in each place that is state. All are read before any is replaced."""
+        self.run, self.state, run.numbers = run, state, {}
+        self.given = {id(value): i for i, value in enumerate(run.values)}
+        places = [
+            [place, item := place.get(), self._stand_in(place, item)] for place in state.places
+        ]
+        for items in state.lists.values():
+            if not all(map(is_number, items)):
+                self.start_again()
+            stand_ins = [self._number(items, i, item) for i, item in enumerate(items)]
+            self._lists.append([items, items.copy(), stand_ins])
+        self._places = places
+        for place, _, stand_in in places:
+            place.set(stand_in)
+        for items, _, stand_ins in self._lists:
+            items[:] = stand_ins
+
+    def _stand_in(self, place: Place, item: Any) -> Any:
+        changes, name = self.state.changes, name_of(place)
+        assert changes is not None
+        if is_number(item):
+            return self._number(*place, item)
+        if type(item) in CONTAINERS and name not in changes.read_whole:
+            return self._table(lambda run: place.get(), item, partial(changes.read_whole.add, name))
+        if item is MISSING or name not in changes.names:
+            self.start_again()
+        self.doubts.append(give_up := partial(changes.watched.add, name))
+        return self._take_in(lambda run: place.get(), item, (), give_up)
+
+    def _number(self, owner: Any, key: Any, item: Any, is_any_type: bool = False) -> Tracked:
+        slot = self._add(steps.INPUT, [])
+        self.numbers.append((owner, key, None if is_any_type else type(item), slot))
+        return Tracked(self, slot, item)
+
+    def undo(self) -> None:
+        self.weights.restore()
+        for place, item, _ in self._places:
+            place.set(item)
+        for items, before, _ in self._lists:
+            items[:] = before
+        self.run.rewind()
+
+    def start_again(self) -> NoReturn:
+        """End a trace that has learned a better way to make the next."""
+        self.stop(AGAIN)
+
+    @property
+    def may_have_effects(self) -> bool:
+        """They are off while other threads run, since those would see the trace's."""
+        return self.state.changes is not None
+
+    # Fetches
+
+    def fetch(
+        self,
+        function: Callable[..., Any],
+        args: Sequence[Any],
+        options: dict[str, Any] | None = None,
+        generator: Any = None,
+        note_whole: Callable[[], None] | None = None,
+    ) -> Any:
+        """A stand-in for the result of a real call, which each native call will make too."""
+        if self.assumed is not None:
+            self.stop(_UNLIKE_NUMBERS)
+        needs: list[int] = []
+        make = self._maker((tuple(args), options or {}), needs, note_whole)
+        if needs or note_whole:
+
+            def call(run: Run) -> Any:
+                args, options = make(run)
+                return function(*args, **options)
+        else:
+            args, options = make(self.run)
+            call = partial(_call, partial(function, *args, **options))
+        if generator is not None and generator not in self.run.positions:
+            self.script.generators.append(generator)
+            self.run.positions[generator] = position_of(generator)
+        try:
+            item = call(self.run)
+        except Exception:
+            self._has_failed_a_fetch = True  # The function may catch what other calls do not raise.
+            raise
+        if note_whole and type(item) in CONTAINERS and size_of(item) >= 8 * TABLE_SIZE:
+            return self._table(call, item, note_whole, needs)
+        return self._take_in(call, item, needs, note_whole)
+
+    def _maker(self, item: Any, needs: list[int], note_whole: Any) -> Callable[[Run], Any]:
+        """What gives a run's own form of an argument. The slots that it reads go in `needs`."""
+        kind = type(item)
+        if kind is Tracked:
+            slot, kind = self.slot(item), type(as_typed(item).number)
+            needs.append(slot)
+            self.run.numbers[slot] = item.number
+            return lambda run: kind(run.numbers[slot])
+        if kind is Table:
+            if note_whole is None:
+                item._read_whole()
+            position = item._position
+            return lambda run: run.tables[position]
+        if kind is TracedArray:
+            make, dtype = self._maker(np.asarray(item).tolist(), needs, None), item.real_dtype
+            return lambda run: np.array(make(run), dtype)
+        is_row = kind is list and {*map(type, item)} == {Tracked}  # such as the weights of a draw
+        if is_row and all(type(as_typed(x).number) is float for x in item):
+            needs += (slots := list(map(self.slot, item)))
+            self.run.numbers.update(zip(slots, map(untracked, item)))
+            return lambda run: list(map(run.numbers.__getitem__, slots))
+        if kind is slice or kind is dict or issubclass(kind, (list, tuple)):
+            items = (item.start, item.stop, item.step) if kind is slice else item
+            items = list(item.values() if kind is dict else items)
+            makers = [self._maker(each, needs, note_whole) for each in items]
+            join: Any = list if issubclass(kind, list) else tuple
+            if kind is slice or kind is dict:
+                join = partial(_dict, list(item)) if kind is dict else lambda parts: slice(*parts)
+            return lambda run: join([make(run) for make in makers])
+        if kind is np.ndarray and item.dtype != object:
+            item = item.copy()
+        elif not isinstance(item, _PLAIN):
+            self._refuse_fetch(note_whole)
+        return lambda run: item
+
+    def _refuse_fetch(self, note_whole: Callable[[], None] | None) -> NoReturn:
+        if note_whole is None:
+            self.stop(_UNLIKE_NUMBERS)
+        note_whole()
+        self.start_again()
+
+    def _table(self, call: Any, item: Any, note_whole: Any, needs: Sequence[int] = ()) -> Table:
+        self.script.add(table_fetch(call, type(item)), needs, len(self.recording.ops))
+        self.run.tables.append(item)
+        self.choose(repr(type(item)))
+        return Table(self, len(self.run.tables) - 1, note_whole)
+
+    def _take_in(self, call: Any, item: Any, needs: Sequence[int], note_whole: Any) -> Any:
+        """Make inputs of the numbers in a result, as of those in an argument."""
+        reader = Reader()
+        try:
+            layout = reader.read(item)
+        except RecursionError:
+            self._refuse_fetch(note_whole)
+        # No watch would notice a change to any other object, or to its class.
+        others = [x for x in reader.others if type(x) not in CONSTANTS]
+        others = [x for x in others if not isinstance(x, np.dtype)]
+        if not all(isinstance(x, type) and id(x) in self.monitor.outside for x in others):
+            self._refuse_fetch(note_whole)
+        types = tuple(map(type, reader.scalars))
+        pick = pickers(types)
+        if not are_exact(pick.whole_numbers(reader.scalars), reader.arrays):
+            self._refuse_fetch(note_whole) if note_whole else self.stop(HUGE_NUMBER)
+        values = pick.values(reader.scalars)
+        if needs and not self.monitor.reach.outside.isdisjoint(map(id, values)):
+            self._refuse_fetch(note_whole)  # Each row would be a path, as it is known by name too.
+
+        self.settle()
+        self.script.add(fetch_of(call, layout, reader), needs, first := len(self.recording.ops))
+        scalars = reader.all_scalars()
+        for slot, x in enumerate(scalars, first):
+            self._add(steps.INPUT, [])
+            if isinstance(x, Value) and id(x) not in self.outside:
+                self.outside[id(x)] = slot
+            elif not isinstance(x, Value):
+                scalars[slot - first] = Tracked(self, slot, x)
+        if types == (float,) and not reader.containers:
+            self.script.slots.append(first)
+            return scalars[0]
+        self.script.slots += [first + place for place in input_blocks(reader)[0]]
+        for position, value in enumerate(values, len(self.run.values)):
+            if self.outside[id(value)] >= first:
+                self.given.setdefault(id(value), position)
+        self.monitor.outside.update(map(id, values))
+        self.run.values += values
+        self.run.containers += reader.containers
+        self.choose(hash((layout, types)))
+        self.copies.append(Copies([layout], reader, scalars, self))
+        return self.copies[-1].nests[0]
+
+    def replayed_form(self, function: Any) -> Any:
+        if type(function) is partial and type(getattr(function.func, "__self__", None)) is Table:
+            return function
+        return drawing_form(self, function) if self.may_have_effects else None
+
+    def draw(self, generator: Any, advance: Callable[[int], float], count: int) -> Any:
+        if not self.may_have_effects:
+            return super().draw(generator, advance, count)
+        return self.fetch(advance, (count,), generator=generator)
+
+    # Values
+
+    def move(self, value: Value, slot: int) -> int:
+        """From now on, this Value is in this slot."""
+        value._mark = self._first_mark + slot
+        if id(value) in self.outside:
+            self.outside[id(value)] = slot
+        return slot
+
+    def read(self, value: Any) -> Any:
+        slot = self.slot(value)
+        if id(value) in self.given and slot >= self.recording.inputs:
+            slot = self._add(steps.LEAF, [slot])  # This tells it from a use as a parent.
+        return Tracked(self, slot, value._data)
+
+    def write(self, value: Any, data: Any) -> None:
+        is_leaf = hasattr(value, "_data") and not value.parents and id(value) not in self.merges
+        if is_leaf and self.may_have_effects and self.assumed is None and not level():
+            self.weights.write(value, data)
+        else:
+            super().write(value, data)
+
+    def grad_holder(self, value: Any) -> Any:
+        if not self.may_have_effects:
+            return super().grad_holder(value)
+        return self.weights.holder(self.original(value))
+
+    def read_grad(self, value: Value) -> Any:
+        """A stand-in for the `.grad` that a Value had before the call. An int counts as a float."""
+        grad = value.grad
+        if not isinstance(grad, (int, float)) or not is_number(grad + 0):
+            return None
+        if type(grad) is np.float64 and id(value) not in self.given:
+            return self._number(value, "grad", grad)
+        if id(value) not in self.given:
+            return self._number(value, "grad", float(grad), is_any_type=True)
+        position = self.given[id(value)]
+        return self._take_in(lambda run: run.values[position].grad * 1.0, grad * 1.0, (), None)
+
+    def takes_over_backward(self, output: Any, upstream: Any) -> bool:
+        if not self.may_have_effects or level():
+            return super().takes_over_backward(output, upstream)
+        self.weights.backward(output, upstream)
+        return True
+
+    def defers(self, method: Callable[[Any], None], optimizer: Any, field: str) -> bool:
+        if not self.may_have_effects:
+            return super().defers(method, optimizer, field)
+        rules = [getattr(optimizer, name).__code__.co_filename for name in ("rule", "settings")]
+        names = self.monitor.reach.names
+        if field == "data" and (any(map(is_users, rules)) or names & {"state", "steps", "vector"}):
+            self.stop(_OWN_RULE)
+        vector = self._vector_of(optimizer)
+        pinned(self._take_in(lambda run: optimizer.vector is vector, True, (), None))
+        self.choose(id(vector))
+        self.flush()
+        self.writes.add(lambda run, _: method(optimizer), None)
+        self.weights.note_update(vector.values, field)
+        return True
+
+    def _vector_of(self, optimizer: Any) -> Any:
+        if not self.monitor.is_outside(optimizer):
+            self.stop(Refusal("a function that makes an optimiser", "make it once, outside"))
+        return optimizer.vector
+
+    def original(self, value: Any) -> Any:
+        found = super().original(value)
+        self.compares_values |= issubclass(type(found), Value)
+        return found
+
+    # Writes
+
+    def writing(self, target: Any) -> Any:
+        monitor = self.monitor
+        if not self.may_have_effects:
+            return super().writing(target)
+        if id(target) in self.copied:
+            self.on_write(target)
+        if type(target) is Table:
+            return target
+        if id(target) in self.merges and isinstance(target, Value):
+            target = self.original(target)
+        if not monitor.is_outside(target):
+            return target
+        if isinstance(target, Value):
+            if not _WITH_THE_GRAPH.isdisjoint(monitor.narrowed.assigned):
+                self.stop(ASSIGNS)
+            if id(target) in self.given:
+                monitor.watch_attributes_of(target)
+        elif not self._is_restorable(target):
+            self.stop(ASSIGNS)
+        monitor.may_have_written = True
+        return target
+
+    def _is_restorable(self, target: Any) -> bool:
+        """A write to anything but state is left to a rehearsal first, which shows what changes."""
+        monitor = self.monitor
+        target = getattr(target, "_function", target) if _is_ours(target) else target
+        if isinstance(target, dict) or type(target) is list:
+            owner = target
+        elif _is_ours(target) or isinstance(target, (type, Collection)):
+            return False
+        else:
+            owner = getattr(target, "__dict__", target)
+        has_state = self.state.is_in(owner) or self.state.is_in(target)
+        return has_state or (monitor.is_rehearsed and monitor.is_outside(owner))
+
+    def store(self, stores: Sequence[tuple[Any, Any, Any]]) -> None:
+        """Have each call store these items in these places, as `(owner, key, item)`."""
+        owners, keys, constants, slots, zero = [], [], [], [], self.slot(0.0)
+        for owner, key, item in stores:
+            is_tracked = type(item) is Tracked
+            is_float = is_tracked and type(item.number) is float and id(item) not in self.mixed
+            if is_float or is_number(item):
+                owners.append(owner)
+                keys.append(key)
+                constants.append(None if is_tracked else item)
+                slots.append(self.slot(item) if is_tracked else zero)
+            else:
+                self.writes.add(partial(_store, Place(owner, key)), item)
+        if owners:
+            self.writes.add_block(Scatter(owners, keys, constants).write, slots)
+
+    def flush(self) -> None:
+        """Add the writes to Values and to state that have been made since the last flush."""
+        self.weights.flush()
+        stores = []
+        for held in self._places:
+            if (item := held[0].get()) is not held[2]:
+                stores.append((*held[0], item))
+                held[2] = item
+        for held in self._lists:
+            items, _, last = held
+            if len(items) != len(last):
+                self.stop(ASSIGNS)
+            stores += [(items, i, x) for i, x in enumerate(items) if x is not last[i]]
+            held[2] = items.copy()
+        if any(item is MISSING for *_, item in stores):
+            self.stop(ASSIGNS)
+        self.writes.owners.update(id(owner) for owner, *_ in stores)
+        self.store(stores)
+
+    def finish(self) -> None:
+        """The function has returned. Add the rest of its writes."""
+        if self._has_failed_a_fetch:
+            self.stop(_UNLIKE_NUMBERS._replace(what="a draw or a look-up that raises"))
+        self.flush()
+        writes, first = self.writes, 0
+        for copies in self.copies:
+            for position, copy, before, now in copies.snapshot.changes():
+                if (change := change_of(first + position, copy, before, now)) is None:
+                    self.stop(_ODD_CHANGE)
+                writes.add(*change)
+                writes.containers.append(first + position)
+            first += len(copies.containers)
+        writes.tables = [x._position for x in self.tables if x._use == "appending"]
+        writes.read_tables = [x._position for x in self.tables if x._use == "reading"]
+
+
+def _is_ours(item: Any) -> bool:
+    return type(item).__module__.startswith("autograd.")
+
+
+def _call(function: Callable[[], Any], run: Run) -> Any:
+    return function()
+
+
+def _dict(keys: list[Any], items: list[Any]) -> dict[Any, Any]:
+    return dict(zip(keys, items))
+
+
+def _store(place: Place, run: Run, item: Any) -> None:
+    place.set(item)
