@@ -164,6 +164,15 @@ def large_argument(convert: Callable[[list[list[float]]], Any]) -> Loop:
     return Loop(loss, lambda _: (table, random.randrange(len(table))), weights)
 
 
+def matrices_of_floats() -> Loop:
+    matrices = [[_numbers(16) for _ in range(16)] for _ in range(4)]
+
+    def score(matrix: list[list[float]], xs: list[float]) -> float:
+        return sum(max(0.0, sum(w * x for w, x in zip(row, xs))) for row in matrix)
+
+    return Loop(score, lambda _: (random.choice(matrices), _numbers(16)), [])
+
+
 def history(is_read: bool) -> Loop:
     weights, losses = _values(16), [0.0]
 
@@ -206,6 +215,7 @@ LOOPS: dict[str, Callable[[], Loop]] = {
     "A function that reads a clock": clock,
     "One row of an argument, a list of 10,000": partial(large_argument, list),
     "One row of an argument, an array of 10,000": partial(large_argument, np.array),
+    "One of four matrices of floats as an argument": matrices_of_floats,
     "A history that grows": partial(history, is_read=False),
     "A history that grows, and is read": partial(history, is_read=True),
     "An untouched list of 100,000 rows in an attribute": list_in_attribute,

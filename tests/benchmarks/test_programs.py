@@ -6,8 +6,6 @@ import pytest
 
 from benchmarks import programs
 
-pytestmark = pytest.mark.filterwarnings("ignore::autograd.EagerWarning")
-
 
 def run(program, engine, has_own_adam=True):
     random.seed(0)
