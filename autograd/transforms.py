@@ -96,9 +96,6 @@ def _own_gradients(
 
     It writes to `.grad`, so it serves only if the call made every node. Otherwise this gives None.
     """
-    if listener().is_recording:  # The marks are the recorder's.
-        row = listener().quick_gradient(outputs[0], inputs) if len(outputs) == 1 else None
-        return [row] if row else None
     rows = []
     for output in outputs:
         if (graph := _own_graph(output, inputs, level)) is None:
@@ -131,6 +128,8 @@ class _Run:
     ) -> None:
         current, given = listener(), list(args)
         function, keeps_graph = current.callee(transform.function), current.keeps_graph
+        is_last = one_number and current.last_call is transform
+        current.keeps_edges |= not is_last
         self.inputs: list[Value] = []
         numbers: list[Number] = []
         layouts, others, has_values = [], dict(enumerate(args)), False
@@ -174,7 +173,11 @@ class _Run:
         self._outside: list[Value] = []
         self._own_gradients = None
         if transform.is_first_order and not self._was_given_values:
-            self._own_gradients = _own_gradients(self.outputs, self.inputs, level)
+            if not current.is_recording:  # A recorder has its own use for the marks.
+                self._own_gradients = _own_gradients(self.outputs, self.inputs, level)
+            elif len(self.outputs) == 1:
+                row = current.quick_gradient(self.outputs[0], self.inputs, is_last)
+                self._own_gradients = [row] if row else None
         if self._own_gradients is None:
             self.graph = Subgraph(self.outputs, self.inputs)
             if level.outer is None and has_values:

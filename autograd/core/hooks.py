@@ -19,9 +19,14 @@ class Listener:
 
     Attributes:
         keeps_graph: Whether results remember their parents.
+        keeps_edges: False while a recorder has its own record of those, and nothing needs them.
+        may_fuse: Whether a recorder may make a node in the engine's place, or one for many.
+        last_call: The function whose result is a recorded run's own, if its numbers go unread.
     """
 
-    is_recording = False
+    is_recording = may_fuse = False
+    keeps_edges = True
+    last_call: object = None
 
     def __init__(self, keeps_graph: bool) -> None:
         self.keeps_graph = keeps_graph
@@ -46,7 +51,7 @@ class Listener:
         """This leaf has been given parents, and these derivatives with respect to them."""
 
     def quick_gradient(
-        self, output: Number, inputs: Sequence[Differentiable]
+        self, output: Number, inputs: Sequence[Differentiable], is_last: bool
     ) -> list[float] | None:
         """A transform's gradient, if there is a quicker way than a sweep, and no other leaf."""
 

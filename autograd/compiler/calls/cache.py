@@ -32,6 +32,7 @@ class Entry:
         is_worth_compiling: Whether it is expected to last long enough for that.
         has_new_paths: Whether it has paths that its native code lacks.
         was_rehearsed: Whether a rehearsal has passed, but left nothing to trace.
+        needs_edges: Whether a trace has read the graph of its nodes.
         kept: Whatever must live as long as it does.
     """
 
@@ -45,7 +46,7 @@ class Entry:
         self.types: Hashable = None
         self.refusal: Refusal | TraceError | None = None
         self.is_worth_compiling, self.has_new_paths = is_worth_compiling, False
-        self.is_narrowed = self.uses_numpy = self.was_rehearsed = False
+        self.is_narrowed = self.uses_numpy = self.was_rehearsed = self.needs_edges = False
         self.kept: list[object] = []
         self._code: dict[Hashable, Any] = {}
 

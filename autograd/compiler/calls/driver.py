@@ -24,6 +24,7 @@ from autograd.compiler.calls.tracing import Trace
 from autograd.compiler.errors import ASSIGNS, RANDOM, Refusal, warn_at_call
 from autograd.compiler.runtime.llvm import CompilingIsOff, current_target
 from autograd.compiler.trace import recorder
+from autograd.compiler.trace.arithmetic import NEEDS_EDGES
 from autograd.compiler.validity.reach import Reach
 from autograd.compiler.validity.watches import Watch
 from autograd.core.errors import EagerWarning
@@ -169,7 +170,9 @@ class Driver:
             discoveries = entry.executed.count_discoveries()
             with self.lock if entry.executed.state.changes else nullcontext():
                 trace = Trace(call, entry, sample, rehearsed, self._is_full(entry))
-            if trace.refusal or entry.executed.count_discoveries() == discoveries:
+            if trace.refusal and trace.refusal.is_like(NEEDS_EDGES) and not entry.needs_edges:
+                entry.needs_edges = True
+            elif trace.refusal or entry.executed.count_discoveries() == discoveries:
                 return trace
             entry.reach = Reach(call.roots, entry.executed)
 

@@ -104,6 +104,7 @@ class EveryPath(RowCall):
     def trace(self, recorder: Recorder, entry: Entry, sample: int) -> Result:
         hooks: Any = {"branch": self._branch, "expect": self._expect, "pin": self._note_pin}
         vars(recorder).update({name: partial(hook, recorder) for name, hook in hooks.items()})
+        recorder.keeps_edges, recorder.may_fuse = True, False  # The page shows each op.
         self._has_failed_a_check = False
         try:
             form, scalars = super().trace(recorder, entry, sample)

@@ -61,7 +61,9 @@ class Trace:
         self.has_failed, self.form = False, None
         recorder = call.recorder_class(call.keeps_graph, self.monitor, interpret)
         recorder.catches, recorder.may_merge = reach.catches, not reach.reads_graph
-        recorder.may_fuse = reach.names.isdisjoint(READS_GRAPH)
+        recorder.may_fuse &= reach.names.isdisjoint(READS_GRAPH)
+        recorder.keeps_edges = entry.needs_edges or "backward" in reach.names
+        recorder.last_call = call.roots[0] if rehearsed is None else None
         recorder.is_trial, recorder.choice_lines = call.is_trial, [] if notes_lines else None
         with collector_paused(), closing(recorder):  # the collector need never walk the run's graph
             try:

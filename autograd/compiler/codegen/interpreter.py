@@ -21,7 +21,7 @@ from autograd.compiler.runtime.llvm import Target
 from autograd.compiler.runtime.steps import Ints, Step, StepFunction, Steps
 from autograd.compiler.trace import recording as kinds
 from autograd.compiler.trace.recording import Recording, has_gradient
-from autograd.core import ops
+from autograd.core import ieee, ops
 from autograd.core.ieee import Number
 from autograd.core.operation import Gated, Op
 from autograd.core.tape import CONSTANT, Tape
@@ -88,7 +88,7 @@ def _from_record(op: Op, count: int, forward: _Routine, backward: _Routine) -> N
 
     def symbols(tape: Tape) -> list[Number]:
         given: list[Number] = [tape.input() for _ in range(count)]
-        return [given[0], 2.0] if op is _SQUARE else given
+        return [given[0], _EXPONENTS[op]] if op in _EXPONENTS else given
 
     result = op.forward(*symbols(tape := Tape()))
     forward.give(forward.formula(tape, list(map(forward.read, range(count))))(result))
@@ -104,8 +104,8 @@ def _from_record(op: Op, count: int, forward: _Routine, backward: _Routine) -> N
                 backward.send(position, upstream * find(local))
 
 
-# x ** 2 is a product. Any other power takes the general formula.
-_SQUARE = Op("square", ops.pow_by_constant.forward, ops.pow_by_constant.partials)
+# x ** 2 is a product, and x ** 0.5 a square root. Any other power takes the general formula.
+_EXPONENTS = {Op("pow", ieee.pow, ops.pow_by_constant.partials): x for x in (2.0, 0.5)}
 
 # The steps that may have thousands of arguments are loops.
 
@@ -147,6 +147,29 @@ def _total(_: int, forward: _Routine, backward: _Routine) -> None:
         backward.send(i.index, upstream)
 
 
+def _squares(_: int, forward: _Routine, backward: _Routine) -> None:
+    with forward.loop(0, forward.count, 1, [forward.reg(0.0, DOUBLE)]) as i:
+        x = forward.read(i.index)
+        i.values = [i.values[0] + x * x]
+    forward.give(i.values[0])
+    upstream = backward.upstream()
+    with backward.loop(0, backward.count) as i:
+        backward.send(i.index, upstream * (backward.read(i.index) * 2.0))
+
+
+def _extreme(_: int, forward: _Routine, backward: _Routine) -> None:
+    def winner(fn: _Routine) -> Reg:
+        sign = fn.read(0)
+        with fn.loop(2, fn.count, 1, [fn.reg(1, INT), sign * fn.read(1)]) as i:
+            x = sign * fn.read(i.index)
+            wins = i.values[1] < x
+            i.values = [wins.select(i.index, i.values[0]), wins.select(x, i.values[1])]
+        return i.values[0]
+
+    forward.give(forward.read(winner(forward)))
+    backward.send(winner(backward), backward.upstream())
+
+
 def _pick(_: int, forward: _Routine, backward: _Routine) -> None:
     @contextmanager
     def chosen(fn: _Routine) -> Iterator[Reg]:
@@ -181,8 +204,10 @@ def _given(_: int, forward: _Routine, backward: _Routine) -> None:
 
 
 def _derivative(_: int, forward: _Routine, backward: _Routine) -> None:
-    """Read the gradient that the latest sweep left in a slot."""
-    forward.give((forward.grads + forward.arg(1)).load() + 0.0)
+    """Read the gradients that the latest sweep has left. One row serves all of its derivatives."""
+    with forward.loop(0, forward.count >> 1) as i:
+        grad = (forward.grads + forward.arg(i.index * 2 + 1)).load()
+        (forward.numbers + (forward.slot + i.index)).store(grad + 0.0)
 
 
 _HANDWRITTEN: dict[Op, Callable[[int, _Routine, _Routine], None]] = {
@@ -191,6 +216,8 @@ _HANDWRITTEN: dict[Op, Callable[[int, _Routine, _Routine], None]] = {
     ops.interpolate: _interpolate,
     kinds.GIVEN: _given,
     kinds.TOTAL: _total,
+    kinds.SQUARES: _squares,
+    kinds.EXTREME: _extreme,
     kinds.DERIVATIVE: _derivative,
 }
 
@@ -253,7 +280,7 @@ def interpreter_steps(
     Uniform memory has a number for each slot, then a gradient for each, then a vector to spare.
     """
     args, ends = np.array(recording.args, np.int32), np.array(recording.ends)
-    known = list(dict.fromkeys([_SQUARE, *dict.fromkeys(recording.ops)]))
+    known = list(dict.fromkeys([*_EXPONENTS, *dict.fromkeys(recording.ops)]))
     code_of = dict(zip(known, range(len(known))))
     codes = np.fromiter(map(code_of.__getitem__, recording.ops), np.int64, len(recording.ops))
 
@@ -266,11 +293,16 @@ def interpreter_steps(
     dots = slots_of(ops.sum_of_products)
     variants[dots] = _is_dense(args, ends[dots], counts[dots] // 2)
     powers = slots_of(ops.pow, ops.pow_by_constant)
-    exponents = map(recording.constants.get, args[ends[powers] + 1].tolist())
-    codes[powers[np.array([exponent == 2.0 for exponent in exponents], bool)]] = code_of[_SQUARE]
+    exponents = np.array(list(map(recording.constants.get, args[ends[powers] + 1].tolist())), float)
+    for op, exponent in _EXPONENTS.items():
+        codes[powers[exponents == exponent]] = code_of[op]
 
     sweeps, has_row, is_guard = slots_of(kinds.SWEEP), counts > 0, np.zeros(len(codes), bool)
     has_row[sweeps], is_guard[recording.guards] = False, True
+    derivatives = slots_of(kinds.DERIVATIVE)
+    has_row[derivatives] = False
+    firsts, lengths = np.unique(args[ends[derivatives]] + 1, return_counts=True)
+    has_row[firsts], counts[firsts] = True, 2 * lengths
     slots = np.flatnonzero(has_row)
     rows_keys = variants[slots] * len(known) + codes[slots]
     keys = np.flatnonzero(np.bincount(rows_keys))

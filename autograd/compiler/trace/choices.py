@@ -14,6 +14,7 @@ import numpy.random
 
 from autograd.compiler.trace.arrays import TracedArray
 from autograd.compiler.trace.object_array import ObjectArray
+from autograd.compiler.trace.recording import EXTREME
 from autograd.compiler.trace.tracked import EXACT, WHOLE, Tracked, untracked
 from autograd.core import ops
 from autograd.core.arrays.scalar_array import ScalarArray
@@ -155,16 +156,23 @@ def _chosen(condition: Any, a: Any, b: Any) -> Any:
         return tuple([merge(condition, *pair) for pair in zip(a, b)])
     recorder, holds = condition.recorder, bool(condition.number)
     if issubclass(type(a), Value) or issubclass(type(b), Value):
-        parents = condition.as_parent(), as_parent(a), as_parent(b)
-        local_grads = (NOTHING, 1.0, NOTHING) if holds else (NOTHING, NOTHING, 1.0)
-        taken, slots = parents[1 if holds else 2], array("i", recorder.slots(parents))
-        data = taken if type(taken) is float else taken._data
-        return as_class(recorder.node(data, ops.choose, parents, local_grads, slots), type(a))
+        return chosen_node(ops.choose, condition, (a, b), 0 if holds else 1)
     x, y = untracked(a), untracked(b)
     result = recorder.track(ops.choose, (condition, a, b), x if holds else y)
     if recorder.mixed or type(x) is not type(y):
         note_if_mixed(result, ops.choose, condition, (a, b))
     return result
+
+
+def chosen_node(op: Op, selector: Any, options: Sequence[Any], position: int) -> Any:
+    """`op(selector, *options)`, which gives the option at this position, as a node of its class."""
+    recorder: Any = listener()
+    parents = tuple(map(as_parent, (selector, *options)))
+    local_grads, taken = [NOTHING] * len(parents), parents[1 + position]
+    local_grads[1 + position] = 1.0
+    data, slots = taken if type(taken) is float else taken._data, recorder.slots(parents)
+    node = recorder.node(data, op, parents, tuple(local_grads), array("i", slots))
+    return as_class(node, type(options[position]))
 
 
 def note_if_mixed(result: Tracked, op: Op, selector: Tracked, options: Sequence[Any]) -> None:
@@ -204,6 +212,8 @@ def _keyed(items: list[Any], key: Any) -> tuple[list[Any], bool]:
 
 
 def _numbers(key: Any) -> Any:
+    if type(key) is Value:
+        return key.data
     return key if type(key) is tuple else data_of(key)
 
 
@@ -231,6 +241,8 @@ def extreme(python: Callable[..., Any]) -> Callable[..., Any]:
 
         if not is_recordable:
             return as_python_would()
+        if key is None and (best := _extreme_at_once(python, items)) is not None:
+            return standing_for(best, as_python_would, items)
         best, top = items[0], _numbers(keys[0])
         for item, number in zip(items[1:], map(_numbers, keys[1:])):
             wins = _is_less(top, number) if python is max else _is_less(number, top)
@@ -239,6 +251,21 @@ def extreme(python: Callable[..., Any]) -> Callable[..., Any]:
         return best if any(best is x for x in items) else standing_for(best, as_python_would, items)
 
     return traced
+
+
+def _extreme_at_once(python: Callable[..., Any], items: list[Any]) -> Any:
+    """One step for the `max` or `min` of many Values, or of many of Python's floats."""
+    recorder: Any = listener()
+    sign = 1.0 if python is max else -1.0
+    if len(items) < 3 or not recorder.may_fuse:
+        return None
+    if {Value, Parameter}.issuperset(map(type, items)):
+        numbers = [x._data for x in items]
+        return chosen_node(EXTREME, sign, items, python(range(len(items)), key=numbers.__getitem__))
+    numbers = list(map(untracked, items))
+    if {*map(type, numbers)} == {float} and recorder.mixed.keys().isdisjoint(map(id, items)):
+        return recorder.track(EXTREME, (sign, *items), python(numbers))
+    return None
 
 
 def in_order(iterable: Iterable[Any], /, *, key: Any = None, reverse: bool = False) -> list[Any]:

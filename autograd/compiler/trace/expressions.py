@@ -7,6 +7,8 @@
     one_hot[token] = 1            hooks.store(1, one_hot, token)
     h if h > 0 else 0.1 * h       hooks.conditional(h > 0, lambda: h, lambda: 0.1 * h)
     sum(w * x for ...)            hooks.sum_of_products(sum, ((w, x) for ...))
+    total += w * x                total = hooks.add_product(total, w, x, "iadd")
+    a + b                         hooks.add(a, b)
     sum(1 for ... if test)        hooks.count(sum, (test for ...))
 
 Each straight run of statements starts with `hooks.entering(its lines)`. An `if` statement that only
@@ -21,6 +23,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from autograd.compiler.trace.arms import RESULT, as_conditional, as_conditionals, is_plain, vetted
+from autograd.compiler.trace.fusing import ProductUpdate, fused_sum, is_arithmetic, running_sums
 from autograd.compiler.trace.syntax import (
     ARM,
     assign,
@@ -32,8 +35,7 @@ from autograd.compiler.trace.syntax import (
     names_in,
 )
 
-_SCOPES = ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef
-_ARITHMETIC = ast.Name, ast.Constant, ast.Attribute, ast.Subscript, ast.BinOp, ast.UnaryOp
+_AS_THEY_ARE = "len", "range", "zip"  # A trace calls these built-in functions themselves.
 _ORDERS = {ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge", ast.Eq: "eq", ast.NotEq: "ne"}
 _BLOCKS = "body", "orelse", "finalbody"
 # Their blocks count as run with them, which spares a loop a call of a hook in each iteration.
@@ -43,6 +45,15 @@ _IN_PLACE = {
     ast.Mod: "mod", ast.Pow: "pow", ast.MatMult: "matmul", ast.BitAnd: "and", ast.BitOr: "or",
     ast.BitXor: "xor", ast.LShift: "lshift", ast.RShift: "rshift",
 }  # fmt: skip
+
+
+def _built_in(name: str) -> ast.expr:
+    """The function may have another use for the name."""
+    return ast.Attribute(hook("builtins"), name, ast.Load())
+
+
+def _type_of(node: ast.expr) -> ast.expr:
+    return ast.Call(hook("type_of"), [node], [])
 
 
 def _own_lines(node: Any) -> Iterator[int]:
@@ -61,7 +72,8 @@ class Rewriter(ast.NodeTransformer):
     def __init__(self, file: str) -> None:
         self._file = file
         self._outer_names: set[str] = set()  # only Python's own choice may assign to these
-        self._totals: set[str] = set()  # the variables that may hold a running sum
+        self._updates: dict[ast.stmt, ProductUpdate] = {}  # those that add to a running sum
+        self._totals: set[str] = set()  # their variables
         self._calls_item = False  # whether even a plain index must go through the hook
 
     def rewritten(self, statement: ast.stmt) -> ast.stmt:
@@ -94,7 +106,9 @@ class Rewriter(ast.NodeTransformer):
         return node
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
-        outer, self._totals = self._totals, _running_totals(node)
+        updates, outer = running_sums(node), self._totals
+        self._updates |= updates
+        self._totals = {update.total for update in updates.values()}
         self.generic_visit(node)
         self._totals = outer
         return node
@@ -120,21 +134,31 @@ class Rewriter(ast.NodeTransformer):
         return node
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
-        name = _fused_sum(node)
+        name = fused_sum(node)
         self.generic_visit(node)
         if name:
             return call_hook(name, node.func, *node.args, at=node)
-        if not is_hook(node.func):
-            node.func = call_hook("callee", node.func, at=node.func)
+        function = node.func
+        if not is_hook(function):
+            node.func = call_hook("callee", function, at=function)
+        if getattr(function, "id", "") in _AS_THEY_ARE and not self._calls_item:
+            is_built_in = ast.Compare(function, [ast.Is()], [_built_in(function.id)])  # type: ignore[attr-defined]
+            node.func = ast.IfExp(is_built_in, function, node.func)
         return node
+
+    def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
+        self.generic_visit(node)
+        if self._calls_item or not isinstance(node.op, (ast.Add, ast.Sub, ast.Mult)):
+            return node
+        return call_hook(_IN_PLACE[type(node.op)], node.left, node.right, at=node)
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
         is_read = isinstance(node.ctx, ast.Load)
         names = _index_names(node) if is_read and not self._calls_item else None
         if names is not None and self._totals.isdisjoint(names_in(node)):
             # The usual index is a plain int, which this spares a call of the hook.
-            kinds = [call_hook("type_of", ast.Name(x, ast.Load()), at=node) for x in sorted(names)]
-            are_whole = ast.Compare(hook("whole"), [ast.Is()] * len(kinds), kinds)
+            kinds = [_type_of(ast.Name(x, ast.Load())) for x in sorted(names)]
+            are_whole = ast.Compare(_built_in("int"), [ast.Is()] * len(kinds), kinds)
             return ast.IfExp(are_whole, node, self._with_items(node)) if names else node
         self.generic_visit(node)
         if not is_read:
@@ -226,8 +250,12 @@ class Rewriter(ast.NodeTransformer):
             current = call_hook("item_to_update", target.value, target.slice, at=node)
             write = ast.Expr(call_hook("store", result, target.value, target.slice, at=node))
         method = ast.Constant(f"__i{_IN_PLACE[type(node.op)]}__")
+        changed = call_hook("updated", current, method, at=node)
+        if isinstance(current, ast.Name):  # The usual number is spared a call of the hook.
+            is_float = ast.Compare(_type_of(current), [ast.Is()], [_built_in("float")])
+            changed = ast.IfExp(is_float, current, changed)
         statements += [
-            assign(".item", call_hook("updated", current, method, at=node)),
+            assign(".item", changed),
             ast.AugAssign(ast.Name(".item", ast.Store()), node.op, node.value),
             write,
         ]
@@ -236,8 +264,8 @@ class Rewriter(ast.NodeTransformer):
     def _statement(self, rest: list[ast.stmt]) -> list[ast.stmt]:
         """The first of these, rewritten. An `if` first tries to work out both arms at once."""
         node = rest[0]
-        if (update := _product_update(node)) and update[0] in self._totals:
-            name, how, product = update
+        if node in self._updates:
+            name, how, product = self._updates[node]
             args = ast.Name(name, ast.Load()), self.visit(product.left), self.visit(product.right)
             call = call_hook("add_product", *args, ast.Constant(how), at=node)
             return [ast.copy_location(assign(name, call), node)]
@@ -255,7 +283,7 @@ class Rewriter(ast.NodeTransformer):
         uses = [self.visit(ast.copy_location(copied(use), node)) for use in uses]
         test, node.test = self.visit(as_conditionals(node.test)), ast.Name(".test", ast.Load())
         is_merged = ast.Compare(ast.Name(RESULT, ast.Load()), [ast.IsNot()], [hook("UNMERGED")])
-        kind = call_hook("type_of", node.test, at=node)
+        kind = _type_of(node.test)
         merged = call_hook("merged_statement", node.test, *arms, at=node)
         is_tracked = ast.Compare(kind, [ast.Is()], [hook("Tracked")])
         statements: list[ast.stmt] = [
@@ -270,11 +298,6 @@ def _has_blocks(statement: ast.stmt) -> bool:
     return hasattr(statement, "body") or isinstance(statement, ast.Match)
 
 
-def _is_arithmetic(node: ast.AST) -> bool:
-    """Whether it calls nothing, so that putting off what is done with it reorders nothing."""
-    return all(isinstance(x, _ARITHMETIC) for x in ast.walk(node) if isinstance(x, ast.expr))
-
-
 def _index_names(node: ast.expr) -> set[str] | None:
     """The variables in the indices of `a[i][j + 1]`, if nothing else could be tracked there."""
     if isinstance(node, ast.Attribute):
@@ -282,65 +305,6 @@ def _index_names(node: ast.expr) -> set[str] | None:
     if not isinstance(node, ast.Subscript):
         return set() if isinstance(node, ast.Name) else None
     names, parts = _index_names(node.value), set(map(type, ast.walk(node.slice)))
-    if names is None or not _is_arithmetic(node.slice) or parts & {ast.Attribute, ast.Subscript}:
+    if names is None or not is_arithmetic(node.slice) or parts & {ast.Attribute, ast.Subscript}:
         return None
     return names | names_in(node.slice)
-
-
-def _fused_sum(call: ast.Call) -> str | None:
-    """If a hook does all of this `sum`, its name. The terms are changed to what it takes."""
-    terms: Any = call.args[0] if call.args and not call.keywords else None
-    if getattr(call.func, "id", "") != "sum" or type(terms) not in (ast.GeneratorExp, ast.ListComp):
-        return None
-    term = terms.elt
-    if _is_constant(term, 1) and isinstance(terms, ast.GeneratorExp) and not call.args[1:]:
-        tests = terms.generators[-1].ifs
-        terms.elt = tests.pop() if tests else term
-        return "count"
-    if isinstance(term, ast.BinOp) and _is_arithmetic(term):
-        if isinstance(term.op, ast.Mult):
-            terms.elt = ast.Tuple([term.left, term.right], ast.Load())
-            return "sum_of_products"
-        if isinstance(term.op, ast.Pow) and _is_constant(term.right, 2):
-            terms.elt = term.left
-            return "sum_of_squares"
-    return None
-
-
-def _is_constant(node: ast.expr, number: int) -> bool:
-    return isinstance(node, ast.Constant) and repr(node.value) == repr(number)
-
-
-def _product_update(node: Any) -> tuple[str, str, ast.BinOp] | None:
-    """For `total += a * b` or `total = total - a * b`: the variable, operator and product."""
-    if isinstance(node, ast.AugAssign):
-        target, left, op, product, prefix = node.target, node.target, node.op, node.value, "i"
-    elif (
-        isinstance(node, ast.Assign) and isinstance(node.value, ast.BinOp) and not node.targets[1:]
-    ):
-        target, prefix = node.targets[0], ""  # type: ignore[assignment]
-        left, op, product = node.value.left, node.value.op, node.value.right  # type: ignore[assignment]
-    else:
-        return None
-    is_update = isinstance(target, ast.Name) and getattr(left, "id", None) == target.id
-    is_product = isinstance(product, ast.BinOp) and isinstance(product.op, ast.Mult)
-    if is_update and is_product and isinstance(op, (ast.Add, ast.Sub)):
-        return target.id, prefix + _IN_PLACE[type(op)], product  # type: ignore
-    return None
-
-
-def _running_totals(function: ast.FunctionDef) -> set[str]:
-    """Its own variables that some loop adds products to, and does not otherwise use."""
-    totals, shared = set(), set()
-    for node in ast.walk(function):
-        if isinstance(node, (ast.Global, ast.Nonlocal)):
-            shared.update(node.names)
-        elif isinstance(node, _SCOPES) and node is not function:
-            shared |= names_in(node)
-        elif isinstance(node, (ast.For, ast.While)):
-            parts = list(ast.walk(node))
-            mentions = [part.id for part in parts if isinstance(part, ast.Name)]
-            for name, how, _ in filter(None, map(_product_update, parts)):
-                if mentions.count(name) == (1 if how[0] == "i" else 2):
-                    totals.add(name)
-    return totals - shared

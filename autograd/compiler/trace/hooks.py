@@ -6,6 +6,7 @@ Each gives what its original gives, and calls the original wherever it is unsure
 from __future__ import annotations
 
 import bisect
+import builtins
 import collections
 import contextlib
 import functools
@@ -25,6 +26,7 @@ import numpy as np
 import numpy.random
 
 from autograd.compiler.errors import RANDOM, Location, Refusal, StopTracing, is_users
+from autograd.compiler.trace.arithmetic import add, mul, sub
 from autograd.compiler.trace.arrays import TracedArray, items_in, map_items
 from autograd.compiler.trace.choices import (
     UNMERGED,
@@ -67,13 +69,13 @@ from autograd.engine import Value
 
 # The hooks that `expressions` writes calls of.
 __all__ = [
-    "UNMERGED", "Tracked", "add_product", "as_typed", "callee", "caught", "chain", "conditional",
-    "count", "entering", "grad_holder", "holder", "item", "item_to_update", "merged_statement",
-    "operand", "own_item", "same", "store", "sum_of_products", "sum_of_squares", "total_of",
-    "type_of", "updated", "whole", "written",
+    "UNMERGED", "Tracked", "add", "add_product", "as_typed", "builtins", "callee", "caught",
+    "chain", "conditional", "count", "entering", "grad_holder", "holder", "item",
+    "item_to_update", "merged_statement", "mul", "operand", "own_item", "same", "store", "sub",
+    "sum_of_products", "sum_of_squares", "total_of", "type_of", "updated", "written",
 ]  # fmt: skip
 
-type_of, whole = type, int  # The function may have other uses for these names.
+type_of = type
 _ROUNDINGS = int, math.floor, math.ceil, math.trunc, round
 # A library's method of one of these names changes its object, and a function its first argument.
 _WRITERS = frozenset(
@@ -139,6 +141,9 @@ def callee(function: Any) -> Any:
     if type(function) is MethodType and id(function.__func__) in _OP_METHODS:
         return function
     kind, owner = type(function), getattr(function, "__self__", None)
+    if type(owner) is list and function.__name__ == "append" and current.assumed is None:
+        current.writing(owner)  # This is the commonest call of all.
+        return function
     is_op_method = kind is MethodType and isinstance(owner, Value)
     is_op_method = is_op_method and function.__module__.startswith("autograd.")
     if current.assumed is not None:
@@ -150,9 +155,6 @@ def callee(function: Any) -> Any:
         if not (is_op or is_op_method or id(function) in _ARITHMETIC or function is abs):
             raise UndecidedError
     if is_op_method:
-        return function
-    if type(owner) is list and function.__name__ == "append":  # the commonest call of all
-        written(owner)
         return function
     # A method is a new object each time, so it is not worth remembering.
     is_method = kind is MethodType or (kind is BuiltinMethodType and "." in function.__qualname__)
@@ -167,7 +169,7 @@ def traced_form(function: Any) -> Any:
         return _TRACED_FORMS[id(function)]
     if kind is Op and id(function) in _QUICK_METHODS:
         method = _QUICK_METHODS[id(function)]
-        return lambda *args: method(*args) if [*map(type, args)] == [Value] else function(*args)
+        return lambda x: method(x) if type(x) is Value else function(x)
     if replayed := recorder.replayed_form(function):
         return replayed
     if kind is functools.partial:

@@ -15,8 +15,8 @@ from autograd.compiler.trace.choices import (
     ARRAYS,
     SCALARS,
     UndecidedError,
-    as_class,
     can_merge,
+    chosen_node,
     is_live,
     is_own_list,
     is_scalar,
@@ -30,6 +30,7 @@ from autograd.compiler.trace.tracked import AS_INDEX, EXACT, Tracked, pinned, un
 from autograd.core import ieee, ops
 from autograd.core.arrays.scalar_array import ScalarArray, scalar_array
 from autograd.core.hooks import listener
+from autograd.engine import Value
 
 _MOST_ITEMS_TO_PICK_FROM, _MOST_ITEMS_TO_COMPARE = 100_000, 1000
 
@@ -172,9 +173,10 @@ def _can_pick_from(recorder: Any, table: Any, holder: Any) -> bool:
 def _picked(items: Sequence[Any], position: Tracked, choose: Callable[[], Any]) -> Any:
     real = items[int(position.number) % len(items)]
     if is_scalar(real):
-        result = as_class(ops.pick.apply([position, *items]), type(real))
-        if type(result) is Tracked:
-            result.number = untracked(real)
+        if any(issubclass(kind, Value) for kind in set(map(type, items))):
+            result = chosen_node(ops.pick, position, items, int(position.number) % len(items))
+        else:
+            result = position.recorder.track(ops.pick, [position, *items], untracked(real))
             note_if_mixed(result, ops.pick, position, items)
         return standing_for(result, choose, items)
     row = [

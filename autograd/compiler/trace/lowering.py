@@ -13,6 +13,7 @@ from typing import Any
 from autograd.compiler.trace.recording import (
     CAPTURED,
     CONSTANT,
+    COPY,
     DERIVATIVE,
     INPUT,
     SWEEP,
@@ -62,6 +63,10 @@ class Lowered:
             if op is CONSTANT:
                 numbers.append(recording.constants[slot])
                 steps.append(numbers[slot])
+                continue
+            if op is COPY:
+                numbers.append(numbers[args[0]])
+                steps.append(steps[args[0]])
                 continue
             given = [numbers[arg] for arg in args]
             if op is INPUT or op is CAPTURED:

@@ -14,6 +14,7 @@ import numpy as np
 from autograd.compiler.errors import ASSIGNS, Location, Refusal, StopTracing, running_line
 from autograd.compiler.trace import arrays, hooks
 from autograd.compiler.trace import recording as steps
+from autograd.compiler.trace.arithmetic import FORGOTTEN, SLOTS, blank_value, has_own_operators
 from autograd.compiler.trace.choices import UndecidedError
 from autograd.compiler.trace.recording import Recording, instruction
 from autograd.compiler.trace.tracked import EXACT, WHOLE, Carrier, Tracked, Use, pinned, untracked
@@ -29,17 +30,15 @@ from autograd.engine import Value
 MAX_OPS = 5_000_000
 _WORTH_INTERPRETING = 4000
 _RECENT_STEPS = 2000  # Among so many steps on plain numbers, one that is repeated is recorded once.
-_blank_value, _blank_carrier = allocator(Value), allocator(Carrier)
+_blank_carrier = allocator(Carrier)
 
-# A Value of this run carries its slot in its mark, plus a number that no other run has.
-_SLOTS = 2**31
-_first_marks = count(0, _SLOTS)
+_first_marks = count(0, SLOTS)
 _OUTSIDE = steps.INPUT, steps.CAPTURED
 # The result of one of these is a whole number if its arguments are.
 _KEEP_WHOLE = frozenset(
     {ops.add, ops.sub, ops.mul, ops.pow, ops.neg, ops.abs, ops.mod, ops.floordiv}
 )
-_IS_ZERO, _IS_NOT_ZERO, _IS_NOT_FINITE = map(instruction, ("zero", "nonzero", "not finite"))
+_EQUALS, _DIFFERS, _IS_NOT_FINITE = map(instruction, ("eq", "ne", "not finite"))
 _OUTSIDE_GRAD = Refusal(
     "the use of .grad of a Value from outside the function",
     "move it out to the caller, or make the Value an argument of autograd.grad",
@@ -81,8 +80,8 @@ class Recorder(Listener):
         uses_numpy: Whether NumPy computed with plain numbers, so that its error state matters.
         catches: Whether the function could tell a ZeroDivisionError from an infinite result.
         may_merge: Whether a new node may stand for whichever of two Values a branch would pick.
-        may_fuse: Whether one node may stand for all the ops of a sum.
         merges_statements: Whether both arms of an `if` statement may be worked out.
+        value_ops: About how many ops on Values the plain function would have made.
         is_trial: Whether the arguments are only examples.
     """
 
@@ -104,7 +103,9 @@ class Recorder(Listener):
         self.choice_lines: list[Location | None] | None = None
         self.refusal: Refusal | None = None
         self.reads_types = self.uses_numpy = self.is_trial = self.is_in_library = False
-        self.catches = self.may_merge = self.may_fuse = self.merges_statements = True
+        self.catches = self.may_merge = self.merges_statements = True
+        self.may_fuse = has_own_operators()
+        self.value_ops, self.most_slots = 0, MAX_OPS
         self.assumed: Tracked | None = None  # inside an arm of a conditional, its condition
         self.entered: set[frozenset[Location]] = set()
         # Each of these tables is by id, and holds the object too, so that its id is not reused.
@@ -122,8 +123,8 @@ class Recorder(Listener):
         self._recent: dict[tuple[Op, int, int], int] = {}
         self._guarded: set[tuple[int, Op]] = set()
         self._pinned: set[int] = set()
-        self._first_mark = next(_first_marks)
-        self._constants: dict[float | str, int] = {}
+        self.first_mark = next(_first_marks)
+        self.constants: dict[float | str, int] = {}
 
     def inputs(self, scalars: Sequence[Any]) -> list[Any]:
         """Start with these arguments. Returns them with each number tracked."""
@@ -194,30 +195,30 @@ class Recorder(Listener):
                 return x.slot
         elif kind is Value or (kind is not float and isinstance(x, Value)):
             mark = x._mark
-            if type(mark) is int and 0 <= (mark := mark - self._first_mark) < _SLOTS:
+            if type(mark) is int and 0 <= (mark := mark - self.first_mark) < SLOTS:
                 return mark
             slot = self.outside.get(id(x))
             if slot is None:
                 slot = self.outside[id(x)] = self.recording.add(steps.CAPTURED, [])
                 self.recording.captured[slot] = x
             if x.operation is None:  # another thread's sort may be using a computed one's mark
-                x._mark = self._first_mark + slot
+                x._mark = self.first_mark + slot
             return slot
-        number = x if kind is float else as_float(x)
+        number = x if kind is float else float(x) if kind is int and abs(x) < 2**53 else as_float(x)
         key = number if number and number == number else repr(number)  # -0.0 and nan
-        slot = self._constants.get(key)
+        slot = self.constants.get(key)
         if slot is None:
-            slot = self._constants[key] = self.recording.add_constant(number)
+            slot = self.constants[key] = self.recording.add_constant(number)
         return slot
 
     def slots(self, items: Sequence[Any]) -> list[int]:
         """`slot` of each, in half the time."""
-        first, slots = self._first_mark, []
+        first, slots = self.first_mark, []
         for x in items:
             if (
                 type(x) is Value
                 and type(mark := x._mark) is int
-                and 0 <= (mark := mark - first) < _SLOTS
+                and 0 <= (mark := mark - first) < SLOTS
             ):
                 slots.append(mark)
             else:
@@ -241,20 +242,27 @@ class Recorder(Listener):
             recording.ends.append(len(recording.args))
             if len(self._recent) > _RECENT_STEPS:
                 self._recent.clear()
-                self._require_room()
+                self.require_room()
         return slot
 
     def add_long(self, op: Op, slots: array[int]) -> int:
         """Append a step that may have many arguments, and return its slot."""
-        self.recording.args += slots
-        return self._add(op, [])
+        recording = self.recording
+        recording.ops.append(op)
+        recording.args += slots
+        recording.ends.append(len(recording.args))
+        if (slot := len(recording.ops) - 1) > MAX_OPS:
+            self.require_room()
+        return slot
 
     def node(self, data: float, op: Op, parents: Any, local_grads: Any, slots: array[int]) -> Value:
         """The engine's `new_node`, for parents whose slots are known."""
-        node = _blank_value()
+        node = blank_value()
         node._data, node.grad, node.operation = data, NOTHING, op
         node.parents, node.local_grads = parents, local_grads
-        node._mark = self._first_mark + self.add_long(op, slots)
+        if not self.keeps_edges:
+            node.parents = node.local_grads = FORGOTTEN
+        node._mark = self.first_mark + self.add_long(op, slots)
         if not self.keeps_graph:
             self._make_leaf(node)
         return node
@@ -264,16 +272,17 @@ class Recorder(Listener):
         leaf = _blank_carrier()
         leaf._data, leaf.grad, leaf.operation = as_float(x.number), 0.0, None
         leaf.parents = leaf.local_grads = ()
-        leaf._mark = self._first_mark + self._add(steps.LEAF, [x.slot])
+        leaf._mark = self.first_mark + self._add(steps.LEAF, [x.slot])
         return leaf
 
     def _add(self, op: Op, slots: list[int]) -> int:
         slot = self.recording.add(op, slots)
         if slot > MAX_OPS:
-            self._require_room()
+            self.require_room()
         return slot
 
-    def _require_room(self) -> None:
+    def require_room(self) -> None:
+        """Stop if the recording is past its size limit."""
         recording = self.recording
         if len(recording.ops) > MAX_OPS + len(recording.constants) + 3 * recording.inputs:
             self.refuse(
@@ -336,20 +345,21 @@ class Recorder(Listener):
 
     def _guard(self, condition: Tracked, choice: object) -> None:
         """The recording is true only while `condition` is as true or false as it is now."""
-        self.guard(condition.slot, _IS_ZERO if condition.number else _IS_NOT_ZERO, choice)
+        self.guard(condition.slot, _EQUALS if condition.number else _DIFFERS, choice)
 
     def guard(self, slot: int, test: Op, choice: object) -> None:
-        """The recording is true only while this test of a slot is false, as it is now."""
+        """The recording is true only while this test of a slot against 0 is false, as it is now."""
         if (slot, test) not in self._guarded:
             if self.assumed is not None:
                 raise UndecidedError
             self._guarded.add((slot, test))
             self.choose(choice)
-            self.recording.guards.append(self._add(test, [slot]))
+            self.recording.guards.append(self._add(test, [slot, self.slot(0.0)]))
 
     def is_finite(self, x: Tracked) -> bool:
         """`expect` that a number is finite."""
-        if self.assumed is None and type(x.number) is float and math.isfinite(x.number):
+        is_finite = type(x.number) is float and math.isfinite(x.number)
+        if is_finite and self.may_fuse and self.assumed is None:
             self.guard(x.slot, _IS_NOT_FINITE, True)
             return True
         return self.expect(abs(x) < math.inf)
@@ -399,42 +409,48 @@ class Recorder(Listener):
 
     def hear(self, node: Differentiable) -> None:
         op: Any = node.operation
-        first, constants, slots = self._first_mark, self._constants, []
+        first, recording = self.first_mark, self.recording
+        slots = []
         # This runs for every op, so it spells out `slot` and `Recording.add` to save a third.
         for x in node.parents:
             if type(x) is float:
-                slots.append(constants.get(x) or self.slot(x))
-            elif type(mark := x._mark) is int and 0 <= (mark := mark - first) < _SLOTS:
+                slots.append(self.constants.get(x) or self.slot(x))
+            elif type(mark := x._mark) is int and 0 <= (mark := mark - first) < SLOTS:
                 slots.append(mark)
             else:
                 slots.append(self.slot(x))
-        recording = self.recording
         node._mark = first + (slot := len(recording.ops))
         recording.ops.append(op)
         recording.args.fromlist(slots)
         recording.ends.append(len(recording.args))
+        self.value_ops += 1
         if slot > MAX_OPS:
-            self._require_room()
+            self.require_room()
         if not self.keeps_graph:
             self._make_leaf(node)
+        elif not self.keeps_edges:
+            node.parents = node.local_grads = FORGOTTEN
 
     def _make_leaf(self, node: Differentiable) -> None:
         super().hear(node)
         self.hear_leaf(node, node)
 
     def hear_leaf(self, leaf: Differentiable, data: Number) -> None:
-        leaf._mark = self._first_mark + self._add(steps.LEAF, [self.slot(data)])
+        leaf._mark = self.first_mark + self._add(steps.LEAF, [self.slot(data)])
 
     def hear_local_grads(self, node: Differentiable, local_grads: Sequence[Number]) -> None:
-        self.settle()
+        if self.slot(node) != len(self.recording.ops) - 1:  # It may be in a sum already.
+            self.settle()
         slots = self.slots((node, *node.parents, *local_grads))
-        node._mark = self._first_mark + self._add(steps.GIVEN, slots)
+        node._mark = self.first_mark + self._add(steps.GIVEN, slots)
 
     def quick_gradient(
-        self, output: Number, inputs: Sequence[Differentiable]
+        self, output: Number, inputs: Sequence[Differentiable], is_last: bool
     ) -> list[float] | None:
         slots, ops = self.slots(inputs), self.recording.ops
         is_whole_run = slots and not self.outside and steps.LEAF not in ops[: min(slots)]
+        if is_whole_run and is_last:
+            return [math.nan] * len(slots)  # Nothing will look at these numbers.
         if len(ops) < _WORTH_INTERPRETING or not is_whole_run:
             return None
         total, so_far = self.slot(output), self.recording.copy()
@@ -445,7 +461,7 @@ class Recorder(Listener):
         self, output: Number, inputs: Sequence[Differentiable], gradient: list[float]
     ) -> list[Number]:
         found = self.recording.add_gradient(self.slot(output), self.slots(inputs))
-        self._require_room()
+        self.require_room()
         return [Tracked(self, slot, number) for slot, number in zip(found, gradient)]
 
     def read(self, value: Differentiable) -> Number:

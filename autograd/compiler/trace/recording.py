@@ -9,16 +9,17 @@ Each step has a slot, numbered from 0, and its arguments are earlier slots.
 from __future__ import annotations
 
 import copy
-import math
 import operator
 from array import array
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, reduce
 
+import numpy as np
+
 from autograd.core import ieee, ops
 from autograd.core.arrays.ufuncs import UFUNCS
 from autograd.core.ieee import Number
-from autograd.core.operation import BUILT_IN, Op, negation
+from autograd.core.operation import BUILT_IN, Op, data_of, gate, negation
 from autograd.engine import Value
 
 
@@ -54,14 +55,43 @@ GIVEN = Op("given", lambda data, *rest: data, _given_partials, arity=None)
 TOTAL = Op(
     "sum", lambda *xs: reduce(operator.add, xs), lambda *xs: (1.0,) * (len(xs) - 1), arity=None
 )
+SQUARES = Op(
+    "sum of squares",
+    lambda *xs: reduce(operator.add, (x * x for x in xs)),
+    lambda *xs: [2.0 * x for x in xs[:-1]],
+    arity=None,
+)
+# The same number in another slot, through which gradients pass.
+COPY = Op("copy", lambda x: x, lambda x, out: (1.0,))
+
+
+def _contest(sign: float, best: Number, *others: Number) -> tuple[Number, list[Number]]:
+    """The winner, and whether each of the others beat those before it."""
+    wins = []
+    for x in others:
+        wins.append(x > best if sign > 0 else x < best)
+        best = ieee.select(wins[-1], x, best)
+    return best, wins
+
+
+def _extreme_partials(*args_and_out: Number) -> list[Number]:
+    gates, is_unbeaten = [], True
+    for wins in reversed(_contest(*map(data_of, args_and_out[:-1]))[1]):
+        gates.append(gate(wins & is_unbeaten))
+        is_unbeaten = is_unbeaten & negation(wins)
+    return [None, gate(is_unbeaten), *reversed(gates)]
+
+
+# Python's `max` of the other arguments if the first is the constant 1, and its `min` if that is -1.
+EXTREME = Op("extreme", lambda *args: _contest(*args)[0], _extreme_partials, arity=None)
+# Each of these gives one of its arguments, and its first says which.
+CHOICES = ops.choose, ops.pick, EXTREME
 
 _CONDITIONS: dict[str, Callable[..., Number]] = {
     **{name: getattr(operator, name) for name in ("lt", "le", "eq", "ne")},
     "and": lambda a, b: (a != 0.0) & (b != 0.0),
     "or": lambda a, b: (a != 0.0) | (b != 0.0),
-    "not finite": lambda x: negation(abs(x) < math.inf),
-    "zero": lambda x: x == 0.0,
-    "nonzero": lambda x: x != 0.0,
+    "not finite": lambda x, zero: x - x != zero,
     "not": lambda x: negation(x != 0.0),
 }
 
@@ -137,7 +167,8 @@ class Recording:
 
     def count_args(self, *kinds: Op) -> int:
         """How many arguments the steps of these kinds have in all."""
-        return sum(len(args) for op, args in self if op in kinds)
+        are_wanted = np.fromiter(map(frozenset(kinds).__contains__, self.ops), bool, len(self.ops))
+        return int(np.diff(self.ends)[are_wanted].sum())
 
     def copy(self) -> Recording:
         """One that steps can be added to, without changing this."""

@@ -15,13 +15,14 @@ import sys
 from array import array
 from collections.abc import Iterable
 from itertools import chain
-from operator import is_, mul
+from operator import add, is_, mul
 from typing import Any
 
 from autograd.compiler.trace.choices import SCALARS
+from autograd.compiler.trace.fusing import SMALL_TERM
 from autograd.compiler.trace.lookups import updated
-from autograd.compiler.trace.recording import TOTAL
-from autograd.compiler.trace.tracked import Carrier, Tracked, untracked
+from autograd.compiler.trace.recording import COPY, SQUARES, TOTAL
+from autograd.compiler.trace.tracked import Tracked, untracked
 from autograd.core import ieee, ops
 from autograd.core.hooks import keeping_graph, listener
 from autograd.core.operation import as_parent
@@ -29,112 +30,107 @@ from autograd.engine import Value
 from autograd.parameter import Parameter
 
 _VALUES = frozenset({Value, Parameter})
-_PARENTS = _VALUES | {Carrier, float}
-_LONG_ROW = 16  # Constants in a shorter row share the slots of equal ones.
-_operators_of = operator.attrgetter(*(f"__{x}__" for x in "add radd sub rsub mul rmul pow".split()))  # noqa: SIM905
-_OPERATORS = _operators_of(Value)
+_SHORT_ROW = 8  # A shorter row is not worth remembering, and its constants share their slots.
+_USES_TO_GATHER = 3
+
+# Some factors as a node holds them, or else as they are; their numbers; and their slots.
+Row = tuple[tuple[Any, ...], tuple[Any, ...], "array[int]"]
 
 
-def _may_fuse(recorder: Any) -> bool:
-    """Whether the function cannot tell one node from many. It may have patched the operators."""
-    return recorder.is_recording and recorder.may_fuse and _operators_of(Value) == _OPERATORS
-
-
-class _Row:
-    """Some factors, and what a dot product needs to know of them."""
-
-    __slots__ = ("_as_parents", "items", "kinds", "numbers", "slots")
-
-    def __init__(self, items: tuple[Any, ...]) -> None:
-        self.items, self.kinds = items, set(map(type, items))
-        self.numbers: tuple[Any, ...] = ()
-        self._as_parents: _Row | None = None
-
-    def read(self, recorder: Any) -> _Row:
-        """Find its `numbers` and their `slots`, if that has not been done."""
-        if self.numbers:
-            return self
-        items, self.slots = self.items, array("i")
-        if self.kinds == {float} and len(items) >= _LONG_ROW:
-            self.numbers = items
-            self.slots.extend(recorder.recording.add_constants(items))
-            return self
-        if self.kinds <= _PARENTS:
-            self.numbers = tuple([x if type(x) is float else x._data for x in items])
+def _row(recorder: Any, items: tuple[Any, ...], are_parents: bool = True) -> Row | None:
+    """None unless all are scalars."""
+    if len(items) < _SHORT_ROW:
+        return _read(recorder, items, are_parents)
+    key = id(items[0]), id(items[-1]), len(items), are_parents
+    known = recorder.rows.get(key)
+    if known is None or not all(map(is_, known[0], items)):
+        if type(items[0]) is float and set(map(type, items)) == {float}:
+            row: Any = items, items, array("i", recorder.recording.add_constants(items))
         else:
-            self.numbers = tuple(map(untracked, items))
-        self.slots.fromlist(recorder.slots(items))
-        return self
-
-    def as_parents(self, recorder: Any) -> _Row:
-        """The same factors as a node holds them."""
-        if self.kinds <= _PARENTS:
-            return self.read(recorder)
-        if self._as_parents is None:
-            self._as_parents = _Row(tuple(map(as_parent, self.items))).read(recorder)
-        return self._as_parents
+            row = _read(recorder, items, are_parents)
+        known = recorder.rows[key] = [items, row, 0]
+    known[2] += 1
+    if known[2] == _USES_TO_GATHER and known[1]:
+        known[1] = *known[1][:2], _side_by_side(recorder, known[1][2])
+    return known[1]
 
 
-def _row(recorder: Any, items: tuple[Any, ...]) -> _Row:
-    if len(items) < 4:
-        return _Row(items)
-    key = id(items[0]), id(items[-1]), len(items)
-    row = recorder.rows.get(key)
-    if row is None or not all(map(is_, row.items, items)):
-        row = recorder.rows[key] = _Row(items)
-    return row
+def _side_by_side(recorder: Any, slots: array[int]) -> array[int]:
+    """Adjacent slots for the same numbers, which the interpreter then reads as vectors."""
+    if slots.tolist() == list(range(slots[0], slots[0] + len(slots))):
+        return slots
+    return array("i", [recorder.recording.add(COPY, [slot]) for slot in slots])
 
 
-def _dot(recorder: Any, left: _Row, right: _Row, start: Any = None) -> Value:
+def _read(recorder: Any, items: tuple[Any, ...], are_parents: bool) -> Row | None:
+    numbers = [x._data for x in items if type(x) is Value]
+    if len(numbers) < len(items):
+        if not SCALARS.issuperset(map(type, items)):
+            return None
+        if are_parents:
+            items = tuple(map(as_parent, items))
+            numbers = [x if type(x) is float else x._data for x in items]
+        else:
+            numbers = list(map(untracked, items))
+    return items, tuple(numbers), array("i", recorder.slots(items))
+
+
+def _dot(recorder: Any, left: Any, right: Any, start: Any = None) -> Value:
     """The node for a sum of products that have a Value among them."""
-    left, right = left.as_parents(recorder), right.as_parents(recorder)
-    parents, local_grads = left.items + right.items, right.numbers + left.numbers
-    slots, first = left.slots + right.slots, 0.0
+    parents, local_grads = left[0] + right[0], right[1] + left[1]
+    slots, first = left[2] + right[2], 0.0
     if start is not None:
         start = as_parent(start)
         parents, local_grads = (*parents, start), (*local_grads, 1.0)
         slots.append(recorder.slot(start))
         first = start if type(start) is float else start._data
-    data = sum(map(mul, left.numbers, right.numbers), first)
+    data = sum(map(mul, left[1], right[1]), first)
+    recorder.value_ops += len(slots)
     return recorder.node(data, ops.sum_of_products, parents, local_grads, slots)
 
 
-def _plain_dot(recorder: Any, left: _Row, right: _Row) -> Tracked | None:
+def _plain_dot(recorder: Any, a: tuple[Any, ...], b: tuple[Any, ...]) -> Tracked | None:
     """A sum of products of plain numbers, if each of the products is one of Python's floats."""
-    if sys.version_info >= (3, 12) or Tracked not in left.kinds | right.kinds:
-        return None  # Native code would not add up the rounding errors, as `sum` now does.
-    kinds = [set(map(type, row.read(recorder).numbers)) for row in (left, right)]
-    is_mixed = recorder.mixed and not recorder.mixed.keys().isdisjoint(map(id, left.items))
-    if is_mixed or kinds[0] != {float} or not kinds[1] <= {float, int, bool}:
+    if sys.version_info >= (3, 12):  # There `sum` adds up the rounding errors too.
         return None
-    number = sum(map(mul, left.numbers, right.numbers))
-    return Tracked(
-        recorder, recorder.add_long(ops.sum_of_products, left.slots + right.slots), number
-    )
+    if Tracked not in map(type, a + b) or not recorder.mixed.keys().isdisjoint(map(id, a)):
+        return None
+    left, right = _row(recorder, a, False), _row(recorder, b, False)
+    if not (left and right and {float}.issuperset(map(type, left[1]))):
+        return None
+    if not {float, int, bool}.issuperset(map(type, right[1])):
+        return None
+    slot = recorder.add_long(ops.sum_of_products, left[2] + right[2])
+    return Tracked(recorder, slot, sum(map(mul, left[1], right[1])))
 
 
 def sum_of_products(python: Any, pairs: Iterable[tuple[Any, Any]], *start: Any) -> Any:
     """`python(a * b for a, b in pairs)`, where `python` is whatever the name `sum` stood for."""
     recorder: Any = listener()
-    if python is sum and _may_fuse(recorder) and (pairs := list(pairs)):
+    if python is sum and recorder.may_fuse and (pairs := list(pairs)):
         a, b = zip(*pairs)
-        left, right = _row(recorder, a), _row(recorder, b)
-        kinds = left.kinds.union(right.kinds, map(type, start))
-        if kinds <= SCALARS:
-            if not _VALUES.isdisjoint(kinds):
-                return _dot(recorder, left, right, *start)
-            if not start and (found := _plain_dot(recorder, left, right)) is not None:
+        if type(a[0]) is not Value and _VALUES.isdisjoint(map(type, a + b)):
+            if not start and (found := _plain_dot(recorder, a, b)) is not None:
                 return found
+        elif not start or type(start[0]) in SCALARS:
+            left = _row(recorder, a)
+            if left and (right := _row(recorder, b)):
+                return _dot(recorder, left, right, *start)
     return recorder.callee(python)((a * b for a, b in pairs), *start)
 
 
 def sum_of_squares(python: Any, terms: Iterable[Any], *start: Any) -> Any:
     """`python(x ** 2 for x in terms)`, where `python` is as above."""
     recorder: Any = listener()
-    if python is sum and _may_fuse(recorder):
-        row = _Row(terms := tuple(terms))
-        if terms and row.kinds <= _VALUES and SCALARS.issuperset(map(type, start)):
-            return _dot(recorder, row, row, *start)
+    if python is sum and recorder.may_fuse:
+        terms = tuple(terms)
+        are_values = terms and _VALUES.issuperset(map(type, terms))
+        if are_values and SCALARS.issuperset(map(type, start)):
+            numbers, slots = [x._data for x in terms], array("i", recorder.slots(terms))
+            slopes = tuple(map(add, numbers, numbers))
+            recorder.value_ops += 2 * len(terms)
+            total = recorder.node(sum(map(mul, numbers, numbers)), SQUARES, terms, slopes, slots)
+            return start[0] + total if start else total
     return recorder.callee(python)((x**2 for x in terms), *start)
 
 
@@ -165,6 +161,7 @@ class _RunningSum:
             parents = (as_parent(total), *terms)
             data = TOTAL.forward(*[x if type(x) is float else x._data for x in parents])
             slots = array("i", recorder.slots(parents))
+            recorder.value_ops += len(terms)
             total = recorder.node(data, TOTAL, parents, (1.0,) * len(parents), slots)
         else:
             rows = _row(recorder, tuple(terms[::2])), _row(recorder, tuple(terms[1::2]))
@@ -194,8 +191,9 @@ def add_product(total: Any, a: Any, b: Any, how: str) -> Any:
     if (type(a) in _VALUES and type(b) in SCALARS) or (type(b) in _VALUES and type(a) in SCALARS):
         is_open = type(total) is _RunningSum and total.how == how
         if not (is_open and total.keeps_graph is total.recorder.keeps_graph):
-            total, recorder = total_of(total), listener()
-            if type(total) not in SCALARS or not _may_fuse(recorder):
+            recorder: Any = listener()
+            total = total_of(total)
+            if type(total) not in SCALARS or not recorder.may_fuse:
                 return _with_product(total, a, b, how)
             total = _RunningSum(recorder, total, how)
         total.terms += a, b
@@ -211,12 +209,15 @@ def _with_product(total: Any, a: Any, b: Any, how: str) -> Any:
 
 def summed(iterable: Iterable[Any], /, start: Any = 0) -> Any:
     """The traced form of `sum`."""
-    recorder, rest = listener(), iter(iterable)
-    if type(start) not in SCALARS or not _may_fuse(recorder):
+    recorder: Any = listener()
+    rest = iter(iterable)
+    if type(start) not in SCALARS or not recorder.may_fuse:
         return _sum(rest, start)
-    running = _RunningSum(recorder, start, None)
+    running, steps = _RunningSum(recorder, start, None), recorder.recording.ops
+    before = len(steps)
     for x in rest:
-        if type(x) not in _VALUES or recorder.keeps_graph is not running.keeps_graph:
+        is_small, before = len(steps) - before <= SMALL_TERM, len(steps)
+        if not (is_small and type(x) in _VALUES and recorder.keeps_graph is running.keeps_graph):
             return _sum(chain([x], rest), running.finish())
         running.terms.append(x)
     return running.finish()

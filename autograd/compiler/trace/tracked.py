@@ -17,7 +17,7 @@ import numpy as np
 
 from autograd.compiler.errors import Refusal
 from autograd.compiler.trace.checked import COMPARISONS, ORDINARY_NUMBERS_ONLY, UFUNC_NAMES
-from autograd.compiler.trace.recording import has_gradient, instruction
+from autograd.compiler.trace.recording import instruction
 from autograd.core import ops
 from autograd.core.arrays.scalar_array import ScalarArray
 from autograd.core.arrays.ufuncs import METHODS, TESTS, UFUNCS
@@ -29,6 +29,7 @@ from autograd.engine import Value
 EXACT = frozenset({float, int, bool, np.float64, np.int64, np.bool_})
 WHOLE = frozenset({int, bool, np.int64})
 _PYTHONS = frozenset({float, int})
+_SMALL = 2**32  # A sum of whole numbers below this needs no guard that a float can hold it.
 _CONDITIONS = frozenset({bool, np.bool_})
 _NARROW_FLOATS = frozenset({np.float16, np.float32})
 _allocate = object.__new__
@@ -118,38 +119,42 @@ def _operator(python: Callable[..., Any], record: Callable[..., Any], swap: bool
 
 
 def _quick(op: Op, python: Callable[..., Any], general: Any, swap: bool = False) -> Any:
-    """A method that spells out the usual case, in which Python's own numbers give a float."""
-    is_comparison, is_division, is_power = not has_gradient(op), op is ops.div, op is ops.pow
-    is_zero = instruction("zero")
+    """A method that spells out the usual cases: those of Python's floats, and of its small ints."""
+    is_division, may_raise, is_zero = op is ops.div, op in (ops.div, ops.pow), instruction("eq")
+    keeps_ints_small = op not in (ops.mul, ops.div, ops.pow)
 
     def method(self: Tracked, other: Any) -> Any:
-        recorder, x = self.recorder, self.number
-        is_tracked = type(other) is Tracked and other.recorder is recorder
-        y = other.number if is_tracked else other
-        if type(x) not in _PYTHONS or type(y) not in _PYTHONS or not recorder.is_live:
+        recorder, x, y = self.recorder, self.number, other
+        if not recorder.is_live:
             return general(self, other)
+        if type(other) is Tracked and other.recorder is recorder:
+            y = other.number
+        if type(x) is not float or type(y) is not float:
+            if type(x) not in _PYTHONS or type(y) not in _PYTHONS:
+                return general(self, other)
+            is_small = -_SMALL < x < _SMALL and -_SMALL < y < _SMALL
+            if not is_small or (type(x) is type(y) and not keeps_ints_small):
+                return general(self, other)
         if recorder.mixed and (id(self) in recorder.mixed or id(other) in recorder.mixed):
             return general(self, other)
         try:
             number = python(y, x) if swap else python(x, y)
         except ArithmeticError:
             return general(self, other)
-        if type(number) is not float and not is_comparison:
-            is_small = op in (ops.add, ops.sub) and abs(x) < 2**32 and abs(y) < 2**32
-            if not is_small:
-                return general(self, other)
-        if is_division or is_power:  # For other numbers, these would raise an error.
-            is_sure = float in (type(x), type(y)) and math.isfinite(number)
-            if not (is_sure and recorder.catches and recorder.assumed is None):
-                return general(self, other)
-        a, b = self.slot, other.slot if is_tracked else recorder.slot(y)
+        if may_raise and not (type(number) is float and number - number == 0.0):
+            return general(self, other)
+        if may_raise and (recorder.assumed is not None or not recorder.catches):
+            return general(self, other)
+        a = self.slot
+        b = other.slot if y is not other else recorder.constants.get(y) or recorder.slot(y)
         result = _allocate(Tracked)
         result.recorder, result.number, result._carrier = recorder, number, None
         result.slot = recorder.step(op, b, a) if swap else recorder.step(op, a, b)
-        if is_division and (swap or is_tracked):
-            recorder.guard(a if swap else b, is_zero, True)
-        elif is_power:
-            recorder.is_finite(result)
+        if may_raise:  # A guard keeps native code from the numbers at which Python would raise.
+            if not is_division:
+                recorder.is_finite(result)
+            elif swap or y is not other:
+                recorder.guard(a if swap else b, is_zero, True)
         return result
 
     return method
@@ -177,7 +182,7 @@ def _arithmetic(op: Op, python: Callable[..., Any]) -> tuple[Any, Any]:
         if type(result.number) not in WHOLE:
             return result
         grows = op in (ops.mul, ops.pow) and _CONDITIONS.isdisjoint((type(x), type(y)))
-        if grows or max(abs(int(x)), abs(int(y))) >= 2**32:
+        if grows or max(abs(int(x)), abs(int(y))) >= _SMALL:
             recorder.reads_types |= recorder.is_trial  # an example's 0 must not slow later floats
             if not recorder.is_exact(result):
                 return None
@@ -292,10 +297,12 @@ class Tracked(Symbolic):
     def as_real(self) -> Number:
         if not self.recorder.is_live:
             return as_float(self.number)
-        return self if type(self.number) is float else self.as_type(as_float)
+        if type(self.number) is float:
+            return self
+        return Tracked(self.recorder, self.slot, self.as_float())
 
     def as_float(self) -> float:
-        return as_float(self.number)
+        return float(self.number) if type(self.number) is np.float64 else as_float(self.number)
 
     def as_parent(self) -> Any:
         if not self.recorder.is_live:

@@ -77,15 +77,19 @@ for a in [2, x, w[0], n, w[1]]:
 return total
 # a running sum with and without gradients
 total, out = 0.0, []
-for i, a in enumerate(rows[1]):
-    with ag.no_grad() if i < 4 else contextlib.nullcontext():
+modes = [ag.no_grad() if i < 4 else contextlib.nullcontext() for i in range(24)][::-1]
+for i, a in enumerate(rows[1] * 2):
+    with modes[i]:
         total += a * x
+first = 0.0
+for a in w:
+    first += a * a
 with ag.no_grad():
-    out.append(total)
-for a in rows[2]:
-    with ag.no_grad():
+    out += total, first
+with ag.no_grad():
+    for a in rows[2]:
         total += a * x
-return *out, total * w[0]
+return *out, total * w[0], first
 # a running sum of arrays, in place
 total = alias = np.zeros(2, object)
 step = np.ones(2)
@@ -122,6 +126,23 @@ def g(p):
         total -= a * b
     return sum([total, *p]) * sum((a - 1) ** 2 for a in p)
 return ag.hessian(g)([x, 2.0, 0.5]).ravel().tolist()
+# the largest and the least of many
+ys = [w[0] * x, w[1] * n, w[2] * x, w[0] * x]
+return max(ys) * 2, min(*ys) * 3, max(y.data for y in ys), min(x, 0.0, 2 * x), max(x, x, -x)
+# second derivatives of the largest
+def g(p): return max(p[0] * p[1], p[1] * p[1], p[0] * p[0] * p[0]) * min(p)
+return ag.hessian(g)([x, 0.3, 1.1]).ravel().tolist()
+# a scattered row that is used often
+xs = [(a * x + 1).tanh() for a in rows[1]]
+return [sum(a * b for a, b in zip(row, xs)) for row in rows * 2]
+# operators on all kinds of numbers
+y = w[0] * x
+return 2 * y - 1, 1 - y * 2.5, y + True, 10**20 * y, np.float32(0.5) * y, w[2] * y - y, y * n
+# a gradient through a graph that was made before it
+y = Value(x) * 2 + 1
+return ag.grad(lambda z: z * z * y)(x)
+# a loss that looks at the graph
+return nn.binary_cross_entropy((w[0] * x + 50).sigmoid(), 0.0)
 # a sum of one's own
 sum = lambda terms: max(terms)
 return sum(a * x for a in w), sum((a * x) ** 2 for a in w)
@@ -151,6 +172,16 @@ return y + 1 / x
 # products that are ints on one path
 xs = [1 if x > 0 else 0.5] * 4
 return sum(a * b for a, b in zip(xs, [2, 3, 4, 5]))
+# the largest among nans and ties
+ys = [w[0] * x, w[1] * 0, w[2] * x, w[1] * 0]
+return max(ys), min(ys[1:]), max(y.data for y in ys), min(y.data for y in ys[1:]), max(ys) is ys[1]
+# the largest weight
+return max(w), min(rows[n])
+# a square root
+return (w[0] * x) ** 0.5, abs(x) ** 0.5
+# a count of the nodes
+def count(y): return 1 + sum(map(count, y._prev))
+return count(sum(a * b for a, b in zip(w, w)) + max(w[0] * x, w[1], w[2]))
 # an unbound total
 for a in w:
     total += a * x

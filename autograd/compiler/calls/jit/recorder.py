@@ -275,7 +275,7 @@ class JitRecorder(Recorder):
 
     def move(self, value: Value, slot: int) -> int:
         """From now on, this Value is in this slot."""
-        value._mark = self._first_mark + slot
+        value._mark = self.first_mark + slot
         if id(value) in self.outside:
             self.outside[id(value)] = slot
         return slot

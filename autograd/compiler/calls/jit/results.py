@@ -11,9 +11,8 @@ from autograd.compiler.errors import Refusal
 from autograd.compiler.trace.arrays import TracedArray
 from autograd.compiler.trace.hooks import as_typed
 from autograd.compiler.trace.lookups import PickedRow
-from autograd.compiler.trace.recording import LEAF
+from autograd.compiler.trace.recording import CHOICES, LEAF
 from autograd.compiler.trace.tracked import Tracked
-from autograd.core import ops
 from autograd.engine import Value
 from autograd.maths.nests import CONSTANTS, SCALAR, Builder, Layout, Reader
 
@@ -95,7 +94,7 @@ class ResultReader(Reader):
             if slot in self._old:
                 return True
             op = recording.ops[slot]
-            if slot not in seen and op in (ops.choose, ops.pick):
+            if slot not in seen and op in CHOICES:
                 seen.add(slot)  # Its options come after the condition or the index.
                 slots += recording.args[recording.ends[slot] + 1 : recording.ends[slot + 1]]
             elif op is LEAF and recording.args[recording.ends[slot]] in self._old:

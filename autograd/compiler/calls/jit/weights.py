@@ -30,7 +30,7 @@ _ODD_GRAD = Refusal("a .grad that is no number", "set it to 0", is_certain=False
 _USED_AFTER_UPDATE = Refusal(
     "the use of a weight after its update", "move that to a function of its own", is_certain=False
 )
-_MAY_BE_LEAVES = steps.LEAF, ops.choose, ops.pick
+_MAY_BE_LEAVES = steps.LEAF, *steps.CHOICES
 
 
 class _Grad:
