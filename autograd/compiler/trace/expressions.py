@@ -20,10 +20,10 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeGuard
 
 from autograd.compiler.trace.arms import RESULT, as_conditional, as_conditionals, is_plain, vetted
-from autograd.compiler.trace.fusing import ProductUpdate, fused_sum, is_arithmetic, running_sums
+from autograd.compiler.trace.fusing import ProductUpdate, fused_sum, running_sums
 from autograd.compiler.trace.syntax import (
     ARM,
     assign,
@@ -35,6 +35,7 @@ from autograd.compiler.trace.syntax import (
     names_in,
 )
 
+_OF_NAMES = ast.Name, ast.Constant, ast.BinOp, ast.UnaryOp, ast.Compare
 _AS_THEY_ARE = "len", "range", "zip"  # A trace calls these built-in functions themselves.
 _ORDERS = {ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge", ast.Eq: "eq", ast.NotEq: "ne"}
 _BLOCKS = "body", "orelse", "finalbody"
@@ -74,7 +75,7 @@ class Rewriter(ast.NodeTransformer):
         self._outer_names: set[str] = set()  # only Python's own choice may assign to these
         self._updates: dict[ast.stmt, ProductUpdate] = {}  # those that add to a running sum
         self._totals: set[str] = set()  # their variables
-        self._calls_item = False  # whether even a plain index must go through the hook
+        self._calls_hooks = False  # whether even plain ints must go through them
 
     def rewritten(self, statement: ast.stmt) -> ast.stmt:
         """A changed copy of a statement."""
@@ -96,14 +97,18 @@ class Rewriter(ast.NodeTransformer):
 
     def _arm(self, node: ast.expr) -> ast.Lambda:
         parameters = ast.arguments([], [], ast.arg(ARM), [], [], None, [])
-        return ast.Lambda(parameters, vetted(self._with_items(node)))
+        return ast.Lambda(parameters, vetted(self._with_hooks(node)))
 
-    def _with_items(self, node: ast.expr) -> ast.expr:
-        """A rewritten copy, in which every look-up calls the hook."""
-        outer, self._calls_item = self._calls_item, True
+    def _with_hooks(self, node: ast.expr) -> ast.expr:
+        """A rewritten copy, in which even plain ints go through the hooks."""
+        outer, self._calls_hooks = self._calls_hooks, True
         node = self.visit(copied(node))
-        self._calls_item = outer
+        self._calls_hooks = outer
         return node
+
+    def _may_skip_hook(self, names: set[str] | None) -> TypeGuard[set[str]]:
+        """Whether Python's own form of something will do, whenever these variables are ints."""
+        return names is not None and not self._calls_hooks and self._totals.isdisjoint(names)
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
         updates, outer = running_sums(node), self._totals
@@ -141,25 +146,24 @@ class Rewriter(ast.NodeTransformer):
         function = node.func
         if not is_hook(function):
             node.func = call_hook("callee", function, at=function)
-        if getattr(function, "id", "") in _AS_THEY_ARE and not self._calls_item:
+        if getattr(function, "id", "") in _AS_THEY_ARE and not self._calls_hooks:
             is_built_in = ast.Compare(function, [ast.Is()], [_built_in(function.id)])  # type: ignore[attr-defined]
             node.func = ast.IfExp(is_built_in, function, node.func)
         return node
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
         self.generic_visit(node)
-        if self._calls_item or not isinstance(node.op, (ast.Add, ast.Sub, ast.Mult)):
+        if self._calls_hooks or not isinstance(node.op, (ast.Add, ast.Sub, ast.Mult)):
             return node
+        if isinstance(node.right, ast.Constant) and isinstance(node.right.value, complex):
+            return node  # It may be a pattern, as in `case 1 + 2j`.
         return call_hook(_IN_PLACE[type(node.op)], node.left, node.right, at=node)
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
         is_read = isinstance(node.ctx, ast.Load)
-        names = _index_names(node) if is_read and not self._calls_item else None
-        if names is not None and self._totals.isdisjoint(names_in(node)):
-            # The usual index is a plain int, which this spares a call of the hook.
-            kinds = [_type_of(ast.Name(x, ast.Load())) for x in sorted(names)]
-            are_whole = ast.Compare(_built_in("int"), [ast.Is()] * len(kinds), kinds)
-            return ast.IfExp(are_whole, node, self._with_items(node)) if names else node
+        names = _index_names(node) if is_read and self._totals.isdisjoint(names_in(node)) else None
+        if self._may_skip_hook(names):
+            return _if_whole(names, node, self._with_hooks(node))
         self.generic_visit(node)
         if not is_read:
             node.value = call_hook("written", node.value, at=node.value)
@@ -180,16 +184,18 @@ class Rewriter(ast.NodeTransformer):
         target, *others = node.targets
         if others or not isinstance(target, ast.Subscript) or isinstance(target.slice, ast.Slice):
             return node
-        call = call_hook("store", node.value, target.value, target.slice, at=node)
+        [container] = target.value.args  # type: ignore[attr-defined]  # `store` calls `written`.
+        call = call_hook("store", node.value, container, target.slice, at=node)
         return ast.copy_location(ast.Expr(call), node)
 
     def visit_Compare(self, node: ast.Compare) -> ast.AST:
         orders = [ast.Constant(_ORDERS.get(type(op))) for op in node.ops]
         if len(orders) == 2 and all(x.value for x in orders) and is_plain(node.comparators[1]):
+            if self._may_skip_hook(names := _whole_names(node)):
+                return _if_whole(names, node, self._with_hooks(node))
             left, middle = self.visit(node.left), self.visit(node.comparators[0])
-            return call_hook(
-                "chain", *orders, left, middle, self._arm(node.comparators[1]), at=node
-            )
+            right = self._arm(node.comparators[1])
+            return call_hook("chain", *orders, left, middle, right, at=node)
         self.generic_visit(node)
         other = node.comparators[0]
         is_none = isinstance(other, ast.Constant) and other.value is None
@@ -206,6 +212,10 @@ class Rewriter(ast.NodeTransformer):
     def visit_IfExp(self, node: ast.IfExp) -> ast.AST:
         if not is_plain(node.body, node.orelse):
             return self.generic_visit(node)
+        if self._may_skip_hook(names := _whole_names(node.test)):
+            hooked = self._with_hooks(node)
+            node.body, node.orelse = self.visit(node.body), self.visit(node.orelse)
+            return _if_whole(names, node, hooked)
         test = self.visit(as_conditionals(node.test))
         return ast.Call(hook("conditional"), [test, *map(self._arm, (node.body, node.orelse))], [])
 
@@ -304,7 +314,18 @@ def _index_names(node: ast.expr) -> set[str] | None:
         return _index_names(node.value) if node.attr != "grad" else None
     if not isinstance(node, ast.Subscript):
         return set() if isinstance(node, ast.Name) else None
-    names, parts = _index_names(node.value), set(map(type, ast.walk(node.slice)))
-    if names is None or not is_arithmetic(node.slice) or parts & {ast.Attribute, ast.Subscript}:
-        return None
-    return names | names_in(node.slice)
+    outer, inner = _index_names(node.value), _whole_names(node.slice)
+    return None if outer is None or inner is None else outer | inner
+
+
+def _whole_names(node: ast.expr) -> set[str] | None:
+    """Its variables, if it is made of nothing but those, constants and operators."""
+    parts = [part for part in ast.walk(node) if isinstance(part, ast.expr)]
+    return names_in(node) if all(isinstance(part, _OF_NAMES) for part in parts) else None
+
+
+def _if_whole(names: set[str], plain: ast.expr, hooked: ast.expr) -> ast.expr:
+    """The usual index or counter is a plain int, which this spares a call of a hook."""
+    kinds = [_type_of(ast.Name(name, ast.Load())) for name in sorted(names)]
+    are_whole = ast.Compare(_built_in("int"), [ast.Is()] * len(kinds), kinds)
+    return ast.IfExp(are_whole, plain, hooked) if names else plain

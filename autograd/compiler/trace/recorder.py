@@ -6,6 +6,7 @@ import math
 from array import array
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from heapq import heappop, heappush
 from itertools import count
 from typing import Any, NoReturn, Protocol
 
@@ -21,7 +22,6 @@ from autograd.compiler.trace.tracked import EXACT, WHOLE, Carrier, Tracked, Use,
 from autograd.core import ops
 from autograd.core.allocation import allocator
 from autograd.core.edges import NOTHING
-from autograd.core.graph import chain_rule, topological_order
 from autograd.core.hooks import Function, Listener, keeping_graph
 from autograd.core.ieee import Number, as_float
 from autograd.core.operation import Differentiable, Op, as_parent, data_of
@@ -474,16 +474,42 @@ class Recorder(Listener):
             remedy = "move the update out, and do it between calls"
             self.stop(Refusal("an assignment to .data", remedy, is_irreversible=True))
 
+    def backward_pass(self, output: Any) -> tuple[list[Any], list[int], dict[int, float]]:
+        """The nodes behind `output` in topological order, their slots, and each id's gradient.
+
+        A node's slot comes after its parents', so one walk does the work of a sort and a sweep.
+        """
+        totals, order, slots = {id(output): 1.0}, [], []
+        leaves, waiting = [], [(-self.slot(output), 0, output)]
+        while waiting:
+            negated_slot, _, node = heappop(waiting)
+            order.append(node)
+            slots.append(-negated_slot)
+            if id(node) in self.outside:  # Its edges may be a closure, which must not run.
+                continue
+            upstream = totals[id(node)]
+            for parent, local in zip(node.parents, node.local_grads):
+                if type(parent) is float:
+                    continue
+                if (key := id(parent)) not in totals:
+                    totals[key] = NOTHING
+                    if parent.parents:
+                        heappush(waiting, (-self.slot(parent), key, parent))
+                    else:
+                        leaves.append(parent)
+                if local is not NOTHING and upstream is not NOTHING:
+                    totals[key] += upstream * local
+        return leaves + order[::-1], self.slots(leaves) + slots[::-1], totals
+
     def takes_over_backward(self, output: Any, upstream: Number) -> bool:
-        order = topological_order([output])
-        is_inside = all(self.recording.ops[self.slot(x)] not in _OUTSIDE for x in order)
+        order, slots, totals = self.backward_pass(output)
+        is_inside = all(self.recording.ops[slot] not in _OUTSIDE for slot in slots)
         if not is_inside:
             what = "backward() to Values from outside the function"
             remedy = "return the loss and call backward() on it outside, or use autograd.grad"
             self.stop(Refusal(what, remedy, is_irreversible=True))
         upstream = data_of(upstream)
-        totals = chain_rule(order, {id(output): 1.0})
-        gradient = [totals.get(id(node), 0.0) for node in order]
+        gradient = [float(totals[id(node)]) for node in order]
         for node, grad in zip(order, self.hear_gradient(output, order, gradient)):
             node.grad = upstream * grad if node.operation else node.grad + upstream * grad
         return True

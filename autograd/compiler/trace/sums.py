@@ -37,10 +37,16 @@ _USES_TO_GATHER = 3
 Row = tuple[tuple[Any, ...], tuple[Any, ...], "array[int]"]
 
 
-def _row(recorder: Any, items: tuple[Any, ...], are_parents: bool = True) -> Row | None:
-    """None unless all are scalars."""
-    if len(items) < _SHORT_ROW:
-        return _read(recorder, items, are_parents)
+def _factors(recorder: Any, a: Any, b: Any, are_parents: bool = True) -> Row | None:
+    """Both rows, end to end; or None unless all their items are scalars."""
+    if len(a) < _SHORT_ROW:
+        return _read(recorder, a + b, are_parents)
+    left, right = _row(recorder, a, are_parents), _row(recorder, b, are_parents)
+    return left and right and (left[0] + right[0], left[1] + right[1], left[2] + right[2])
+
+
+def _row(recorder: Any, items: tuple[Any, ...], are_parents: bool) -> Row | None:
+    """`_read`, for a row that may come again."""
     key = id(items[0]), id(items[-1]), len(items), are_parents
     known = recorder.rows.get(key)
     if known is None or not all(map(is_, known[0], items)):
@@ -75,17 +81,18 @@ def _read(recorder: Any, items: tuple[Any, ...], are_parents: bool) -> Row | Non
     return items, tuple(numbers), array("i", recorder.slots(items))
 
 
-def _dot(recorder: Any, left: Any, right: Any, start: Any = None) -> Value:
+def _dot(recorder: Any, factors: Any, start: Any = None) -> Value:
     """The node for a sum of products that have a Value among them."""
-    parents, local_grads = left[0] + right[0], right[1] + left[1]
-    slots, first = left[2] + right[2], 0.0
+    (parents, numbers, slots), first = factors, 0.0
+    left, right = numbers[: len(numbers) // 2], numbers[len(numbers) // 2 :]
+    local_grads = right + left
     if start is not None:
         start = as_parent(start)
         parents, local_grads = (*parents, start), (*local_grads, 1.0)
         slots.append(recorder.slot(start))
         first = start if type(start) is float else start._data
-    data = sum(map(mul, left[1], right[1]), first)
     recorder.value_ops += len(slots)
+    data = sum(map(mul, left, right), first)
     return recorder.node(data, ops.sum_of_products, parents, local_grads, slots)
 
 
@@ -95,13 +102,13 @@ def _plain_dot(recorder: Any, a: tuple[Any, ...], b: tuple[Any, ...]) -> Tracked
         return None
     if Tracked not in map(type, a + b) or not recorder.mixed.keys().isdisjoint(map(id, a)):
         return None
-    left, right = _row(recorder, a, False), _row(recorder, b, False)
-    if not (left and right and {float}.issuperset(map(type, left[1]))):
+    if (factors := _factors(recorder, a, b, False)) is None:
         return None
-    if not {float, int, bool}.issuperset(map(type, right[1])):
+    left, right = factors[1][: len(a)], factors[1][len(a) :]
+    if {*map(type, left)} != {float} or not {float, int, bool}.issuperset(map(type, right)):
         return None
-    slot = recorder.add_long(ops.sum_of_products, left[2] + right[2])
-    return Tracked(recorder, slot, sum(map(mul, left[1], right[1])))
+    slot = recorder.add_long(ops.sum_of_products, factors[2])
+    return Tracked(recorder, slot, sum(map(mul, left, right)))
 
 
 def sum_of_products(python: Any, pairs: Iterable[tuple[Any, Any]], *start: Any) -> Any:
@@ -112,10 +119,8 @@ def sum_of_products(python: Any, pairs: Iterable[tuple[Any, Any]], *start: Any) 
         if type(a[0]) is not Value and _VALUES.isdisjoint(map(type, a + b)):
             if not start and (found := _plain_dot(recorder, a, b)) is not None:
                 return found
-        elif not start or type(start[0]) in SCALARS:
-            left = _row(recorder, a)
-            if left and (right := _row(recorder, b)):
-                return _dot(recorder, left, right, *start)
+        elif (not start or type(start[0]) in SCALARS) and (factors := _factors(recorder, a, b)):
+            return _dot(recorder, factors, *start)
     return recorder.callee(python)((a * b for a, b in pairs), *start)
 
 
@@ -164,11 +169,11 @@ class _RunningSum:
             recorder.value_ops += len(terms)
             total = recorder.node(data, TOTAL, parents, (1.0,) * len(parents), slots)
         else:
-            rows = _row(recorder, tuple(terms[::2])), _row(recorder, tuple(terms[1::2]))
-            is_added = how.endswith("add")
-            total = (
-                _dot(recorder, *rows, total) if is_added else total - _dot(recorder, *rows, -0.0)
-            )
+            factors = _factors(recorder, tuple(terms[::2]), tuple(terms[1::2]))
+            if how.endswith("add"):
+                total = _dot(recorder, factors, total)
+            else:
+                total = total - _dot(recorder, factors, -0.0)
         self.total = total
         terms.clear()
         return total

@@ -143,6 +143,19 @@ y = Value(x) * 2 + 1
 return ag.grad(lambda z: z * z * y)(x)
 # a loss that looks at the graph
 return nn.binary_cross_entropy((w[0] * x + 50).sigmoid(), 0.0)
+# tests of plain ints, and of others
+out = []
+for i in range(3):
+    for j in 1, n, 0.5:
+        out.append(w[0] * x if 0 <= i - j < 2 and i != 1 else w[1] * (2.0 if i == j else x))
+match 1 + 2j:
+    case 1 + 2j: return out
+# backward() through shared nodes and cut edges
+a, b = Value(x), Value(2.0)
+shared = a * b
+unused = (shared * 0).sqrt()
+(shared * shared + (-b).relu() * a + max(b, unused.relu() * 0 - 1, shared)).backward()
+return a.grad, b.grad, shared.grad
 # a sum of one's own
 sum = lambda terms: max(terms)
 return sum(a * x for a in w), sum((a * x) ** 2 for a in w)

@@ -18,7 +18,6 @@ from autograd.compiler.errors import Refusal
 from autograd.compiler.trace import recording as steps
 from autograd.compiler.trace.tracked import Carrier, Tracked, untracked
 from autograd.core import ops
-from autograd.core.graph import chain_rule, topological_order
 from autograd.core.operation import data_of
 from autograd.engine import Value
 
@@ -151,13 +150,11 @@ class Weights:
     def backward(self, output: Value, upstream: Any) -> None:
         """Send gradients to the leaves. Few computed nodes are ever asked for theirs."""
         recorder, upstream = self._recorder, data_of(upstream)
-        order = topological_order([output])
-        slots = list(map(recorder.slot, order))
+        order, slots, totals = recorder.backward_pass(output)
         outside = [node for node in order if id(node) in recorder.outside]
         if any(node.parents for node in outside):
             recorder.stop(_OLD_GRAPH)
         self.is_used |= bool(outside)
-        totals = chain_rule(order, {id(output): 1.0})
         leaves = [
             (node, self._before[id(node)][1] if id(node) in self._before else slot)
             for node, slot in zip(order, slots)
