@@ -20,6 +20,7 @@ from autograd.core import ops
 from autograd.core.arrays.scalar_array import ScalarArray
 from autograd.core.edges import NOTHING
 from autograd.core.hooks import listener
+from autograd.core.levels import level
 from autograd.core.operation import Op, as_parent, data_of
 from autograd.engine import Value
 from autograd.parameter import Parameter
@@ -171,7 +172,14 @@ def chosen_node(op: Op, selector: Any, options: Sequence[Any], position: int) ->
     local_grads, taken = [NOTHING] * len(parents), parents[1 + position]
     local_grads[1 + position] = 1.0
     data, slots = taken if type(taken) is float else taken._data, recorder.slots(parents)
+    # Python's choice is no op, so even under `no_grad` it keeps any gradient that may be wanted.
+    keeps_graph = recorder.keeps_graph
+    if not keeps_graph:
+        values = [x for x in parents if type(x) is not float]
+        is_wanted = any(x.parents or id(x) in recorder.outside for x in values)
+        recorder.keeps_graph = bool(is_wanted or recorder.keeps_edges or level())
     node = recorder.node(data, op, parents, tuple(local_grads), array("i", slots))
+    recorder.keeps_graph = keeps_graph
     return as_class(node, type(options[position]))
 
 

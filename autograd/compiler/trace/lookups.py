@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -63,7 +63,7 @@ def item(container: Any, index: Any, is_kept: bool = True) -> Any:
     if kind is dict and is_live(index) and _are_few_numbers(list(container)):
         rows, position = list(container.values()), _position(list(container), index)
         if _can_pick_from(index.recorder, rows, container) and index.recorder.expect(position >= 0):
-            return _picked_whole(rows, position, lambda: container[pinned(index)])
+            return _picked(rows, position)
     if type(index) is not Tracked or not is_table:
         return container[index]
     recorder, length = index.recorder, len(container)
@@ -77,7 +77,7 @@ def item(container: Any, index: Any, is_kept: bool = True) -> Any:
     position = ieee.select(index < 0, index + length, index)
     if is_kept and getattr(container, "ndim", 1) > 1 and id(container) not in recorder.viewed:
         recorder.viewed[id(container)] = container, container.copy()
-    return _picked_whole(list(container), position, lambda: container[pinned(index)])
+    return _picked(list(container), position)
 
 
 def written(target: Any) -> Any:
@@ -147,12 +147,6 @@ def _position(items: Sequence[Any], x: Any) -> Any:
     return position
 
 
-def _picked_whole(rows: Sequence[Any], position: Tracked, choose: Callable[[], Any]) -> Any:
-    picked = _picked(rows, position, choose)
-    position.recorder.merges.setdefault(id(picked), (picked, choose, True))
-    return picked
-
-
 def _can_pick_from(recorder: Any, table: Any, holder: Any) -> bool:
     if type(table) not in (list, tuple, PickedRow, *ARRAYS) or not len(table):
         return False
@@ -170,7 +164,12 @@ def _can_pick_from(recorder: Any, table: Any, holder: Any) -> bool:
     return (stays or isinstance(table, np.ndarray)) and can_merge(recorder, level)
 
 
-def _picked(items: Sequence[Any], position: Tracked, choose: Callable[[], Any]) -> Any:
+def _picked(items: Sequence[Any], position: Tracked) -> Any:
+    """`items[position]`. They must not change afterwards, as the table that they came from may."""
+
+    def choose() -> Any:
+        return items[int(pinned(position, AS_INDEX))]
+
     real = items[int(position.number) % len(items)]
     if is_scalar(real):
         if any(issubclass(kind, Value) for kind in set(map(type, items))):
@@ -179,10 +178,12 @@ def _picked(items: Sequence[Any], position: Tracked, choose: Callable[[], Any]) 
             result = position.recorder.track(ops.pick, [position, *items], untracked(real))
             note_if_mixed(result, ops.pick, position, items)
         return standing_for(result, choose, items)
-    row = [
-        _picked(column, position, lambda i=i: choose()[i])  # type: ignore[misc]
-        for i, column in enumerate(zip(*items))
-    ]
+    row = _row_like(real, [_picked(column, position) for column in zip(*items)])
+    position.recorder.merges[id(row)] = row, choose, True
+    return row
+
+
+def _row_like(real: Any, row: list[Any]) -> Any:
     if isinstance(real, np.ndarray):
         array: Any = np.array(row, dtype=object)
         if type(real) is TracedArray or real.dtype != object:

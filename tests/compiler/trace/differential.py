@@ -60,7 +60,7 @@ def traces_to_match_python(source, script, inputs=INPUTS):
         traced.clear()
         with mock.patch.object(Recorder, "set_outputs", noting_outputs):
             found, expected = outcome(ours, jitted, args), outcome(plain, plain.f, args)
-        assert found[0] == expected[0], args
+        assert found[0] == expected[0], (args, found[0], expected[0])
         np.testing.assert_allclose(found[1], expected[1], 1e-12, 1e-14, err_msg=str(args))
         # The trace's own numbers decide its branches, though native code gives the result.
         np.testing.assert_allclose(

@@ -101,6 +101,17 @@ return [i for _, i in scored[:2]] + [score for score, _ in scored]
 pairs = [(x * x, 0), (9.0, 1), (0.0, 2), (x * x, 3)]
 pairs.sort(key=lambda pair: pair[0], reverse=True)
 return [i for _, i in pairs] + [i for _, i in sorted(pairs)]
+# choices under no_grad
+ys = [weight * x for weight in w]
+with ag.no_grad():
+    chosen = ys[0] if x > 0 else ys[1], max(ys), w[n], ys[n]
+return [y * 2 for y in chosen]
+# a choice under no_grad in a gradient
+def g(p):
+    with ag.no_grad():
+        y = p[0] if p[0] > p[1] else p[1]
+    return y * y
+return ag.grad(g)([x, 0.5]).tolist()
 # the least of some triples
 return min((abs(n), x, 0), (1, 0.0, 1), (1, -x, 2))
 """
@@ -176,6 +187,11 @@ return out
 ys = list(w)
 ys[n] = w[0]
 return [*ys, ys[1] is w[0]]
+# an item that is replaced after it is picked
+ys = list(w)
+y = ys[n]
+ys[0], ys[1] = y, w[2]
+return y, ys[0]
 # which pair was chosen
 p, q = (1.0, 2.0), (1.0, 2.0)
 return (p if x > 0 else q) is p
