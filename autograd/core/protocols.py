@@ -83,6 +83,11 @@ def _operators(function: Callable[[Any, Any], Any]) -> tuple[Any, Any]:
     return method, lambda self, other: method(other, self)
 
 
+def _grad_of(value: Differentiable) -> float:
+    """Its `.grad`, which a trace keeps in a stand-in."""
+    return listener().grad_holder(value).grad
+
+
 class _Itself:
     """An attribute that is the Value itself. Unlike a property, it can be assigned to."""
 
@@ -136,7 +141,7 @@ class PythonProtocols(Differentiable):
         return self
 
     def __repr__(self) -> str:
-        return f"Value(data={self.data}, grad={self.grad or 0})"
+        return f"Value(data={self.data}, grad={_grad_of(self) or 0})"
 
     def __format__(self, spec: str) -> str:
         return format(self.data, spec) if spec else str(self)
@@ -192,7 +197,7 @@ class PythonProtocols(Differentiable):
 
     def _copy_node(self, copy_of: Callable[[Any], Any], duplicate: Any) -> Any:
         listener().refuse("a copy of a Value", "use the Value itself, or value.detach()")
-        duplicate._data, duplicate.grad = self._data, self.grad
+        duplicate._data, duplicate.grad = self._data, _grad_of(self)
         duplicate.operation, duplicate._mark = self.operation, None
         duplicate.parents = tuple(map(copy_of, self.parents))
         duplicate.local_grads = copy_of(self.local_grads)
@@ -233,7 +238,7 @@ class PythonProtocols(Differentiable):
             )
         attributes, slots = self._attributes() or None, self._subclass_slots()
         state = (attributes, slots) if slots else attributes
-        return _new_leaf, (type(self), self.data, self.grad), state
+        return _new_leaf, (type(self), self.data, _grad_of(self)), state
 
 
 @cache

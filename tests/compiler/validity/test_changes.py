@@ -748,7 +748,11 @@ def test_a_weight_is_never_stale_however_it_is_read(reading, kind, way_in, scrip
         f"import statistics\nfrom fractions import Fraction\n"
         f"w = {kind}(2.0)\nh = w * 3\nf = lambda x: x * ({reading})"
     )
-    check(module, way_in(module.f), "w.data = 30.25")
+    if way_in is compiled and reading in ("len(repr(w))", "len(str(w))"):  # They read `.grad` too.
+        with pytest.raises(ag.TraceError, match=r"use of \.grad"):
+            compiled(module.f)
+    else:
+        check(module, way_in(module.f), "w.data = 30.25")
 
 
 @pytest.mark.parametrize("way_in", [ag.compile, lambda f, _: ag.jit(f)], ids=["compile", "jit"])
