@@ -25,6 +25,7 @@ from autograd.compiler.errors import ASSIGNS, RANDOM, Refusal, warn_at_call
 from autograd.compiler.runtime.llvm import CompilingIsOff, current_target
 from autograd.compiler.trace import recorder
 from autograd.compiler.trace.arithmetic import NEEDS_EDGES
+from autograd.compiler.trace.mixtures import IS_A_NUMBER
 from autograd.compiler.validity.reach import Reach
 from autograd.compiler.validity.watches import Watch
 from autograd.core.errors import EagerWarning
@@ -166,12 +167,15 @@ class Driver:
         self, call: Call, entry: Entry, sample: int, rehearsed: Sequence[Number] | None
     ) -> Trace:
         """A trace that knew all its code in advance. One that finds more is made again."""
+        may_merge = True
         while True:
             discoveries = entry.executed.count_discoveries()
             with self.lock if entry.executed.state.changes else nullcontext():
-                trace = Trace(call, entry, sample, rehearsed, self._is_full(entry))
+                trace = Trace(call, entry, sample, rehearsed, self._is_full(entry), may_merge)
             if trace.refusal and trace.refusal.is_like(NEEDS_EDGES) and not entry.needs_edges:
                 entry.needs_edges = True
+            elif trace.refusal and trace.refusal.is_like(IS_A_NUMBER) and may_merge:
+                may_merge = False
             elif trace.refusal or entry.executed.count_discoveries() == discoveries:
                 return trace
             entry.reach = Reach(call.roots, entry.executed)

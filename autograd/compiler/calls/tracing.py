@@ -37,6 +37,7 @@ class Trace:
         call, entry, sample: What to trace, and for which entry.
         rehearsed: The scalars that a plain run has just given, if one has and changed nothing.
         notes_lines: Whether to note the line of each choice.
+        may_merge: False to make a branch of each choice among Values.
 
     Attributes:
         refusal: Why it cannot be kept, if it cannot.
@@ -52,6 +53,7 @@ class Trace:
         sample: int,
         rehearsed: Sequence[Number] | None,
         notes_lines: bool,
+        may_merge: bool = True,
     ) -> None:
         if entry.is_narrowed:  # what it does not watch may have changed
             entry.reach = Reach(call.roots, entry.executed)
@@ -60,11 +62,13 @@ class Trace:
         self.refusal: Refusal | None = None
         self.has_failed, self.form = False, None
         recorder = call.recorder_class(call.keeps_graph, self.monitor, interpret)
-        recorder.catches, recorder.may_merge = reach.catches, not reach.reads_graph
+        recorder.catches, recorder.may_merge = reach.catches, may_merge and not reach.reads_graph
         recorder.may_fuse &= reach.names.isdisjoint(READS_GRAPH)
         recorder.keeps_edges = entry.needs_edges or "backward" in reach.names
         recorder.last_call = call.roots[0] if rehearsed is None else None
         recorder.is_trial, recorder.choice_lines = call.is_trial, [] if notes_lines else None
+        if not may_merge:
+            recorder.choose("with branches")
         with collector_paused(), closing(recorder):  # the collector need never walk the run's graph
             try:
                 self._run(recorder, call, entry, sample, rehearsed)

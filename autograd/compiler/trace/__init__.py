@@ -9,6 +9,7 @@ rewrite, expressions make a copy of the function that reports its calls, writes 
 arms, fusing, syntax find the branches and sums in its source that can be traced whole
 hooks                what that copy calls; with choices and lookups, they turn branches into ops
 arithmetic, sums     the quick forms of `a * b`, and of sums of many terms
+mixtures             which nodes stand for plain numbers on some paths
 libraries            calls of NumPy and SciPy
 object_array         the stand-in for `np.array` of Values
 recording            what a trace leaves, and the merging of several paths into one

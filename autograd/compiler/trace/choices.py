@@ -178,6 +178,7 @@ def chosen_node(op: Op, selector: Any, options: Sequence[Any], position: int) ->
         values = [x for x in parents if type(x) is not float]
         is_wanted = any(x.parents or id(x) in recorder.outside for x in values)
         recorder.keeps_graph = bool(is_wanted or recorder.keeps_edges or level())
+    recorder.mixtures.note_choice(len(recorder.recording.ops), selector, options, position)
     node = recorder.node(data, op, parents, tuple(local_grads), array("i", slots))
     recorder.keeps_graph = keeps_graph
     return as_class(node, type(options[position]))

@@ -17,6 +17,7 @@ from autograd.compiler.trace import arrays, hooks
 from autograd.compiler.trace import recording as steps
 from autograd.compiler.trace.arithmetic import FORGOTTEN, SLOTS, blank_value, has_own_operators
 from autograd.compiler.trace.choices import UndecidedError
+from autograd.compiler.trace.mixtures import Mixtures
 from autograd.compiler.trace.recording import Recording, instruction
 from autograd.compiler.trace.tracked import EXACT, WHOLE, Carrier, Tracked, Use, pinned, untracked
 from autograd.core import ops
@@ -118,6 +119,7 @@ class Recorder(Listener):
         self.mixed: dict[int, tuple[Tracked, Tracked]] = {}
         # An array and a copy of it. A row that was picked from it would miss a later change.
         self.viewed: dict[int, tuple[Any, Any]] = {}
+        self.mixtures = Mixtures()
         self.rows: dict[object, Any] = {}  # the factors of dot products, with their slots
         self.running_sums: set[Any] = set()  # those whose last terms are not yet recorded
         self._recent: dict[tuple[Op, int, int], int] = {}
@@ -272,7 +274,8 @@ class Recorder(Listener):
         leaf = _blank_carrier()
         leaf._data, leaf.grad, leaf.operation = as_float(x.number), 0.0, None
         leaf.parents = leaf.local_grads = ()
-        leaf._mark = self.first_mark + self._add(steps.LEAF, [x.slot])
+        self.mixtures.carriers.add(slot := self._add(steps.LEAF, [x.slot]))
+        leaf._mark = self.first_mark + slot
         return leaf
 
     def _add(self, op: Op, slots: list[int]) -> int:
@@ -433,6 +436,7 @@ class Recorder(Listener):
 
     def _make_leaf(self, node: Differentiable) -> None:
         super().hear(node)
+        self.mixtures.cut.add(len(self.recording.ops))
         self.hear_leaf(node, node)
 
     def hear_leaf(self, leaf: Differentiable, data: Number) -> None:

@@ -112,6 +112,12 @@ def g(p):
         y = p[0] if p[0] > p[1] else p[1]
     return y * y
 return ag.grad(g)([x, 0.5]).tolist()
+# a sum of Values and plain zeros, of which one is always a Value
+out = []
+for y in w[0] * x, w[1] * x:
+    if y.data >= 0: out.append(y)
+    else: out.append(0.0)
+return sum(out) / 2
 # the least of some triples
 return min((abs(n), x, 0), (1, 0.0, 1), (1, -x, 2))
 """
@@ -192,6 +198,11 @@ ys = list(w)
 y = ys[n]
 ys[0], ys[1] = y, w[2]
 return y, ys[0]
+# what is computed from a number or a Value
+y = w[0] * x if x > 0 else 0
+with ag.no_grad():
+    z = y + 1
+return y * 2, z, max(y * 1, y + x, y - 1), [y + 1, 2.0, w[0]][n] * 3, y * w[1]
 # which pair was chosen
 p, q = (1.0, 2.0), (1.0, 2.0)
 return (p if x > 0 else q) is p

@@ -58,6 +58,8 @@ class ResultReader(Reader):
         if isinstance(item, Value) and id(item) in recorder.merges and self._may_be_old(item):
             item = recorder.original(item)
         typed = item if type(item) is TracedArray else as_typed(item)
+        if issubclass(type(typed), Value):
+            recorder.mixtures.require_value(recorder, typed)
         if type(typed) is Tracked or type(typed) in self._scalar_types or isinstance(typed, Value):
             self.scalars.append(typed)
             return SCALAR
