@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
+from operator import is_
 from typing import Any
 
 import numpy as np
@@ -62,14 +63,14 @@ def item(container: Any, index: Any, is_kept: bool = True) -> Any:
         return _gathered(container, index)
     if kind is dict and is_live(index) and _are_few_numbers(list(container)):
         rows, position = list(container.values()), _position(list(container), index)
-        if _can_pick_from(index.recorder, rows, container) and index.recorder.expect(position >= 0):
+        if _entries(index.recorder, rows, container) and index.recorder.expect(position >= 0):
             return _picked(rows, position)
     if type(index) is not Tracked or not is_table:
         return container[index]
     recorder, length = index.recorder, len(container)
     if not (recorder.is_live and type(index.number) in (int, np.int64)):
         return container[pinned(index)]
-    if not _can_pick_from(recorder, container, container):
+    if not (entries := _entries(recorder, container, container)):
         return container[pinned(index, AS_INDEX)]
     recorder.reads_types = True
     if not recorder.expect((index >= -length) & (index < length)):
@@ -77,7 +78,14 @@ def item(container: Any, index: Any, is_kept: bool = True) -> Any:
     position = ieee.select(index < 0, index + length, index)
     if is_kept and getattr(container, "ndim", 1) > 1 and id(container) not in recorder.viewed:
         recorder.viewed[id(container)] = container, container.copy()
-    return _picked(list(container), position)
+    if is_scalar(container[0]):
+        return _picked(entries, position)
+    # A loop over `table[token][j]` asks for the same row again and again.
+    key = id(container), index.slot, len(container), len(entries), recorder.keeps_graph
+    known = recorder.rows.get(key)
+    if known is None or not all(map(is_, known[0], [*container, *entries])):
+        known = recorder.rows[key] = [*container, *entries], _picked(list(container), position)
+    return known[1]
 
 
 def written(target: Any) -> Any:
@@ -147,21 +155,23 @@ def _position(items: Sequence[Any], x: Any) -> Any:
     return position
 
 
-def _can_pick_from(recorder: Any, table: Any, holder: Any) -> bool:
+def _entries(recorder: Any, table: Any, holder: Any) -> list[Any]:
+    """All the scalars in a table, or none if no op can pick from it."""
     if type(table) not in (list, tuple, PickedRow, *ARRAYS) or not len(table):
-        return False
+        return []
     level = [table]
     while not is_scalar(level[0]):
         shapes = {(type(row), len(row)) if hasattr(row, "__len__") else None for row in level}
         if len(shapes) > 1 or not isinstance(level[0], (list, tuple, np.ndarray)):
-            return False
+            return []
         if not 0 < len(level) * len(level[0]) <= _MOST_ITEMS_TO_PICK_FROM:
-            return False
+            return []
         level = [entry for row in level for entry in row]
     # A table that the function made could change while a picked row is still in use.
     is_given = id(holder) in recorder.copied or recorder.monitor.is_outside(holder)
     stays = is_scalar(table[0]) or type(table) is PickedRow or is_given
-    return (stays or isinstance(table, np.ndarray)) and can_merge(recorder, level)
+    can_pick = (stays or isinstance(table, np.ndarray)) and can_merge(recorder, level)
+    return level if can_pick else []
 
 
 def _picked(items: Sequence[Any], position: Tracked) -> Any:

@@ -120,7 +120,7 @@ class Recorder(Listener):
         # An array and a copy of it. A row that was picked from it would miss a later change.
         self.viewed: dict[int, tuple[Any, Any]] = {}
         self.mixtures = Mixtures()
-        self.rows: dict[object, Any] = {}  # the factors of dot products, with their slots
+        self.rows: dict[object, Any] = {}  # the rows that have been multiplied or picked
         self.running_sums: set[Any] = set()  # those whose last terms are not yet recorded
         self._recent: dict[tuple[Op, int, int], int] = {}
         self._guarded: set[tuple[int, Op]] = set()

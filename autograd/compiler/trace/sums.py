@@ -235,7 +235,10 @@ def _compensated_sum(items: Iterable[Any], /, start: Any = 0) -> Any:
     def corrected() -> Any:
         if type(errors) is float and not errors:
             return total
-        return total + ieee.select(abs(errors) < math.inf, errors, 0.0)
+        result = total + ieee.select(abs(errors) < math.inf, errors, 0.0)
+        if type(total) is Tracked and id(total) in (mixed := total.recorder.mixed):
+            mixed[id(result)] = result, mixed[id(total)][1]  # Where all are ints, the sum is one.
+        return result
 
     for x in rest:
         if type(x) is Tracked:

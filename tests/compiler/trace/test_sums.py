@@ -26,6 +26,8 @@ for j in 1, 5, 10:
 return out
 # a picked row
 return sum(rows[n][j] * rows[0][j - 1] for j in range(12))
+# a row that is picked again and again
+return [rows[n][j] * rows[n - 1][j] + rows[n][0] for j in range(12)]
 # products of plain numbers
 xs = [x * j for j in range(6)]
 return sum(a * b for a, b in zip(xs, xs)), sum(a * n for a in xs), sum(n * j for j in range(5))
@@ -195,6 +197,10 @@ return (w[0] * x) ** 0.5, abs(x) ** 0.5
 # a count of the nodes
 def count(y): return 1 + sum(map(count, y._prev))
 return count(sum(a * b for a, b in zip(w, w)) + max(w[0] * x, w[1], w[2]))
+# a row that is picked again after its table has changed
+first = rows[n][0] * x
+rows[0][0], rows[1][0] = rows[1][0], rows[0][0]
+return first, rows[n][0] * x
 # an unbound total
 for a in w:
     total += a * x
