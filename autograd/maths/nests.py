@@ -14,7 +14,7 @@ from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
-from itertools import islice
+from itertools import chain, islice
 from types import BuiltinFunctionType, FunctionType, SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -190,6 +190,7 @@ class Reader:
     # In NumPy 1, an item of a narrow array widens in arithmetic where the array itself would not.
     _array_kinds = "?bBhHiIlLqQefd" if np.__version__ >= "2" else "?d" + np.dtype(np.int64).char
     _stack: tuple[type, ...] = ()
+    _reads_rows_at_once = True  # It is false where a subclass has its own way with each row.
     _scalar_types = _COMMON_SCALARS.union(np.dtype(code).type for code in "bBhHiIlLqQef")
 
     def __init__(self) -> None:
@@ -213,7 +214,20 @@ class Reader:
             self.scalars += item
             self.containers.append(item)
             return _row(kind, len(item))
+        if kind is list and type(item[0]) is list and len(item) > 3 and self._reads_rows_at_once:
+            return self._read_rows(item)
         return self._read_parts(item, kind, item)
+
+    def _read_rows(self, rows: list[Any]) -> Layout:
+        """A matrix is far quicker to read at once than row by row."""
+        if {list} == set(map(type, rows)) and len(lengths := set(map(len, rows))) == 1:
+            scalars = list(chain.from_iterable(rows))
+            if self._scalar_types.issuperset(map(type, scalars)):
+                self.scalars += scalars
+                self.containers += (*rows, rows)
+                row = _row(list, length := lengths.pop())
+                return Layout(list, (len(rows), length), (row,) * len(rows))
+        return self._read_parts(rows, list, rows)
 
     def all_scalars(self) -> list[Any]:
         """The scalars in the order of the layout, with those of the arrays in their places."""
@@ -284,6 +298,7 @@ class NumberReader(Reader):
 
     __slots__ = ("_stack", "has_converted", "is_other")
     _array_kinds, _scalar_types = "?bBhHiIlLqQefd", _COMMON_SCALARS
+    _reads_rows_at_once = False
 
     def __init__(
         self, stack: tuple[type, ...] = (), is_other: Callable[[Any], bool] = lambda item: False

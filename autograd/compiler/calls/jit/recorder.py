@@ -273,6 +273,10 @@ class JitRecorder(Recorder):
 
     # Values
 
+    def given_values(self) -> list[Value]:
+        """The Values from the arguments and the fetches, each once."""
+        return [self.run.values[position] for position in self.given.values()]
+
     def move(self, value: Value, slot: int) -> int:
         """From now on, this Value is in this slot."""
         value._mark = self.first_mark + slot

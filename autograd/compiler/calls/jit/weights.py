@@ -7,7 +7,8 @@ A new `.data` is really stored, since the engine computes with it, and is taken 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from functools import cached_property, partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,7 @@ _ODD_GRAD = Refusal("a .grad that is no number", "set it to 0", is_certain=False
 _USED_AFTER_UPDATE = Refusal(
     "the use of a weight after its update", "move that to a function of its own", is_certain=False
 )
-_MAY_BE_LEAVES = steps.LEAF, *steps.CHOICES
+_MAY_BE_LEAVES = steps.INPUT, steps.CAPTURED, steps.LEAF, steps.GIVEN, *steps.CHOICES
 
 
 class _Grad:
@@ -60,6 +61,33 @@ class _Grad:
 _GRAD_SLOT: Any = vars(_Grad)["grad"]
 
 
+class _Sweep:
+    """One `backward()`. Python walks its graph only if the trace comes to read a gradient."""
+
+    def __init__(self, output: Value, upstream: Any) -> None:
+        self.output, self.upstream = output, upstream
+
+    @cached_property
+    def order(self) -> list[Value]:
+        return topological_order([self.output])
+
+    @cached_property
+    def _totals(self) -> dict[int, Any]:
+        return chain_rule(self.order, {id(self.output): 1.0})
+
+    def number(self, node: Value) -> float:
+        """What it sends to a node."""
+        return untracked(self.upstream) * self._totals.get(id(node), 0.0)
+
+    def record(self, recorder: Any, slots: list[int]) -> list[int]:
+        """The slots of what it sends to these."""
+        found = recorder.recording.add_gradient(recorder.slot(self.output), slots)
+        if type(self.upstream) is Tracked or self.upstream != 1.0:
+            scale = recorder.slot(self.upstream)
+            return [recorder.step(ops.mul, scale, slot) for slot in found]
+        return found
+
+
 class Weights:
     """The part of a trace that keeps track of data and gradients.
 
@@ -74,15 +102,15 @@ class Weights:
         self._before: dict[int, tuple[Value, int, float]] = {}  # its first slot and first data
         self._new_data: dict[int, tuple[Value, int]] = {}  # the slot that is yet to be stored
         self._grads: dict[int, _Grad] = {}
-        self._sent: dict[int, tuple[Value, int, float]] = {}  # by backward(), to an unread .grad
+        # What has been sent to a `.grad` that has not been read, and by which sweeps.
+        self._sent: dict[int, tuple[Value, int, tuple[_Sweep, ...]]] = {}
         self._added: dict[int, int] = {}  # the slot of that sum, if it has been stored
         self._zeroed: set[int] = set()
-        # The backward passes whose computed nodes have not been given their gradients.
-        self._sweeps: list[tuple[Value, Any, list[Value], dict[int, Any]]] = []
-        self._stale: list[tuple[int, list[int]]] = []  # slots that no later step may use
+        self._sweeps: list[_Sweep] = []
+        self._stale: dict[int, int] = {}  # for some slots, the first step that may not use them
         self._merges = 0
         self.moved: list[int] = []
-        self._updated: list[tuple[int, set[int]]] = []  # the same, for the ids of Values
+        self._updated: list[tuple[int, set[int]]] = []  # the same step, and the ids of Values
 
     # Data
 
@@ -91,8 +119,7 @@ class Weights:
         recorder, self.is_used = self._recorder, True
         recorder.settle()
         if len(recorder.merges) > self._merges:
-            self._stale.append((len(recorder.recording.ops), self._choices_of_old_data()))
-            self._merges = len(recorder.merges)
+            self._note_choices()
         key, new = id(value), recorder.slot(data)
         _, first, _ = self._before.setdefault(key, (value, recorder.slot(value), value._data))
         self.moved.append(recorder._add(steps.GIVEN, [new, first, recorder.slot(1.0)]))
@@ -100,17 +127,15 @@ class Weights:
         if key in recorder.outside:
             self._new_data[key] = value, new
 
-    def _choices_of_old_data(self) -> list[int]:
-        """The slots of the nodes that stand for a choice among leaves, and would miss an update."""
-        recorder, recording, found = self._recorder, self._recorder.recording, set[int]()
-        merged = [x for x, *_ in recorder.merges.values() if issubclass(type(x), Value)]
-        leaves = {*recorder.outside.values(), *self.moved}
-        for slot in sorted(map(recorder.slot, merged)):
-            for option in recording.args[recording.ends[slot] + 1 : recording.ends[slot + 1]]:
-                if option in leaves or option in found or recording.ops[option] in _MAY_BE_LEAVES:
-                    found.add(slot)
-                    break
-        return list(found)
+    def _note_choices(self) -> None:
+        """A node that stands for a choice among leaves has their old data, and misses an update."""
+        recorder, recording = self._recorder, self._recorder.recording
+        new = islice(reversed(recorder.merges.values()), len(recorder.merges) - self._merges)
+        self._merges = len(recorder.merges)
+        for slot in [recorder.slot(x) for x, *_ in new if issubclass(type(x), Value)]:
+            options = recording.args[recording.ends[slot] + 1 : recording.ends[slot + 1]]
+            if any(recording.ops[option] in _MAY_BE_LEAVES for option in options):
+                self._stale[slot] = len(recording.ops)
 
     def was_written(self, value: Value) -> bool:
         """Whether its `.data` has been assigned."""
@@ -131,7 +156,7 @@ class Weights:
         recorder = self._recorder
         recorder.slot(value)
         if id(value) not in recorder.outside:
-            self.deliver([value] if not value.parents else None)
+            self.deliver(None)
             return value
         self.is_used = True
         return self._grads.get(id(value)) or self._grads.setdefault(
@@ -145,62 +170,57 @@ class Weights:
             self._recorder.stop(_ODD_GRAD)
         if (sent := self._sent.pop(id(value), None)) is None:
             return grad, True
-        return grad + Tracked(self._recorder, *sent[1:]), False
+        number = sum(sweep.number(value) for sweep in sent[2])
+        return grad + Tracked(self._recorder, sent[1], number), False
 
     def backward(self, output: Value, upstream: Any) -> None:
-        """Send gradients to the leaves. Few computed nodes are ever asked for theirs."""
-        recorder, upstream = self._recorder, data_of(upstream)
-        order, slots, totals = recorder.backward_pass(output)
-        outside = [node for node in order if id(node) in recorder.outside]
-        if any(node.parents for node in outside):
-            recorder.stop(_OLD_GRAPH)
-        self.is_used |= bool(outside)
-        leaves = [
-            (node, self._before[id(node)][1] if id(node) in self._before else slot)
-            for node, slot in zip(order, slots)
-            if not node.parents and type(node) is not Carrier
-        ]
-        found = self._sweep(output, upstream, [slot for _, slot in leaves])
-        scale = untracked(upstream)
-        for (leaf, _), slot in zip(leaves, found):
-            key, number = id(leaf), scale * totals.get(id(leaf), 0.0)
-            if (grad := self._grads.get(key)) and grad.is_known:
-                grad.grad += Tracked(recorder, slot, number)
-                continue
-            if earlier := self._sent.get(key):
-                slot, number = recorder._add(ops.add, [earlier[1], slot]), earlier[2] + number
-            self._sent[key] = leaf, slot, number
-        self._sweeps.append((output, upstream, order, totals))
-        if not outside:  # Code that is not heard may read these.
-            self.deliver(order)
+        """Send gradients to the Values from outside. The trace's own get theirs when asked."""
+        recorder, sweep = self._recorder, _Sweep(output, data_of(upstream))
+        recorder.slot(output)
+        leaves = [*recorder.recording.captured.values(), *recorder.given_values()]
+        if self._updated or any(leaf.parents for leaf in leaves):
+            leaves = [node for node in sweep.order if id(node) in recorder.outside]
+            if any(leaf.parents for leaf in leaves):
+                recorder.stop(_OLD_GRAPH)
+        self.is_used |= bool(leaves)
+        for leaf, slot in zip(leaves, sweep.record(recorder, self._first_slots(leaves))):
+            if (grad := self._grads.get(key := id(leaf))) and grad.is_known:
+                grad.grad += Tracked(recorder, slot, sweep.number(leaf))
+            elif earlier := self._sent.get(key):
+                total = recorder.step(ops.add, earlier[1], slot)
+                self._sent[key] = leaf, total, (*earlier[2], sweep)
+            else:
+                self._sent[key] = leaf, slot, (sweep,)
+        self._sweeps.append(sweep)
+        if not leaves:  # Code that is not heard may read these.
+            self.deliver(None)
 
-    def _sweep(self, output: Value, upstream: Any, slots: list[int]) -> list[int]:
-        recorder = self._recorder
-        found = recorder.recording.add_gradient(recorder.slot(output), slots)
-        if type(upstream) is Tracked or upstream != 1.0:
-            scale = recorder.slot(upstream)
-            return [recorder._add(ops.mul, [scale, slot]) for slot in found]
-        return found
+    def _first_slots(self, nodes: list[Value]) -> list[int]:
+        slots, before = self._recorder.slots(nodes), self._before
+        if not before:
+            return slots
+        return [before[id(x)][1] if id(x) in before else slot for x, slot in zip(nodes, slots)]
 
-    def deliver(self, nodes: Iterable[Value] | None) -> None:
-        """Give these nodes of the trace's own their gradients; or else all its computed nodes."""
-        recorder, nodes = self._recorder, nodes and list(nodes)
-        for node in nodes or ():
-            if sent := self._sent.pop(id(node), None):
-                node.grad += Tracked(recorder, *sent[1:])
-        wanted = None if nodes is None else {id(node) for node in nodes if node.parents}
-        for output, upstream, order, totals in self._sweeps if wanted != set() else ():
-            inner = [x for x in order[:-1] if x.parents and (wanted is None or id(x) in wanted)]
-            found = self._sweep(output, upstream, list(map(recorder.slot, inner))) if inner else []
-            for node, slot in zip(inner, found):
-                number = untracked(upstream) * totals.get(id(node), 0.0)
-                node.grad = Tracked(recorder, slot, number)  # type: ignore[assignment]
-            if output.parents and (wanted is None or id(output) in wanted):
-                output.grad = upstream + 0.0
-            order[:] = [x for x in order[:-1] if wanted is not None and id(x) not in wanted]
-            order.append(output)
-        if nodes is None:
-            self._sweeps = []
+    def deliver(self, results: list[Value] | None) -> None:
+        """Give the trace's own nodes their gradients: all, or only those that it returns."""
+        recorder, wanted = self._recorder, results and set(map(id, results))
+        for sweep in self._sweeps if results != [] else ():
+            output = sweep.output
+            is_alone = wanted == {id(output)} and output.parents
+            nodes: list[Any] = [
+                node
+                for node in ([output] if is_alone else sweep.order)
+                if id(node) not in recorder.outside and type(node) is not Carrier
+                if not wanted or id(node) in wanted
+            ]
+            if output.parents and nodes and nodes[-1] is output:
+                nodes.pop().grad = sweep.upstream + 0.0
+            slots = sweep.record(recorder, self._first_slots(nodes)) if nodes else []
+            for node, slot in zip(nodes, slots):
+                # Nothing in the trace reads the numbers of those that it returns.
+                sent = Tracked(recorder, slot, 0.0 if wanted else sweep.number(node))
+                node.grad = sent if node.parents else node.grad + sent
+        self._sweeps = []
 
     # Storing
 
@@ -223,9 +243,7 @@ class Weights:
                 recorder.writes.add(partial(_store, recorder.given[id(value)], name), item)
 
         sent = [
-            (value, slot)
-            for key, (value, slot, _) in self._sent.items()
-            if key in recorder.outside and key not in self._added
+            (value, slot) for key, (value, slot, _) in self._sent.items() if key not in self._added
         ]
         self._added |= {id(value): slot for value, slot in sent}
         if captured := [pair for pair in sent if id(pair[0]) not in recorder.given]:
@@ -244,6 +262,7 @@ class Weights:
         keys, self.is_used = set(map(id, values)), True
         if field == "data":
             self._recorder.settle()
+            self._note_choices()
             self._updated.append((len(self._recorder.recording.ops), keys))
             return
         self._zeroed |= keys
@@ -254,16 +273,20 @@ class Weights:
     def check(self, results: Sequence[int]) -> None:
         """Stop if a step or one of these slots has used a number that an update had replaced."""
         recorder, recording = self._recorder, self._recorder.recording
-        stale = list(self._stale)
-        for position, keys in self._updated:
-            slots = [
-                s for key, s in recorder.outside.items() if key in keys or key in recorder.given
-            ]
-            stale.append((position, slots + self.moved + self._choices_of_old_data()))
-        for position, slots in stale:
-            used = np.array([*recording.args[recording.ends[position] :], *results], int)
-            if np.isin(used, slots).any():
-                recorder.stop(_USED_AFTER_UPDATE)
+        if not (self._stale or self._updated):
+            return
+        count = len(recording.ops)
+        stale_from = np.full(count, count + 1)
+        for position, keys in reversed(self._updated):
+            keys = keys.union(recorder.given)  # On another call, a given Value may be among them.
+            slots = [slot for key, slot in recorder.outside.items() if key in keys]
+            stale_from[slots + self.moved] = position
+        stale_from[list(self._stale)] = list(self._stale.values())
+        users = np.arange(count).repeat(np.diff(recording.ends))
+        if (stale_from[np.array(recording.args)] <= users).any() or (
+            stale_from[list(results)] <= count
+        ).any():
+            recorder.stop(_USED_AFTER_UPDATE)
 
 
 def _store(position: int, name: str, run: Run, item: Any) -> None:
