@@ -6,8 +6,6 @@ here rests on counts and not on a clock, so that a program's results repeat from
 
 from __future__ import annotations
 
-import numpy as np
-
 from autograd.compiler.trace.recording import Recording
 from autograd.core import ops
 
@@ -122,14 +120,12 @@ class JitPolicy(Policy):
     """`jit` interprets every new path, which costs only a few calls in Python."""
 
     runs_per_trace = 8
-    calls_to_interpret = 1500  # specialising takes about as long as this many interpreted calls
+    calls_to_interpret = 5000  # Specialising takes at least as long as so many interpreted calls.
     gradients_on_trust = 32  # the calls that find their gradient before any backward() has come
     # An argument is held only if it has so many numbers, and the last that was held had so many
     # calls. One that is no weights must first be passed so many times in a row.
     min_size_to_hold, calls_per_hold, repeats_to_hold, max_held = 64, 32, 200, 8
 
     def calls_before_specialising(self, recording: Recording) -> int:
-        # A long dot product is nearly as quick in the interpreter, so it gains little.
-        counts = np.diff(recording.ends)
-        is_mostly_dots = 2 * counts[counts >= 16].sum() > counts.sum() > 10_000
-        return self.calls_to_interpret * (20 if is_mostly_dots else 1)
+        # The pause for a small recording is mostly fixed, and its interpreted calls are cheap.
+        return self.calls_to_interpret * (1 + 150_000 // (len(recording.args) + 20_000))

@@ -26,8 +26,10 @@ from autograd.compiler.validity.attributes import NAMESPACES, PROBES, AttributeW
 from autograd.compiler.validity.functions import Executed, Scope
 from autograd.compiler.validity.trust import Origin
 from autograd.compiler.validity.watches import Contents, Entries, Items, Lengths, Members, Variables
+from autograd.core.arrays.ufuncs import METHODS
 from autograd.core.hooks import no_grad
 from autograd.core.ieee import Symbolic
+from autograd.core.operation import BUILT_IN
 from autograd.engine import Value
 
 _LARGEST_ARRAY = 64 << 20
@@ -43,6 +45,8 @@ _READS: dict[type, tuple[str, ...]] = {
 }
 READS_GRAPH = frozenset({"parents", "op", "operation", "_prev", "_op", "_children"})
 _OF_VALUE = frozenset(dir(Value))
+# A method of any other name that the user adds to Value is called only by the user's own code.
+_CALLED_BY_US = frozenset({*BUILT_IN, *METHODS, "apply", "backward", "detach"})
 
 
 class Reach(AttributeWalk):
@@ -106,7 +110,7 @@ class Reach(AttributeWalk):
         self.reads_graph = self._tells_values_apart() or not READS_GRAPH.isdisjoint(named)
         # Under `jit`, a trace stands in for each `.grad` that it hears of.
         is_heard = self._state.changes and "grad" not in self._unheard_names | self._probed_names
-        if "grad" in named and self.values and not is_heard:
+        if "grad" in named and (self.values or self._state.places) and not is_heard:
             self._refuse(trust.GRAD, named["grad"])
         if "local_grads" in named:
             self._refuse(trust.LOCAL_GRADS, named["local_grads"])
@@ -236,8 +240,12 @@ class Reach(AttributeWalk):
             self._refuse(known, where)
         elif known is not Origin.PURE:
             if known is Origin.OURS:  # the user may have patched it
-                members = [x for x in self._watch(Members([cls])) if type(x) is types.FunctionType]
-                self._follow_unheard([f for f in members if trust.of(f) is Origin.USER], where)
+                self._watch(Members([cls]))
+                for name, member in list(vars(cls).items()):
+                    if type(member) is types.FunctionType and trust.of(member) is Origin.USER:
+                        is_heard = name[0] != "_" and name not in _CALLED_BY_US
+                        is_heard &= issubclass(cls, Value)
+                        (self._follow if is_heard else self._follow_unheard)([member], where)
             if not cls.__module__.startswith("autograd."):
                 self._hold([cls], where)
             for base in {*cls.__bases__, type(cls)} - {type}:

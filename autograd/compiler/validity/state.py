@@ -7,6 +7,7 @@ may rightly be treated as state, so what is learned here only ever decides the s
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Hashable, Iterable, Sequence
 from itertools import islice
 from types import CellType
@@ -20,7 +21,7 @@ from autograd.engine import Value
 
 # A table is not watched if it has this many items. An array's are 16 times quicker to compare.
 TABLE_SIZE = 1024
-CONTAINERS = list, tuple, dict, np.ndarray
+CONTAINERS = list, tuple, dict, np.ndarray, deque
 _MOST_NAMES = 10_000
 
 

@@ -162,9 +162,9 @@ class JitCall(Call):
 
     @property
     def roots(self) -> list[Any]:  # type: ignore[override]
-        """If any argument is a Value, a dummy is among these, so that `Reach` knows of one."""
+        """If an argument may have a Value, a dummy is among these, so that `Reach` knows of one."""
         others = [x.item if type(x) is Held else x for x in self._given.others]
-        return [self._function, *others, *[_ANY_VALUE] * bool(self.values)]
+        return [self._function, *others, *[_ANY_VALUE] * bool(self.values or self._tables)]
 
     @property
     def changes(self) -> Changes | None:  # type: ignore[override]

@@ -39,8 +39,8 @@ class Run:
         self.positions: dict[Any, Any] = {}
 
     def rewind(self) -> None:
-        """Take back the draws."""
-        for generator, position in self.positions.items():
+        """Take back the draws. Two generators may share their bits, so the first goes last."""
+        for generator, position in reversed(self.positions.items()):
             rewind(generator, position)
 
 

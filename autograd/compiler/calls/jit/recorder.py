@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from autograd.compiler.calls.arguments import Copies, are_exact, input_blocks, pickers
+from autograd.compiler.calls.arguments import Copies, Snapshot, are_exact, input_blocks, pickers
 from autograd.compiler.calls.call import AGAIN, HUGE_NUMBER
 from autograd.compiler.calls.jit.draws import drawing_form
 from autograd.compiler.calls.jit.fetches import Run, Script, fetch_of, table_fetch
@@ -43,6 +43,8 @@ from autograd.maths.nests import CONSTANTS, Reader
 _UNLIKE_NUMBERS = Refusal(
     "a draw or a look-up of something other than numbers", "do that outside", is_certain=False
 )
+# If the step raised an error, the draw would have been made already.
+_LATE_DRAW = Refusal("a draw after an optimiser's step()", "draw before it", is_certain=False)
 _OWN_RULE = Refusal(
     "the step of an optimiser whose rule or state the function can see",
     "call step() outside",
@@ -147,8 +149,8 @@ class JitRecorder(Recorder):
         note_whole: Callable[[], None] | None = None,
     ) -> Any:
         """A stand-in for the result of a real call, which each native call will make too."""
-        if self.assumed is not None:
-            self.stop(_UNLIKE_NUMBERS)
+        if self.assumed is not None or (generator is not None and self.weights.has_stepped):
+            self.stop(_LATE_DRAW)
         needs: list[int] = []
         make = self._maker((tuple(args), options or {}), needs, note_whole)
         if needs or note_whole:
@@ -399,7 +401,7 @@ class JitRecorder(Recorder):
             self.writes.add_block(Scatter(owners, keys, constants).write, slots)
 
     def flush(self) -> None:
-        """Add the writes to Values and to state that have been made since the last flush."""
+        """Add the writes that have been made since the last flush."""
         self.weights.flush()
         stores = []
         for held in self._places:
@@ -416,22 +418,28 @@ class JitRecorder(Recorder):
             self.stop(ASSIGNS)
         self.writes.owners.update(id(owner) for owner, *_ in stores)
         self.store(stores)
+        self._flush_copies()
 
     def finish(self) -> None:
         """The function has returned. Add the rest of its writes."""
         if self._has_failed_a_fetch:
             self.stop(_UNLIKE_NUMBERS._replace(what="a draw or a look-up that raises"))
         self.flush()
-        writes, first = self.writes, 0
+        self.writes.tables = [x._position for x in self.tables if x._use == "appending"]
+        self.writes.read_tables = [x._position for x in self.tables if x._use == "reading"]
+
+    def _flush_copies(self) -> None:
+        first = 0
         for copies in self.copies:
-            for position, copy, before, now in copies.snapshot.changes():
+            changes = list(copies.snapshot.changes())
+            for position, copy, before, now in changes:
                 if (change := change_of(first + position, copy, before, now)) is None:
                     self.stop(_ODD_CHANGE)
-                writes.add(*change)
-                writes.containers.append(first + position)
+                self.writes.add(*change)
+                self.writes.containers.append(first + position)
+            if changes:
+                copies.snapshot = Snapshot(copies.containers)
             first += len(copies.containers)
-        writes.tables = [x._position for x in self.tables if x._use == "appending"]
-        writes.read_tables = [x._position for x in self.tables if x._use == "reading"]
 
 
 def _is_ours(item: Any) -> bool:

@@ -7,6 +7,7 @@ other use ends the trace, and the next trace is given the whole container.
 from __future__ import annotations
 
 import operator
+from collections import deque
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NoReturn
@@ -65,6 +66,11 @@ class Table:
                 self._read_whole()
         return found
 
+    def __setitem__(self, index: Any, item: Any) -> None:
+        if type(self._real) is list:  # This spares the next trace a rehearsal.
+            self._recorder.state.changes.lists.add(id(self._real))
+        self._read_whole()
+
     def __len__(self) -> int:
         return pinned(self._fetch(len))
 
@@ -79,7 +85,7 @@ class Table:
 
     def __getattr__(self, name: str) -> Any:
         kind = type(self._real)
-        if kind is list and name in ("append", "extend"):
+        if kind in (list, deque) and name in ("append", "extend"):
             return partial(self._append, name)
         if kind is dict and name == "get":
             return partial(self._fetch, dict.get)
@@ -92,7 +98,7 @@ class Table:
 
 _OPERATORS = "add sub mul truediv floordiv mod pow matmul and or xor".split()  # noqa: SIM905
 for _name in (
-    *"iter reversed contains setitem delitem bool hash repr str format reduce_ex".split(),  # noqa: SIM905
+    *"iter reversed contains delitem bool hash repr str format reduce_ex".split(),  # noqa: SIM905
     *"eq ne lt le gt ge neg abs array array_ufunc array_function".split(),  # noqa: SIM905
     *(side + name for name in _OPERATORS for side in ("", "r")),
 ):

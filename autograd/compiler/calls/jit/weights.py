@@ -112,6 +112,11 @@ class Weights:
         self.moved: list[int] = []
         self._updated: list[tuple[int, set[int]]] = []  # the same step, and the ids of Values
 
+    @property
+    def has_stepped(self) -> bool:
+        """Whether an optimiser's `step()` has been put off to the end of the call."""
+        return bool(self._updated)
+
     # Data
 
     def write(self, value: Value, data: Any) -> None:
