@@ -74,6 +74,12 @@ class Optimizer(ParameterList):
         """Set every parameter's gradient to 0, since `backward()` adds to it."""
         self.vector.write(np.zeros(len(self.vector.values)), "grad")
 
+    def _check_settings(self) -> None:
+        """Raise the error that `step` would, if a setting is out of its range."""
+        self.settings()
+        if self.clip_norm is not None:
+            checked_limit("clip_norm", self.clip_norm)
+
     def rule(
         self, weight: Number, grad: Number, state: dict[str, Number], step: Number, **settings: Any
     ) -> Number:

@@ -1,4 +1,5 @@
 import itertools
+import math
 import sys
 import textwrap
 import types
@@ -6,12 +7,20 @@ import types
 import pytest
 
 from autograd.compiler import Policy
+from autograd.compiler.calls.policy import JitPolicy
 
 PRELUDE = (
     "import collections, dataclasses, enum, functools, itertools, math, operator, types, typing; "
     "import numpy as np, autograd as ag, nn; from autograd import Value\n"
 )
 _numbers = itertools.count()
+
+
+@pytest.fixture(autouse=True)
+def jit_at_any_cost(request, monkeypatch):
+    """Most functions here are too small to gain from `jit`, and must run native all the same."""
+    if "never_lose" not in request.module.__name__:
+        monkeypatch.setattr(JitPolicy, "allowance", math.inf)
 
 
 @pytest.fixture

@@ -33,6 +33,7 @@ class Entry:
         has_new_paths: Whether it has paths that its native code lacks.
         was_rehearsed: Whether a rehearsal has passed, but left nothing to trace.
         needs_edges: Whether a trace has read the graph of its nodes.
+        picks_rows: False once a trace has changed a row that an input might have chosen.
         kept: Whatever must live as long as it does.
     """
 
@@ -47,6 +48,7 @@ class Entry:
         self.refusal: Refusal | TraceError | None = None
         self.is_worth_compiling, self.has_new_paths = is_worth_compiling, False
         self.is_narrowed = self.uses_numpy = self.was_rehearsed = self.needs_edges = False
+        self.picks_rows = True
         self.kept: list[object] = []
         self._code: dict[Hashable, Any] = {}
 

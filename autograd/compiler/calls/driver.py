@@ -25,11 +25,17 @@ from autograd.compiler.errors import ASSIGNS, RANDOM, Refusal, warn_at_call
 from autograd.compiler.runtime.llvm import CompilingIsOff, current_target
 from autograd.compiler.trace import recorder
 from autograd.compiler.trace.arithmetic import NEEDS_EDGES
+from autograd.compiler.trace.lookups import NEEDS_REAL_ROWS
 from autograd.compiler.trace.mixtures import IS_A_NUMBER
 from autograd.compiler.validity.reach import Reach
 from autograd.compiler.validity.watches import Watch
 from autograd.core.errors import EagerWarning
 from autograd.core.ieee import Number
+
+NOT_PAID_FOR = Refusal(
+    "a new shape or path yet, as the earlier traces have not paid for themselves",
+    "pad the inputs to a few shapes",
+)
 
 
 class Driver:
@@ -80,7 +86,8 @@ class Driver:
 
     def warn(self, reason: Refusal | Exception | None) -> None:
         """Say why the function runs in Python, unless that has been said or was asked for."""
-        if reason is not None and not (self.has_warned or isinstance(reason, CompilingIsOff)):
+        is_news = reason not in (None, NOT_PAID_FOR) and not isinstance(reason, CompilingIsOff)
+        if is_news and not self.has_warned:
             self.has_warned = True
             warn_at_call(f"{reason}\nIt runs in Python instead.", EagerWarning)
 
@@ -97,6 +104,9 @@ class Driver:
         if isinstance(self.reason, ImportError) or self.policy.is_backing_off(call.rows):
             call.reason = self.reason
             return None
+        if not self.policy.can_afford_trace():
+            call.reason = NOT_PAID_FOR
+            return None
         try:
             current_target()
         except ImportError as error:
@@ -110,11 +120,15 @@ class Driver:
         call.learn([*watches, *(versions[0].watches if versions else ())], len(versions) > 1)
         entry = Entry(call.roots, self.policy.expects_to_last(call.rows), call.changes)
         self.cache.add(call.key, entry, self.policy)
+        self.policy.note_entry(entry.watches.size)
         return entry
 
     def _explore(self, call: Call, entry: Entry) -> bool:
         """Trace what native code has missed. True if there is now new code to try."""
         is_new, repeats = entry.has_new_paths, 0
+        if not self.policy.can_afford_trace():
+            call.reason = NOT_PAID_FOR
+            return False
         for sample in call.samples(entry):
             known = set(entry.paths)
             if not self._trace(call, entry, sample):
@@ -172,7 +186,10 @@ class Driver:
             discoveries = entry.executed.count_discoveries()
             with self.lock if entry.executed.state.changes else nullcontext():
                 trace = Trace(call, entry, sample, rehearsed, self._is_full(entry), may_merge)
-            if trace.refusal and trace.refusal.is_like(NEEDS_EDGES) and not entry.needs_edges:
+            self.policy.note_trace(trace.work, trace.recording, is_whole=not trace.refusal)
+            if trace.refusal and trace.refusal.is_like(NEEDS_REAL_ROWS) and entry.picks_rows:
+                entry.picks_rows = False
+            elif trace.refusal and trace.refusal.is_like(NEEDS_EDGES) and not entry.needs_edges:
                 entry.needs_edges = True
             elif trace.refusal and trace.refusal.is_like(IS_A_NUMBER) and may_merge:
                 may_merge = False

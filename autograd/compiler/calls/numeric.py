@@ -99,7 +99,7 @@ class NumericCall(Call):
         self.as_values, self._before = driver.needs_values, None
         if (may_write or not driver.has_run) and not self.as_values:
             reach = Reach(self.roots, scope=Scope.POSSIBLE)
-            self._before = [*reach.watches, *reach.stores, Generators(reach.generators)]
+            self._before = [*reach.watches, *reach.watch_stores(), Generators(reach.generators)]
         try:
             return self._run_plain(sample)
         except Exception as error:

@@ -45,6 +45,16 @@ class Policy:
 
     # Tracing
 
+    def note_entry(self, watched: int) -> None:
+        """A new entry has been made, which watches so many words."""
+
+    def note_trace(self, work: float, recording: Recording, is_whole: bool) -> None:
+        """A trace has recorded this much of the plain function's work, in eager ops."""
+
+    def can_afford_trace(self) -> bool:
+        """Whether another trace is within what the user may lose."""
+        return True
+
     def is_backing_off(self, rows: int) -> bool:
         """Whether these next calls should run in Python, without a trace."""
         if self._back_off <= 0:
@@ -117,7 +127,15 @@ class Policy:
 
 
 class JitPolicy(Policy):
-    """`jit` interprets every new path, which costs only a few calls in Python."""
+    """`jit` interprets every new path, which costs only a few calls in Python.
+
+    It must never be much slower than the plain function, so it keeps an account of what it has
+    cost beyond that. The unit is one eager op, forward and backward: about 0.6 µs. The prices here
+    and in `jit/paths.py` are measured ones, and `benchmarks/never_lose.py` checks the outcome.
+
+    Attributes:
+        has_lost: Whether the account is past its limit. The function then runs in Python for good.
+    """
 
     runs_per_trace = 8
     calls_to_interpret = 5000  # Specialising takes at least as long as so many interpreted calls.
@@ -125,6 +143,39 @@ class JitPolicy(Policy):
     # An argument is held only if it has so many numbers, and the last that was held had so many
     # calls. One that is no weights must first be passed so many times in a row.
     min_size_to_hold, calls_per_hold, repeats_to_hold, max_held = 64, 32, 200, 8
+
+    # The limit is so many ops, and this share of the plain time for 1,000 calls or more.
+    allowance, share = 40_000.0, 0.15
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.has_lost, self._loss, self._calls = False, 0.0, 0
+        self._work, self._whole_traces = 0.0, 0  # the mean over the traces
+
+    def charge(self, loss: float, calls: int = 1) -> None:
+        """Add to the account. A native call's loss is negative if it is quicker than Python."""
+        self._loss += loss
+        self._calls += calls
+        if loss > 0 and self._loss > self.allowance:
+            self.has_lost = self._loss > self._limit()
+
+    def _limit(self) -> float:
+        return self.allowance + self.share * self._work * max(self._calls, 1000)
+
+    def note_entry(self, watched: int) -> None:
+        self.charge(1000 + watched / 10, calls=0)
+
+    def note_trace(self, work: float, recording: Recording, is_whole: bool) -> None:
+        self._whole_traces += is_whole
+        if is_whole:
+            self._work += (work - self._work) / self._whole_traces
+        elif not self._whole_traces:
+            self._work = max(self._work, work)
+        self.charge(200 + 700 * is_whole + 2 * len(recording.ops) + len(recording.args) / 2, 0)
+
+    def can_afford_trace(self) -> bool:
+        """A fifth of the limit is kept for the calls that are traced already to earn more."""
+        return self._loss < 0.8 * self._limit()
 
     def calls_before_specialising(self, recording: Recording) -> int:
         # The pause for a small recording is mostly fixed, and its interpreted calls are cheap.

@@ -44,6 +44,7 @@ class Trace:
         has_failed: Whether the function raised. A stand-in may be to blame, or the function itself.
         recording, choices, choice_lines, reads_types: As the recorder left them.
         form: That of the result.
+        work: What the plain function does, as far as the trace got, in eager ops.
     """
 
     def __init__(
@@ -65,6 +66,7 @@ class Trace:
         recorder.catches, recorder.may_merge = reach.catches, may_merge and not reach.reads_graph
         recorder.may_fuse &= reach.names.isdisjoint(READS_GRAPH)
         recorder.keeps_edges = entry.needs_edges or "backward" in reach.names
+        recorder.picks_rows = entry.picks_rows
         recorder.last_call = call.roots[0] if rehearsed is None else None
         recorder.is_trial, recorder.choice_lines = call.is_trial, [] if notes_lines else None
         if not may_merge:
@@ -74,7 +76,7 @@ class Trace:
                 self._run(recorder, call, entry, sample, rehearsed)
             finally:
                 recorder.undo()
-            self._doubts = recorder.doubts
+            self._doubts, self.work = recorder.doubts, recorder.work()
             self.recording, self.choices = recorder.recording, tuple(recorder.choices)
             self.choice_lines: list[Location | None] | None = recorder.choice_lines
             self.reads_types = recorder.reads_types
@@ -105,7 +107,9 @@ class Trace:
                     recorder.stop(_DIFFERS)
             except StopTracing:
                 pass
-            except Exception as error:
+            except KeyboardInterrupt:
+                raise
+            except BaseException as error:  # even sys.exit(), whose earlier effects must happen
                 self.has_failed = recorder.refusal is None
                 what = f"code that needs the numbers themselves ({error!r:.200})"
                 self.refusal = Refusal(what, _DIFFERS.remedy, raised_at(error), is_certain=False)

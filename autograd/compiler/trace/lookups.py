@@ -36,10 +36,15 @@ from autograd.engine import Value
 _MOST_ITEMS_TO_PICK_FROM, _MOST_ITEMS_TO_COMPARE = 100_000, 1000
 
 
+# The function is then traced again, with a path for each row that an input chooses.
+NEEDS_REAL_ROWS = Refusal(
+    "a change to a row that an input chose", "change a copy of it", is_certain=False
+)
+
+
 def _refuse_to_change(*args: Any, **options: Any) -> Any:
     recorder: Any = listener()
-    what = "a change to a row that an input chose"
-    recorder.stop(Refusal(what, "change a copy of it", is_certain=False))
+    recorder.stop(NEEDS_REAL_ROWS)
 
 
 # A row that was picked is new, so a change to it would not reach the table.
@@ -91,7 +96,11 @@ def item(container: Any, index: Any, is_kept: bool = True) -> Any:
 def written(target: Any) -> Any:
     """What to change in the place of `target`. Usually only what the trace has made may be."""
     recorder: Any = listener()
-    return recorder.writing(target) if recorder.is_recording else target
+    if not recorder.is_recording:
+        return target
+    if id(target) in recorder.picked_rows:
+        recorder.stop(NEEDS_REAL_ROWS)
+    return recorder.writing(target)
 
 
 def updated(target: Any, method: str) -> Any:
@@ -159,19 +168,23 @@ def _entries(recorder: Any, table: Any, holder: Any) -> list[Any]:
     """All the scalars in a table, or none if no op can pick from it."""
     if type(table) not in (list, tuple, PickedRow, *ARRAYS) or not len(table):
         return []
-    level = [table]
+    level, rows = [table], []
     while not is_scalar(level[0]):
         shapes = {(type(row), len(row)) if hasattr(row, "__len__") else None for row in level}
         if len(shapes) > 1 or not isinstance(level[0], (list, tuple, np.ndarray)):
             return []
         if not 0 < len(level) * len(level[0]) <= _MOST_ITEMS_TO_PICK_FROM:
             return []
+        rows += level
         level = [entry for row in level for entry in row]
     # A table that the function made could change while a picked row is still in use.
     is_given = id(holder) in recorder.copied or recorder.monitor.is_outside(holder)
     stays = is_scalar(table[0]) or type(table) is PickedRow or is_given
     can_pick = (stays or isinstance(table, np.ndarray)) and can_merge(recorder, level)
-    return level if can_pick else []
+    if not can_pick or (rows[1:] and not recorder.picks_rows):
+        return []
+    recorder.picked_rows.update((id(row), row) for row in rows[1:] if isinstance(row, list))
+    return level
 
 
 def _picked(items: Sequence[Any], position: Tracked) -> Any:

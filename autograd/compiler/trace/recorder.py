@@ -82,6 +82,7 @@ class Recorder(Listener):
         catches: Whether the function could tell a ZeroDivisionError from an infinite result.
         may_merge: Whether a new node may stand for whichever of two Values a branch would pick.
         merges_statements: Whether both arms of an `if` statement may be worked out.
+        picks_rows: Whether a new row may stand for whichever of a table's an input chooses.
         value_ops: About how many ops on Values the plain function would have made.
         is_trial: Whether the arguments are only examples.
     """
@@ -120,6 +121,8 @@ class Recorder(Listener):
         # An array and a copy of it. A row that was picked from it would miss a later change.
         self.viewed: dict[int, tuple[Any, Any]] = {}
         self.mixtures = Mixtures()
+        self.picks_rows, self._library_args = True, 0
+        self.picked_rows: dict[int, Any] = {}  # the same for the rows of a list of lists
         self.rows: dict[object, Any] = {}  # the rows that have been multiplied or picked
         self.running_sums: set[Any] = set()  # those whose last terms are not yet recorded
         self._recent: dict[tuple[Op, int, int], int] = {}
@@ -146,6 +149,12 @@ class Recorder(Listener):
             self._add(steps.LEAF, [self.slot(x)]) if type(x) is Tracked else self.slot(x)
             for x in scalars
         ]
+
+    def work(self) -> float:
+        """About how long the plain function takes, in eager ops. Plain numbers are far quicker."""
+        recording = self.recording
+        unreal = recording.count_args(ops.pick, steps.SWEEP, steps.DERIVATIVE) + self._library_args
+        return self.value_ops + (len(recording.args) - unreal) / 30 + self._library_args / 1000
 
     def close(self) -> None:
         """Let go of the run's graph. A stand-in that outlives the run is then just its number."""
@@ -177,11 +186,15 @@ class Recorder(Listener):
     def in_library(self) -> Iterator[None]:
         """A block in which our own form of a library's function runs, on stand-ins."""
         outer, self.is_in_library = self.is_in_library, True
+        start = len(self.recording.args)
         try:
             with np.errstate(all="ignore"):
                 yield
         finally:
             self.is_in_library = outer
+            if not outer:
+                self._library_args += len(self.recording.args) - start
+                self.value_ops += 3  # A call of NumPy takes about as long.
 
     def as_array(self, objects: Any) -> Any:
         """An object array of numbers, some of them tracked, as the array that it stands for."""

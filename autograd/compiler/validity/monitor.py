@@ -46,8 +46,8 @@ class Monitor:
         self.reach = self.narrowed = reach
         self.outside = set(reach.outside)
         self.own_generators: list[object] = []
-        self.may_have_written = is_rehearsed
-        self._on_values: dict[int, list[Watch]] = {}
+        self.may_have_written, self._reaches = is_rehearsed, [reach]
+        self._on_values: dict[object, list[Watch]] = {"reach": reach.watch_stores()}
         # Most functions have nothing to stop at but calls, and then no line needs a closer look.
         self.is_narrowing = bool(
             reach.refusals
@@ -60,8 +60,7 @@ class Monitor:
     @property
     def watches(self) -> list[Watch]:
         """Watches on all that a run could change, as it was before the trace."""
-        reaches = dict.fromkeys((self.reach, self.narrowed))
-        found = [watch for reach in reaches for watch in reach.watches + reach.stores]
+        found = [x for reach in dict.fromkeys((self.reach, self.narrowed)) for x in reach.watches]
         return found + [watch for watches in self._on_values.values() for watch in watches]
 
     def watch_attributes_of(self, value: Any) -> None:
@@ -127,10 +126,12 @@ class Monitor:
     def _look_again(self) -> Refusal | None:
         if self.is_narrowing:
             # A new walk would take what the trace has written as the start.
-            if self.may_have_written and not all(watch.holds() for watch in self.narrowed.watches):
+            if self.may_have_written and not all(watch.holds() for watch in self.watches):
                 return ASSIGNS
             self.narrowed = self._narrow(Scope.EXECUTED)
             self.outside |= self.narrowed.outside
+            self._reaches.append(self.narrowed)  # It keeps the objects whose ids those are.
+            self._on_values["narrowed"] = self.narrowed.watch_stores()
         if self.narrowed.refusals:
             return self.narrowed.refusals[0]
         return (

@@ -25,7 +25,15 @@ from autograd.compiler.validity import trust
 from autograd.compiler.validity.attributes import NAMESPACES, PROBES, AttributeWalk, slots_of
 from autograd.compiler.validity.functions import Executed, Scope
 from autograd.compiler.validity.trust import Origin
-from autograd.compiler.validity.watches import Contents, Entries, Items, Lengths, Members, Variables
+from autograd.compiler.validity.watches import (
+    Contents,
+    Entries,
+    Items,
+    Lengths,
+    Members,
+    Variables,
+    Watch,
+)
 from autograd.core.arrays.ufuncs import METHODS
 from autograd.core.hooks import no_grad
 from autograd.core.ieee import Symbolic
@@ -61,7 +69,6 @@ class Reach(AttributeWalk):
         values: The Values that it could read.
         outside: The ids of those, and of every other object that it could read or change.
         arrays, generators: The arrays and the random generators among those.
-        stores: More watches, which need only hold for the length of a run.
         names: The attribute names in the user's code.
         attributes: Those of them that are not Value's own.
         reads_types: Whether it can tell an int from a float.
@@ -91,12 +98,17 @@ class Reach(AttributeWalk):
         self.dormant = {cls: [] for cls in self.dormant}
         del self._seen, self._holders, self._classes, self._pending  # or a model would stay alive
 
+    def watch_stores(self) -> list[Watch]:
+        """New watches on the Values' attributes, which need only hold for the length of a run."""
+        dicts = list(map(vars, self.values)) if self.assigned - {"data", "grad"} else []
+        return [Entries(each, state=state) for state, each in self._by_state(dicts) if each]
+
     def _sum_up(self) -> None:
         named = self._users_names
-        dicts = list(map(vars, self.values)) if self.assigned - {"data", "grad"} else []
-        self.stores = [Entries(each, state=state) for state, each in self._by_state(dicts) if each]
         dicts = [each for holders in self._holders for each in holders.dicts]
         self.outside = {*self._seen, *map(id, self.values), *map(id, dicts)}
+        # If one of those were freed, its id could come to mean another object.
+        self._kept = dicts, [x for key, x in self._seen.items() if key not in self._root_ids]
         # A view of a view names the owner of the memory as its base, so that is outside too.
         self.arrays = [x for x in self._seen.values() if isinstance(x, np.ndarray)]
         self.outside.update(id(x.base) for x in self.arrays if x.base is not None)

@@ -411,6 +411,12 @@ class Watches:
         self._edit: object = None
         self._in_python: list[Watch] = []
 
+    @property
+    def size(self) -> int:
+        """How many words there are to compare."""
+        arrays = [x for each in self._watches if type(each) is Contents for x in each.owners]
+        return sum(len(each.was) + 10 for each in self._watches) + sum(x.size for x in arrays)
+
     def __iter__(self) -> Iterator[Watch]:
         return iter(self._watches)
 

@@ -57,6 +57,10 @@ _TWO_NAMES = Refusal(
     "pass it once, or use it only by its name",
     is_certain=False,
 )
+_CANNOT_WIN = Refusal(
+    "this function to any gain, as its calls do too little or are too unlike each other",
+    "decorate a function that does more, such as the loss of a whole batch",
+)
 _ANY_VALUE = Value(0.0)
 
 
@@ -68,6 +72,7 @@ class JitDriver(Driver):
         shortcut: For a call like the last.
         changes: What it has learned of the function's state. None if threads share the function.
         thread: The id of the thread that last called it.
+        reason_aside: Why it now runs in Python for good, if it does.
     """
 
     policy: JitPolicy
@@ -78,7 +83,7 @@ class JitDriver(Driver):
         self.shortcut: Shortcut | None = None
         self.last_path: Any = None
         self.changes: Changes | None = Changes()
-        self.thread = 0
+        self.thread, self.reason_aside = 0, ""
         self._last_values = NO_PARENTS
 
     def parents(self, values: Sequence[Value]) -> Parents:
@@ -97,6 +102,13 @@ class JitDriver(Driver):
                 self.changes = self.shortcut = None
                 self.cache.entries = {}
             self.thread = threading.get_ident()
+
+    def step_aside(self) -> str:
+        """Native code has cost more than it saved. Free it, say so once, and return the reason."""
+        self.cache.entries, self.shortcut, self.last_path = {}, None, None
+        self.passing, self._last_values = Passing(self.policy), NO_PARENTS
+        self.warn(reason := self.reason or _CANNOT_WIN)
+        return str(reason)
 
     def warn(self, reason: Refusal | Exception | None) -> None:
         if not isinstance(reason, ImportError):  # without llvmlite, it is simply the plain function
@@ -216,6 +228,7 @@ class JitCall(Call):
         if self._result is not MISSED:
             return self._result
         self._driver.policy.note_python(1)
+        self._driver.policy.charge(12 + len(self._given.scalars) / 7 + len(self._given.containers))
         return self._function(*self._args, **self._options)
 
     def rehearse(self, sample: int, is_writing: bool) -> list[Number]:
@@ -292,6 +305,9 @@ class JitCall(Call):
                 table._read_whole()
             recorder.stop(COMPARES_ARGUMENTS)
         if writes.conflict(run, recorder.monitor.outside, entry.reach.arrays):
+            for table in recorder.tables:  # A row that is fetched twice has two copies.
+                if table._use == "reading":
+                    table._read_whole()
             recorder.stop(_TWO_NAMES)
         recorder.weights.restore()
         results = ResultReader(recorder, [x for each in recorder.copies for x in each.containers])
@@ -301,7 +317,7 @@ class JitCall(Call):
         recorder.weights.check([*numbers, *(slot for block in writes.blocks for slot in block)])
         self._check_values(recorder, entry, [x for x in results.scalars if isinstance(x, Value)])
 
-        path = Path(recorder, self._given, layout, results, self._driver)
+        path = Path(recorder, self._given, layout, results, self._driver, entry.watches.size)
         path.value_aliases = aliases(self.values, outside) if self.values else None
         if any(copies.are_compared for copies in recorder.copies):
             # Otherwise it cannot tell that a batch holds one row twice.

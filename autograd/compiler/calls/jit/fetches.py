@@ -111,6 +111,12 @@ class Script:
             self._stages.append([])
         self._stages[-1].append(fetch)
 
+    @property
+    def cost(self) -> float:
+        """About how much longer the fetches take than in the plain function, in eager ops."""
+        nests = sum(fetch.__name__ != "fetch_float" for stage in self._stages for fetch in stage)
+        return 7 * nests + len(self.slots) / 2 + 4 * len(self.pauses) + 8 * len(self.generators)
+
     def start(self, run: Run) -> None:
         """Note where the generators are, in case the call goes another way."""
         for generator in self.generators:

@@ -56,6 +56,10 @@ class Jitted(Generic[Params, Returned]):
         if (listeners and listener().is_recording) or (levels and level()):
             self._calls[_INSIDE] += 1
             return listener().callee(self._function)(*args, **options)
+        if driver.policy.has_lost:
+            driver.reason_aside = driver.reason_aside or driver.step_aside()
+            self._calls[driver.reason_aside] += 1
+            return self._function(*args, **options)
         if (sys.gettrace() or _MONITORING) and _is_debugger_attached():
             self._calls[_DEBUGGED] += 1
             return self._function(*args, **options)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence, Sized
 from functools import cached_property, partial
 from typing import Any
 
@@ -16,6 +16,7 @@ from autograd.compiler.calls.jit.recorder import JitRecorder
 from autograd.compiler.calls.jit.results import ResultBuilder, ResultReader
 from autograd.compiler.calls.jit.writes import Gather
 from autograd.compiler.calls.runners import OneCall, captured_in_order
+from autograd.compiler.runtime.cells import FEW
 from autograd.compiler.trace import recording as steps
 from autograd.compiler.trace.choices import as_class
 from autograd.compiler.trace.recording import Recording
@@ -33,6 +34,7 @@ class Path:
         given: The arguments that it was traced on.
         layout, results: What the function returned. If it writes items, they are beside that.
         driver: The function's.
+        watched: How many words are compared before each call.
 
     Attributes:
         value_aliases: Which of the given Values the function could also reach in another way.
@@ -48,6 +50,7 @@ class Path:
         layout: Layout,
         results: ResultReader,
         driver: Any,
+        watched: int,
     ) -> None:
         self._recording, self._layout = recorder.recording, layout
         self._op, self._policy, self._lock = driver.op, driver.policy, driver.lock
@@ -71,6 +74,7 @@ class Path:
         self._needs_leaves *= recorder.weights.is_used
         self._positions = {recorder.outside[key]: at for key, at in recorder.given.items()}
         self.has_effects = bool(self._script or self._writes or self._state)
+        self._work, self._watched = recorder.work(), watched
         # It counts down with each result that no backward() reaches.
         self._gradient_credit = 0 if recorder.weights.is_used else self._policy.gradients_on_trust
 
@@ -118,6 +122,18 @@ class Path:
         return recording, inputs + shapes[0], outputs[:-1] + shapes[1]
 
     @cached_property
+    def _cost(self) -> float:
+        """About how long a native call takes, in eager ops."""
+        recording, inputs, _ = self._plan
+        steps = len(recording.args) / (250 if self._nodes else 500) + self._watched / 2000
+        outside: list[Sized] = [self._groups[1], self._state, *self._writes.blocks]
+        copies = sum(len(x) / (4 if len(x) < FEW else 40) for x in outside)
+        numbers = inputs[0][0] / 8 + self._given_containers + len(self._given) / 2
+        results = 22 * bool(self._nodes) + 2.5 * len(self._slots) + len(self._kinds) / 4
+        effects = 8 * self.has_effects + self._script.cost + 2 * len(self._writes)
+        return 7 + steps + copies + numbers + results + effects
+
+    @cached_property
     def _forward(self) -> OneCall:
         return OneCall(*self._plan, self._policy, self._script.pauses)
 
@@ -146,19 +162,22 @@ class Path:
 
         `blocks` has the numbers in the arguments, and then each array.
         """
-        _ = self._plan
-        containers = containers or [None] * self._given_containers
+        cost, containers = self._cost, containers or [None] * self._given_containers
         if not self.has_effects and self.container_aliases is None:
-            return self._run(blocks, values, containers, None, ())
-        run = Run(containers, values.values, tables)
-        with self._lock:
-            if (state := self._gather.read()) is None:
-                return MISSED
-            self._script.start(run)
-            result = self._run(blocks, values, run.containers, run, state)
-            if result is MISSED:
-                run.rewind()
-            return result
+            result = self._run(blocks, values, containers, None, ())
+        else:
+            result, run = MISSED, Run(containers, values.values, tables)
+            with self._lock:
+                if (state := self._gather.read()) is not None:
+                    self._script.start(run)
+                    result = self._run(blocks, values, run.containers, run, state)
+                if result is MISSED:
+                    run.rewind()
+        if result is MISSED:
+            self._policy.charge(cost / 3, calls=0)
+        else:
+            self._policy.charge(cost - self._work)
+        return result
 
     def _run(
         self, blocks: list[Any], values: Parents, containers: Any, run: Run | None, state: Any

@@ -6,6 +6,7 @@ each one for native calls to repeat, and `undo` then takes them all back.
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from typing import Any, NoReturn
@@ -43,8 +44,6 @@ from autograd.maths.nests import CONSTANTS, Reader
 _UNLIKE_NUMBERS = Refusal(
     "a draw or a look-up of something other than numbers", "do that outside", is_certain=False
 )
-# If the step raised an error, the draw would have been made already.
-_LATE_DRAW = Refusal("a draw after an optimiser's step()", "draw before it", is_certain=False)
 _OWN_RULE = Refusal(
     "the step of an optimiser whose rule or state the function can see",
     "call step() outside",
@@ -54,7 +53,10 @@ _ODD_CHANGE = Refusal(
     "a function that changes its argument in this way",
     "only append to it or assign its items, or move the change out to the caller",
 )
-_WITH_THE_GRAPH = frozenset(dir(Value)) - {"data", "grad", "label"}
+# No watch would notice an assignment to one of these.
+_WITH_THE_GRAPH = frozenset(
+    name for name in dir(Value) if inspect.isdatadescriptor(inspect.getattr_static(Value, name))
+) - {"data", "grad"}
 _PLAIN: Any = (int, float, np.generic, np.dtype, type, type(...), *CONSTANTS)
 
 
@@ -149,8 +151,8 @@ class JitRecorder(Recorder):
         note_whole: Callable[[], None] | None = None,
     ) -> Any:
         """A stand-in for the result of a real call, which each native call will make too."""
-        if self.assumed is not None or (generator is not None and self.weights.has_stepped):
-            self.stop(_LATE_DRAW)
+        if self.assumed is not None:
+            self.stop(_UNLIKE_NUMBERS)
         needs: list[int] = []
         make = self._maker((tuple(args), options or {}), needs, note_whole)
         if needs or note_whole:
@@ -330,7 +332,7 @@ class JitRecorder(Recorder):
         if field == "data" and (any(map(is_users, rules)) or names & {"state", "steps", "vector"}):
             self.stop(_OWN_RULE)
         vector = self._vector_of(optimizer)
-        pinned(self._take_in(lambda run: optimizer.vector is vector, True, (), None))
+        pinned(self._take_in(lambda run: _is_ready(optimizer, vector), True, (), None))
         self.choose(id(vector))
         self.flush()
         self.writes.add(lambda run, _: method(optimizer), None)
@@ -340,6 +342,10 @@ class JitRecorder(Recorder):
     def _vector_of(self, optimizer: Any) -> Any:
         if not self.monitor.is_outside(optimizer):
             self.stop(Refusal("a function that makes an optimiser", "make it once, outside"))
+        # Its errors must be raised here, and not at the end of a native call.
+        had_failed, self._has_failed_a_fetch = self._has_failed_a_fetch, True
+        optimizer._check_settings()
+        self._has_failed_a_fetch = had_failed
         return optimizer.vector
 
     def original(self, value: Any) -> Any:
@@ -440,6 +446,11 @@ class JitRecorder(Recorder):
             if changes:
                 copies.snapshot = Snapshot(copies.containers)
             first += len(copies.containers)
+
+
+def _is_ready(optimizer: Any, vector: Any) -> bool:
+    optimizer._check_settings()
+    return optimizer.vector is vector
 
 
 def _is_ours(item: Any) -> bool:

@@ -57,6 +57,8 @@ class ResultReader(Reader):
             return Layout(object, keys=(_AGAIN, self._places[id(item)]))
         if isinstance(item, Value) and id(item) in recorder.merges and self._may_be_old(item):
             item = recorder.original(item)
+        if id(item) in recorder.merges and isinstance(item, (list, np.ndarray)):
+            return self.read(recorder.merges[id(item)][1]())  # the very row that an input chose
         typed = item if type(item) is TracedArray else as_typed(item)
         if issubclass(type(typed), Value):
             recorder.mixtures.require_value(recorder, typed)

@@ -6,6 +6,7 @@ A new `.data` is really stored, since the engine computes with it, and is taken 
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
 from itertools import islice
@@ -21,6 +22,7 @@ from autograd.compiler.trace.tracked import Carrier, Tracked, untracked
 from autograd.core import ops
 from autograd.core.operation import data_of
 from autograd.engine import Value
+from autograd.parameter import Parameter
 
 _OLD_GRAPH = Refusal(
     "backward() through a graph that was made outside the function",
@@ -30,7 +32,12 @@ _ODD_GRAD = Refusal("a .grad that is no number", "set it to 0", is_certain=False
 _USED_AFTER_UPDATE = Refusal(
     "the use of a weight after its update", "move that to a function of its own", is_certain=False
 )
-_MAY_BE_LEAVES = steps.INPUT, steps.CAPTURED, steps.LEAF, steps.GIVEN, *steps.CHOICES
+_OWN_STORAGE = Refusal(
+    "an update of a Value whose class has its own way of storing attributes",
+    "move that out to the caller",
+    is_certain=False,
+)
+_OUTSIDE = steps.INPUT, steps.CAPTURED
 
 
 class _Grad:
@@ -64,23 +71,24 @@ _GRAD_SLOT: Any = vars(_Grad)["grad"]
 class _Sweep:
     """One `backward()`. Python walks its graph only if the trace comes to read a gradient."""
 
-    def __init__(self, output: Value, upstream: Any) -> None:
-        self.output, self.upstream = output, upstream
+    def __init__(self, recorder: Any, output: Value, upstream: Any) -> None:
+        self._recorder, self.output, self.upstream = recorder, output, upstream
 
     @cached_property
+    def _walk(self) -> Any:
+        return self._recorder.backward_pass(self.output)
+
+    @property
     def order(self) -> list[Value]:
-        return topological_order([self.output])
-
-    @cached_property
-    def _totals(self) -> dict[int, Any]:
-        return chain_rule(self.order, {id(self.output): 1.0})
+        return self._walk[0]
 
     def number(self, node: Value) -> float:
         """What it sends to a node."""
-        return untracked(self.upstream) * self._totals.get(id(node), 0.0)
+        return untracked(self.upstream) * self._walk[2].get(id(node), 0.0)
 
-    def record(self, recorder: Any, slots: list[int]) -> list[int]:
+    def record(self, slots: list[int]) -> list[int]:
         """The slots of what it sends to these."""
+        recorder = self._recorder
         found = recorder.recording.add_gradient(recorder.slot(self.output), slots)
         if type(self.upstream) is Tracked or self.upstream != 1.0:
             scale = recorder.slot(self.upstream)
@@ -109,13 +117,9 @@ class Weights:
         self._sweeps: list[_Sweep] = []
         self._stale: dict[int, int] = {}  # for some slots, the first step that may not use them
         self._merges = 0
-        self.moved: list[int] = []
+        self._choices_of_own: list[int] = []  # the slots of choices among its own nodes
+        self.moved: set[int] = set()
         self._updated: list[tuple[int, set[int]]] = []  # the same step, and the ids of Values
-
-    @property
-    def has_stepped(self) -> bool:
-        """Whether an optimiser's `step()` has been put off to the end of the call."""
-        return bool(self._updated)
 
     # Data
 
@@ -123,12 +127,15 @@ class Weights:
         """The Value gets a new slot, through which gradients still reach its first."""
         recorder, self.is_used = self._recorder, True
         recorder.settle()
+        self._require_plain([value])
         if len(recorder.merges) > self._merges:
             self._note_choices()
+        while self._choices_of_own and id(value) not in recorder.outside:
+            self._stale[self._choices_of_own.pop()] = len(recorder.recording.ops)
         key, new = id(value), recorder.slot(data)
         _, first, _ = self._before.setdefault(key, (value, recorder.slot(value), value._data))
-        self.moved.append(recorder._add(steps.GIVEN, [new, first, recorder.slot(1.0)]))
-        recorder.move(value, self.moved[-1])
+        slot = recorder._add(steps.GIVEN, [new, first, recorder.slot(1.0)])
+        self.moved.add(recorder.move(value, slot))
         if key in recorder.outside:
             self._new_data[key] = value, new
 
@@ -136,11 +143,21 @@ class Weights:
         """A node that stands for a choice among leaves has their old data, and misses an update."""
         recorder, recording = self._recorder, self._recorder.recording
         new = islice(reversed(recorder.merges.values()), len(recorder.merges) - self._merges)
-        self._merges = len(recorder.merges)
-        for slot in [recorder.slot(x) for x, *_ in new if issubclass(type(x), Value)]:
+        self._merges, moved = len(recorder.merges), self.moved
+        for slot in sorted(recorder.slot(x) for x, *_ in new if issubclass(type(x), Value)):
             options = recording.args[recording.ends[slot] + 1 : recording.ends[slot + 1]]
-            if any(recording.ops[option] in _MAY_BE_LEAVES for option in options):
+            if any(recording.ops[x] in _OUTSIDE or x in self._stale or x in moved for x in options):
                 self._stale[slot] = len(recording.ops)
+            else:
+                self._choices_of_own.append(slot)
+
+    def _require_plain(self, values: Iterable[Value]) -> None:
+        """A subclass's own way of storing a gradient would be passed by."""
+        kinds: set[Any] = set(map(type, values))
+        for kind in kinds - {Value, Parameter}:
+            is_plain = kind.__setattr__ is object.__setattr__ and kind._data is Value._data
+            if not (is_plain and inspect.ismemberdescriptor(kind.grad)):
+                self._recorder.stop(_OWN_STORAGE)
 
     def was_written(self, value: Value) -> bool:
         """Whether its `.data` has been assigned."""
@@ -163,10 +180,10 @@ class Weights:
         if id(value) not in recorder.outside:
             self.deliver(None)
             return value
-        self.is_used = True
-        return self._grads.get(id(value)) or self._grads.setdefault(
-            id(value), _Grad(value, self._load)
-        )
+        if id(value) not in self._grads:
+            self._require_plain([value])
+            self._grads[id(value)], self.is_used = _Grad(value, self._load), True
+        return self._grads[id(value)]
 
     def _load(self, value: Value) -> tuple[Any, bool]:
         """Its gradient so far, and whether the real Value will have that already."""
@@ -180,7 +197,7 @@ class Weights:
 
     def backward(self, output: Value, upstream: Any) -> None:
         """Send gradients to the Values from outside. The trace's own get theirs when asked."""
-        recorder, sweep = self._recorder, _Sweep(output, data_of(upstream))
+        recorder, sweep = self._recorder, _Sweep(self._recorder, output, data_of(upstream))
         recorder.slot(output)
         leaves = [*recorder.recording.captured.values(), *recorder.given_values()]
         if self._updated or any(leaf.parents for leaf in leaves):
@@ -188,7 +205,8 @@ class Weights:
             if any(leaf.parents for leaf in leaves):
                 recorder.stop(_OLD_GRAPH)
         self.is_used |= bool(leaves)
-        for leaf, slot in zip(leaves, sweep.record(recorder, self._first_slots(leaves))):
+        self._require_plain(leaves)
+        for leaf, slot in zip(leaves, sweep.record(self._first_slots(leaves))):
             if (grad := self._grads.get(key := id(leaf))) and grad.is_known:
                 grad.grad += Tracked(recorder, slot, sweep.number(leaf))
             elif earlier := self._sent.get(key):
@@ -220,7 +238,7 @@ class Weights:
             ]
             if output.parents and nodes and nodes[-1] is output:
                 nodes.pop().grad = sweep.upstream + 0.0
-            slots = sweep.record(recorder, self._first_slots(nodes)) if nodes else []
+            slots = sweep.record(self._first_slots(nodes)) if nodes else []
             for node, slot in zip(nodes, slots):
                 # Nothing in the trace reads the numbers of those that it returns.
                 sent = Tracked(recorder, slot, 0.0 if wanted else sweep.number(node))
@@ -285,7 +303,7 @@ class Weights:
         for position, keys in reversed(self._updated):
             keys = keys.union(recorder.given)  # On another call, a given Value may be among them.
             slots = [slot for key, slot in recorder.outside.items() if key in keys]
-            stale_from[slots + self.moved] = position
+            stale_from[[*slots, *self.moved]] = position
         stale_from[list(self._stale)] = list(self._stale.values())
         users = np.arange(count).repeat(np.diff(recording.ends))
         if (stale_from[np.array(recording.args)] <= users).any() or (

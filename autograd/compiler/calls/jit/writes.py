@@ -39,8 +39,8 @@ class Writes:
         self.read_tables: list[int] = []
         self._stores: list[tuple[Store, bool, int]] = []
 
-    def __bool__(self) -> bool:
-        return bool(self._stores)
+    def __len__(self) -> int:
+        return len(self._stores)
 
     def add(self, store: Store, item: Any) -> None:
         """Have each call run `store(run, its own form of this item)`."""
