@@ -6,6 +6,8 @@ here rests on counts and not on a clock, so that a program's results repeat from
 
 from __future__ import annotations
 
+import math
+
 from autograd.compiler.trace.recording import Recording
 from autograd.core import ops
 
@@ -145,19 +147,28 @@ class JitPolicy(Policy):
     min_size_to_hold, calls_per_hold, repeats_to_hold, max_held = 64, 32, 200, 8
 
     # The limit is so many ops, and this share of the plain time for 1,000 calls or more.
-    allowance, share = 40_000.0, 0.15
+    allowance, share = 30_000.0, 0.15
+    calls_to_win = 500  # It also gives up if none of so many native calls was quicker than Python.
 
     def __init__(self) -> None:
         super().__init__()
         self.has_lost, self._loss, self._calls = False, 0.0, 0
+        self._losing_calls = 0.0
         self._work, self._whole_traces = 0.0, 0  # the mean over the traces
 
     def charge(self, loss: float, calls: int = 1) -> None:
-        """Add to the account. A native call's loss is negative if it is quicker than Python."""
+        """Add to the account."""
         self._loss += loss
         self._calls += calls
         if loss > 0 and self._loss > self.allowance:
             self.has_lost = self._loss > self._limit()
+
+    def note_native(self, loss: float) -> None:
+        """A call has run native. Its loss is negative if it was quicker than Python."""
+        self.charge(loss)
+        self._losing_calls += 1 if loss > 0 else -math.inf
+        if self._losing_calls > self.calls_to_win:
+            self.has_lost = self.allowance < math.inf
 
     def _limit(self) -> float:
         return self.allowance + self.share * self._work * max(self._calls, 1000)

@@ -25,7 +25,7 @@ from typing import Any
 import numpy as np
 import numpy.random
 
-from autograd.compiler.errors import ASSIGNS, RANDOM, Location, Refusal, StopTracing, is_users
+from autograd.compiler.errors import RANDOM, Location, Refusal, StopTracing, is_users
 from autograd.compiler.trace.arithmetic import add, mul, sub
 from autograd.compiler.trace.arrays import TracedArray, items_in, map_items
 from autograd.compiler.trace.choices import (
@@ -246,21 +246,12 @@ def _writing(function: Any, name: str) -> Any:
         return lambda **options: owner.__setitem__(slice(None), in_order(owner, **options))
     if name == "sort" and isinstance(owner, list):
         call = _calling_back(function)
-    if "attr" in name:  # No watch is on an attribute that is named only by a string.
-        return functools.partial(_set_attribute, function, owner)
     if owner is not None and not isinstance(owner, (type(sys), np.ufunc)):
         written(owner)
         return call
     if name in _WRITERS_ONLY_AS_METHODS and "." not in getattr(function, "__qualname__", ""):
         return call
     return lambda target, *args, **options: call(written(target), *args, **options)
-
-
-def _set_attribute(function: Any, owner: Any, *args: Any) -> Any:
-    recorder: Any = listener()
-    if recorder.monitor.is_outside(args[0] if owner is None else owner):
-        recorder.stop(ASSIGNS)
-    return function(*args)
 
 
 def _math(name: str) -> Callable[..., Any]:

@@ -21,13 +21,15 @@ from autograd.compiler.validity.trust import Origin
 from autograd.compiler.validity.watches import Entries, Fields
 from autograd.engine import Value
 
-# With one of these, code can read an attribute without naming it.
+# With one of these, code can read or write an attribute without naming it.
 PROBES = getattr, hasattr, vars, AttributeError
 _READERS = (
     *(*PROBES, operator.attrgetter, operator.methodcaller),
     *(dataclasses.asdict, dataclasses.astuple, dataclasses.replace),
 )
-_READERS_BY_NAME = frozenset({"__dict__", "__getattribute__", "format"})
+_READERS_BY_NAME = frozenset(
+    {"__dict__", "__getattribute__", "__setattr__", "__delattr__", "format"}
+)
 _SEARCHES = frozenset({"parameters", "named_parameters"})
 
 NAMESPACES = SimpleNamespace, argparse.Namespace

@@ -85,7 +85,7 @@ class FunctionWalk:
         self._state = executed.state
         # A probe asks for an attribute that may not be there.
         self._probes_anything = self._probes_values = False
-        self._probed_names: set[str] = set()
+        self._hidden_names: set[str] = set()  # attributes that may be read with no hook
         self._watched: set[tuple[int, str]] = set()
 
     def _follow(self, items: Sequence[Any], where: Location | None) -> None:
@@ -167,6 +167,8 @@ class FunctionWalk:
                 # A generated `__init__` asks only whether an argument `is` its own default.
                 if is_unheard and not (is_harmless or (is_generated and use.kind is Kind.IDENTITY)):
                     self._note_unheard(use, item)
+                elif is_whole and self._scope is Scope.ALL:  # Unheard code may call it.
+                    self._hidden_names.update({"grad"} & {use.name, *use.attributes})
         return True
 
     def _is_read_whole(self, function: FunctionType, is_unheard: bool, is_installed: bool) -> bool:
@@ -230,7 +232,7 @@ class FunctionWalk:
         if attributes and (item is getattr or item is hasattr):  # it reads only that one
             self._probes_values |= not (use.is_on_self or attributes[0].startswith("__"))
             self._probes_anything = True
-            self._probed_names.add(attributes[0])
+            self._hidden_names.add(attributes[0])
             return item
         if item is type:
             self._names.setdefault("__class__", where)

@@ -121,7 +121,7 @@ class Reach(AttributeWalk):
         self.reads_types = tests_types or probes or "__class__" in named
         self.reads_graph = self._tells_values_apart() or not READS_GRAPH.isdisjoint(named)
         # Under `jit`, a trace stands in for each `.grad` that it hears of.
-        is_heard = self._state.changes and "grad" not in self._unheard_names | self._probed_names
+        is_heard = self._state.changes and "grad" not in self._unheard_names | self._hidden_names
         if "grad" in named and (self.values or self._state.places) and not is_heard:
             self._refuse(trust.GRAD, named["grad"])
         if "local_grads" in named:

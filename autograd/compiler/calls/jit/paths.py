@@ -176,7 +176,7 @@ class Path:
         if result is MISSED:
             self._policy.charge(cost / 3, calls=0)
         else:
-            self._policy.charge(cost - self._work)
+            self._policy.note_native(cost - self._work)
         return result
 
     def _run(
