@@ -157,10 +157,10 @@ class JitPolicy(Policy):
         self._work, self._whole_traces = 0.0, 0  # the mean over the traces
 
     def charge(self, loss: float, calls: int = 1) -> None:
-        """Add to the account."""
+        """Add to the account. A trace, which is no call, may yet earn back what it has cost."""
         self._loss += loss
         self._calls += calls
-        if loss > 0 and self._loss > self.allowance:
+        if calls and loss > 0 and self._loss > self.allowance:
             self.has_lost = self._loss > self._limit()
 
     def note_native(self, loss: float) -> None:
