@@ -7,7 +7,8 @@
                       │ yes                                           │ refused
                   the result                                   run the plain function
 
-A trace leaves everything as it was, so the function's effects happen once, whichever way it goes.
+A trace leaves everything as it was, and native code writes only once every guard has held. So the
+function's effects happen once, whichever way it goes.
 """
 
 from __future__ import annotations

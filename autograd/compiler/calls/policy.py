@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from autograd.compiler.trace.recording import Recording
 from autograd.core import ops
 
@@ -118,7 +120,7 @@ class Policy:
         self._python_rows -= cost
         return True
 
-    def calls_before_specialising(self, recording: Recording) -> int:
+    def calls_before_specialising(self, recording: Recording, has_effects: bool = False) -> int:
         """How many calls the interpreter takes, before the recording gets code of its own."""
         return 0 if len(recording.args) < self.min_size_to_interpret else self.calls_to_interpret
 
@@ -140,12 +142,13 @@ class JitPolicy(Policy):
     """
 
     runs_per_trace = 8
-    calls_to_interpret = 5000  # Specialising takes at least as long as so many interpreted calls.
+    calls_to_interpret = 1500  # Specialising takes at least as long as so many interpreted calls.
     gradients_on_trust = 32  # the calls that find their gradient before any backward() has come
-    # An argument is held only if it has so many numbers, and the last that was held had so many
-    # calls. One that is no weights must first be passed so many times in a row.
-    min_size_to_hold, calls_per_hold, repeats_to_hold, max_held = 64, 32, 200, 8
-
+    # An argument is held only if it has so many numbers. One that is no weights must first be
+    # passed again so many times in a row.
+    min_size_to_hold, repeats_to_hold, max_held = 64, 2, 8
+    # Each that is held needs traces of its own, and plain data gains less from them.
+    calls_to_pay_for_weights, calls_to_pay_for_data = 32, 1000
     # The limit is so many ops, and this share of the plain time for 1,000 calls or more.
     allowance, share = 30_000.0, 0.15
     calls_to_win = 500  # It also gives up if none of so many native calls was quicker than Python.
@@ -188,6 +191,10 @@ class JitPolicy(Policy):
         """A fifth of the limit is kept for the calls that are traced already to earn more."""
         return self._loss < 0.8 * self._limit()
 
-    def calls_before_specialising(self, recording: Recording) -> int:
-        # The pause for a small recording is mostly fixed, and its interpreted calls are cheap.
-        return self.calls_to_interpret * (1 + 150_000 // (len(recording.args) + 20_000))
+    def calls_before_specialising(self, recording: Recording, has_effects: bool = False) -> int:
+        # A long dot product is nearly as quick in the interpreter. A call that is small, or that
+        # stores into Python's objects, spends most of its time elsewhere. So those gain little.
+        counts = np.diff(recording.ends)
+        is_mostly_dots = 2 * counts[counts >= 16].sum() > counts.sum() > 10_000
+        gains_little = is_mostly_dots or has_effects or len(recording.args) < 500
+        return self.calls_to_interpret * (20 if gains_little else 1)

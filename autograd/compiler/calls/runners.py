@@ -155,6 +155,7 @@ class OneCall:
         given, wanted: The shape of each block of its inputs, and of its outputs.
         policy: It says how many calls are interpreted.
         pauses: After so many steps, Python fills in more inputs. Only the interpreter can pause.
+        has_effects: Whether its calls also draw or write.
     """
 
     def __init__(
@@ -164,10 +165,13 @@ class OneCall:
         wanted: Sequence[Dims],
         policy: Policy,
         pauses: Sequence[int] = (),
+        has_effects: bool = False,
     ) -> None:
         self._recording, self._given, self._wanted = recording, given, wanted
         self._policy = policy
-        self._calls_left = -1 if pauses else policy.calls_before_specialising(recording)
+        self._calls_left = (
+            -1 if pauses else policy.calls_before_specialising(recording, has_effects)
+        )
         self._interpreted = None
         if self._calls_left:
             self._interpreted = _Interpreted(recording, given, wanted, pauses)

@@ -6,8 +6,8 @@ The kernels run with the GIL held. They check each object's type before they tou
 from __future__ import annotations
 
 import ctypes
-from array import array
 from collections.abc import Callable, Sequence
+from itertools import groupby
 from types import CellType, MemberDescriptorType
 from typing import Any
 
@@ -43,26 +43,26 @@ def offset_of(cls: type, name: str) -> int | None:
     return ctypes.c_size_t.from_address(definition + 16).value // 8
 
 
-def _rows(owners: Sequence[Any], keys: Sequence[Any]) -> list[int] | None:
-    """The first four words of each row, or None if native code cannot reach some place."""
-    rows: list[int] = []
-    offsets: dict[tuple[type, str], int | None] = {}
-    for owner, key in zip(owners, keys):
-        kind = type(owner)
+def _rows(owners: Sequence[Any], keys: Sequence[Any]) -> Any:
+    """The table, but for its last column; or None, if native code cannot reach some place."""
+    table, start = np.zeros((len(owners), _ROW), np.int64), 0
+    table[:, 1] = np.fromiter(map(id, owners), np.int64, len(owners))
+    names = [key if type(key) is str else None for key in keys]
+    for (kind, name), group in groupby(zip(map(type, owners), names)):
+        span = slice(start, start := start + len(list(group)))
         if kind is list:
-            rows += _LIST, id(owner), id(kind), key
-        elif isinstance(owner, dict):
-            rows += _DICT, id(owner), id(kind), id(key)
-        elif offset := offsets.get((kind, key)):
-            rows += _SLOT, id(owner), id(kind), offset
-        elif key in _PAGES and getattr(kind, key, None) is getattr(Parameter, key):
-            page: array[float] = getattr(owner, _PAGES[key])
-            rows += _BARE, id(owner), id(kind), page.buffer_info()[0] + 8 * owner._index
-        elif offset := offsets.setdefault((kind, key), offset_of(kind, key)):
-            rows += _SLOT, id(owner), id(kind), offset
+            how, where = _LIST, keys[span]
+        elif issubclass(kind, dict):
+            how, where = _DICT, list(map(id, keys[span]))
+        elif name in _PAGES and getattr(kind, name, None) is getattr(Parameter, name):
+            pages = [(getattr(each, _PAGES[name]), each._index) for each in owners[span]]
+            how, where = _BARE, [page.buffer_info()[0] + 8 * index for page, index in pages]
+        elif offset := offset_of(kind, str(name)):
+            how, where = _SLOT, [offset]
         else:
             return None
-    return rows
+        table[span, 0], table[span, 2], table[span, 3] = how, id(kind), where
+    return table
 
 
 class Cells:
@@ -79,9 +79,7 @@ class Cells:
     def __init__(self, owners: Sequence[Any], keys: Sequence[Any], extras: Sequence[Any] = ()):
         rows, self._count = _rows(owners, keys), len(owners)
         self.is_native = rows is not None
-        table = np.zeros((self._count, _ROW), np.int64)
-        if rows:
-            table[:, :4] = np.array(rows, np.int64).reshape(-1, 4)
+        table = np.zeros((self._count, _ROW), np.int64) if rows is None else rows
         if extras:
             table[:, 4] = [0 if extra is None else id(extra) for extra in extras]
         self._steps = Steps(current_target())
@@ -171,7 +169,7 @@ def _read(fn: StepFunction, table: Ints, words: Reg, start: Reg) -> None:
 
 def _write(fn: StepFunction, table: Ints, words: Reg, added: Reg) -> None:
     """If `added` is not 0, `_read` has left the old numbers there."""
-    cell, item = (fn.entry_slot(fn.reg(0, INT)) for _ in range(2))
+    cell, item, is_done = (fn.entry_slot(fn.reg(0, INT)) for _ in range(3))
     adds = added.differs(0)
     _require(fn, ~adds | fn.call_block[FAILED].equals(0))
     fn.call_block[FAILED] = 0
@@ -182,15 +180,33 @@ def _write(fn: StepFunction, table: Ints, words: Reg, added: Reg) -> None:
             _locate(fn, row, cell)
             with fn.when(row[0].equals(_BARE)):
                 cell.pointer(0).store(number)
-            with fn.when(row[0].differs(_BARE)):
-                item[0] = row[4]
-                with fn.when(row[4].differs(0)):
-                    fn.call(python_api("Py_IncRef"), "void", row[4])
-                with fn.when(row[4].equals(0)):
-                    item[0] = fn.call(python_api("PyFloat_FromDouble"), INT, number)
-                with fn.when(row[0].equals(_DICT)):
-                    fn.call(python_api("PyDict_SetItem"), "i32", row[1], row[3], item[0])
-                with fn.when(row[0].differs(_DICT)):
-                    old, cell.pointer(0)[0] = cell.pointer(0)[0], item[0]
-                    item[0] = old
-                fn.call(python_api("Py_DecRef"), "void", item[0])
+            is_done[0] = row[0].equals(_BARE).cast("zext", INT)
+            with fn.when(row[0].equals(_SLOT) | row[0].equals(_LIST)):
+                _store_in_place(fn, cell.pointer(0), row[4], number, is_done)
+            with fn.when(is_done[0].equals(0)):
+                _store(fn, row, cell.pointer(0), number, item)
+
+
+def _store_in_place(fn: StepFunction, cell: Reg, constant: Reg, number: Reg, is_done: Reg) -> None:
+    """The constant may be there already. A float that nothing else holds can take a new number."""
+    with fn.when(cell[0].differs(0)):
+        old = cell.pointer(0)
+        is_done[0] = cell[0].equals(constant).cast("zext", INT)
+        if _HEAD == 2:  # Python without the GIL counts references in another way.
+            with fn.when(constant.equals(0) & old[0].equals(1) & old[1].equals(id(float))):
+                (old + _HEAD).store(number)
+                is_done[0] = 1
+
+
+def _store(fn: StepFunction, row: Reg, cell: Reg, number: Reg, item: Reg) -> None:
+    item[0] = row[4]
+    with fn.when(row[4].differs(0)):
+        fn.call(python_api("Py_IncRef"), "void", row[4])
+    with fn.when(row[4].equals(0)):
+        item[0] = fn.call(python_api("PyFloat_FromDouble"), INT, number)
+    with fn.when(row[0].equals(_DICT)):
+        fn.call(python_api("PyDict_SetItem"), "i32", row[1], row[3], item[0])
+    with fn.when(row[0].differs(_DICT)):
+        old, cell[0] = cell[0], item[0]
+        item[0] = old
+    fn.call(python_api("Py_DecRef"), "void", item[0])

@@ -47,6 +47,12 @@ def size_of(item: Any) -> int:
     return count
 
 
+def is_large(item: Any) -> bool:
+    """Whether a container is first tried as a table. A flat list of Values is mostly read whole."""
+    is_flat = type(item) is list and item and isinstance(item[0], Value)
+    return size_of(item) >= TABLE_SIZE * (8 if is_flat else 1)
+
+
 def holds_weights(item: Any) -> bool:
     """Whether the first scalar in this nest is a leaf Value."""
     for _ in range(8):
@@ -191,4 +197,4 @@ class State:
             return True
         # The items of a small dict are places of their own.
         is_table = type(item) in CONTAINERS and (type(item) is not dict or len(item) > 64)
-        return is_table and name not in changes.read_whole and size_of(item) >= TABLE_SIZE
+        return is_table and name not in changes.read_whole and is_large(item)

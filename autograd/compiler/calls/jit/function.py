@@ -150,8 +150,10 @@ def jit(function: Callable[Params, Returned]) -> Jitted[Params, Returned]:
     It takes and returns what it did: Values, numbers, and nests of them. A Value that it returns is
     one node, through which `backward()` reaches each Value that the function read.
 
-    A function that native code cannot stand in for, such as one that updates its weights, runs in
-    Python with one EagerWarning. `f.stats()` says how its calls have run.
+    It may also call `backward()`, update weights, draw random numbers, and append or assign to
+    lists, dicts and attributes. A function that native code cannot stand in for, such as one that
+    prints, runs in Python with one EagerWarning. So does one that is too small to gain.
+    `f.stats()` says how its calls have run.
     """
     if not callable(function):
         raise TypeError(f"jit takes a function, got {type(function).__name__}")

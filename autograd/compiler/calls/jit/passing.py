@@ -14,8 +14,8 @@ import numpy as np
 from autograd.compiler.calls.policy import JitPolicy
 from autograd.compiler.validity.state import (
     CONTAINERS,
-    TABLE_SIZE,
     holds_weights,
+    is_large,
     is_number,
     size_of,
 )
@@ -91,12 +91,14 @@ class Passing:
             return None
         is_weights = holds_weights(contents)
         # The matrices in a dict of weights are places, which may be tables of their own.
-        is_new_table = size >= TABLE_SIZE and parameter.is_table is None and item is contents
+        is_new_table = parameter.is_table is None and item is contents and is_large(item)
         if is_new_table and not (is_weights and type(item) is dict):
             parameter.is_table = True
             return AsTable(item)
-        is_lasting = parameter.repeats >= self._policy.repeats_to_hold
-        return self._hold(parameter, item, is_lasting) if is_weights or is_lasting else None
+        if is_weights:
+            return self._hold(parameter, item, self._policy.calls_to_pay_for_weights)
+        is_again = parameter.repeats >= self._policy.repeats_to_hold
+        return self._hold(parameter, item, self._policy.calls_to_pay_for_data) if is_again else None
 
     def note_write(self, name: Hashable, arg: Any, changed: Any) -> bool:
         """The function changes this part of an argument. True if that is now passed another way."""
@@ -108,16 +110,18 @@ class Passing:
         if arg is changed and type(arg) is list and parameter.is_table is None and not is_large:
             parameter.is_table = True  # It may be a list that only grows.
             return True
-        return bool((is_large or parameter.repeats) and self._hold(parameter, arg))
+        calls = self._policy.calls_to_pay_for_weights
+        return bool((is_large or parameter.repeats) and self._hold(parameter, arg, calls))
 
     def note_read_whole(self, name: Hashable) -> None:
         """The function does more with this parameter than a table allows."""
         self._parameters[name].is_table, self._parameters[name].last = False, None
 
-    def _hold(self, parameter: Parameter, item: Any, is_lasting: bool = False) -> Held | None:
-        """Hold it, unless this parameter's last did not pay for its traces."""
-        has_paid = parameter.held is None or parameter.held.calls >= self._policy.calls_per_hold
-        if not (parameter.may_be_held and (has_paid or is_lasting)) or type(item) is np.ndarray:
+    def _hold(self, parameter: Parameter, item: Any, calls_to_pay: int) -> Held | None:
+        """Hold it, if it or the last that this parameter held has had enough calls to pay."""
+        calls = parameter.held.calls if parameter.held else calls_to_pay
+        has_paid = max(calls, parameter.repeats) >= calls_to_pay
+        if not (parameter.may_be_held and has_paid) or type(item) is np.ndarray:
             return None
         parameter.held, parameter.last = Held(item), None
         kept = list(self._held.items())[1 - self._policy.max_held :]

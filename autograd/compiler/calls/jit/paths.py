@@ -135,7 +135,7 @@ class Path:
 
     @cached_property
     def _forward(self) -> OneCall:
-        return OneCall(*self._plan, self._policy, self._script.pauses)
+        return OneCall(*self._plan, self._policy, self._script.pauses, self.has_effects)
 
     @cached_property
     def _with_backward(self) -> OneCall:
@@ -149,7 +149,7 @@ class Path:
         recording.outputs += _add_backward_pass(recording, self._nodes, seeds, groups)
         recording.filled = recording.input_slots() + seeds
         shapes = [*inputs, (len(seeds),)], outputs + [(len(slots),) for slots in groups]
-        return OneCall(recording, *shapes, self._policy, self._script.pauses)
+        return OneCall(recording, *shapes, self._policy, self._script.pauses, self.has_effects)
 
     def run(
         self,

@@ -390,6 +390,9 @@ class JitRecorder(Recorder):
         has_state = self.state.is_in(owner) or self.state.is_in(target)
         return has_state or (monitor.is_rehearsed and monitor.is_outside(owner))
 
+    def work(self) -> float:
+        return super().work() + sum(map(len, self.writes.blocks)) / 8
+
     def store(self, stores: Sequence[tuple[Any, Any, Any]]) -> None:
         """Have each call store these items in these places, as `(owner, key, item)`."""
         owners, keys, constants, slots, zero = [], [], [], [], self.slot(0.0)
