@@ -27,7 +27,7 @@ from autograd.compiler.runtime.llvm import CompilingIsOff, current_target
 from autograd.compiler.trace import recorder
 from autograd.compiler.trace.arithmetic import NEEDS_EDGES
 from autograd.compiler.trace.lookups import NEEDS_REAL_ROWS
-from autograd.compiler.trace.mixtures import IS_A_NUMBER
+from autograd.compiler.trace.mixtures import NEEDS_BRANCHES
 from autograd.compiler.validity.reach import Reach
 from autograd.compiler.validity.watches import Watch
 from autograd.core.errors import EagerWarning
@@ -192,7 +192,7 @@ class Driver:
                 entry.picks_rows = False
             elif trace.refusal and trace.refusal.is_like(NEEDS_EDGES) and not entry.needs_edges:
                 entry.needs_edges = True
-            elif trace.refusal and trace.refusal.is_like(IS_A_NUMBER) and may_merge:
+            elif trace.refusal and trace.refusal.is_like(NEEDS_BRANCHES) and may_merge:
                 may_merge = False
             elif trace.refusal or entry.executed.count_discoveries() == discoveries:
                 return trace

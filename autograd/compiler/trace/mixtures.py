@@ -17,7 +17,7 @@ from autograd.compiler.trace.tracked import Tracked
 from autograd.core import ops
 from autograd.engine import Value
 
-IS_A_NUMBER = Refusal("a node in the place of a plain number", "trace it with branches")
+NEEDS_BRANCHES = Refusal("one node in the place of a choice", "trace it with branches")
 
 
 class Mixtures:
@@ -50,7 +50,7 @@ class Mixtures:
             if at in self._choices or not self._conditions.keys().isdisjoint(args):
                 self._look_at(recorder, at, args)
         if not self._conditions.get(slot, True):
-            recorder.stop(IS_A_NUMBER)
+            recorder.stop(NEEDS_BRANCHES)
 
     def _look_at(self, recorder: Any, slot: int, args: Sequence[int]) -> None:
         kinds = recorder.recording.ops

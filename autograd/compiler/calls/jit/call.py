@@ -9,7 +9,6 @@ import weakref
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from functools import partial
-from operator import is_
 from types import MethodType
 from typing import Any
 
@@ -23,15 +22,14 @@ from autograd.compiler.calls.arguments import (
 )
 from autograd.compiler.calls.cache import Entry
 from autograd.compiler.calls.call import HUGE_NUMBER, MISSED, Call, Result
-from autograd.compiler.calls.driver import Driver
+from autograd.compiler.calls.jit.driver import JitDriver
 from autograd.compiler.calls.jit.fetches import Run
-from autograd.compiler.calls.jit.nodes import NO_PARENTS, Parents
-from autograd.compiler.calls.jit.passing import AsTable, Held, Passing
+from autograd.compiler.calls.jit.nodes import NO_PARENTS
+from autograd.compiler.calls.jit.passing import AsTable, Held
 from autograd.compiler.calls.jit.paths import Path
 from autograd.compiler.calls.jit.recorder import JitRecorder
 from autograd.compiler.calls.jit.results import ResultReader
 from autograd.compiler.calls.jit.tables import Table
-from autograd.compiler.calls.policy import JitPolicy
 from autograd.compiler.calls.shortcut import Shortcut
 from autograd.compiler.errors import Refusal, is_users
 from autograd.compiler.trace import recorder as recorders
@@ -40,7 +38,6 @@ from autograd.compiler.validity.state import Changes, has_any
 from autograd.compiler.validity.watches import Watch
 from autograd.core.hooks import listener, listeners
 from autograd.core.ieee import Number
-from autograd.core.micrograd_names import hand_made_op
 from autograd.engine import Value
 from autograd.maths.nests import CONSTANTS, Layout, Reader
 
@@ -52,67 +49,15 @@ _CIRCLE = Refusal("a call whose arguments contain themselves", "pass only what i
 _OWN_ATTRIBUTES = Refusal(
     "the use of a Value's own attributes, in an argument or a result", "move that out to the caller"
 )
+_UPDATED_RESULT = Refusal(
+    "a result that is a new Value whose .data has been assigned", "return Value(x.data) for it"
+)
 _TWO_NAMES = Refusal(
     "a change to a container that the function can reach in two ways",
     "pass it once, or use it only by its name",
     is_certain=False,
 )
-_CANNOT_WIN = Refusal(
-    "this function to any gain, as its calls do too little or are too unlike each other",
-    "decorate a function that does more, such as the loss of a whole batch",
-)
 _ANY_VALUE = Value(0.0)
-
-
-class JitDriver(Driver):
-    """The driver of a jitted function, with what it keeps from one call to the next.
-
-    Attributes:
-        op: What the results' nodes are named after.
-        shortcut: For a call like the last.
-        changes: What it has learned of the function's state. None if threads share the function.
-        thread: The id of the thread that last called it.
-        reason_aside: Why it now runs in Python for good, if it does.
-    """
-
-    policy: JitPolicy
-
-    def __init__(self, name: str) -> None:
-        super().__init__(JitPolicy())
-        self.op, self.passing = hand_made_op(name), Passing(self.policy)
-        self.shortcut: Shortcut | None = None
-        self.last_path: Any = None
-        self.changes: Changes | None = Changes()
-        self.thread, self.reason_aside = 0, ""
-        self._last_values = NO_PARENTS
-
-    def parents(self, values: Sequence[Value]) -> Parents:
-        """Weights that are passed again and again are looked over only once."""
-        parents = self._last_values
-        last = parents.vector.values
-        if len(last) != len(values) or not all(map(is_, last, values)):  # == may be patched
-            parents = Parents(values)
-            self._last_values = NO_PARENTS if parents.computed else parents
-        return parents
-
-    def meet_thread(self) -> None:
-        """A native call reads its state long before it writes it, so threads may not share one."""
-        with self.lock:
-            if self.changes is not None and self.thread in sys._current_frames():
-                self.changes = self.shortcut = None
-                self.cache.entries = {}
-            self.thread = threading.get_ident()
-
-    def step_aside(self) -> str:
-        """Native code has cost more than it saved. Free it, say so once, and return the reason."""
-        self.cache.entries, self.shortcut, self.last_path = {}, None, None
-        self.passing, self._last_values = Passing(self.policy), NO_PARENTS
-        self.warn(reason := self.reason or _CANNOT_WIN)
-        return str(reason)
-
-    def warn(self, reason: Refusal | Exception | None) -> None:
-        if not isinstance(reason, ImportError):  # without llvmlite, it is simply the plain function
-            super().warn(reason)
 
 
 class ArgumentReader(Reader):
@@ -310,8 +255,13 @@ class JitCall(Call):
                     table._read_whole()
             recorder.stop(_TWO_NAMES)
         recorder.weights.restore()
-        results = ResultReader(recorder, [x for each in recorder.copies for x in each.containers])
-        layout = results.read((result, writes.items) if writes.items else result)
+        copies, shared = [x for each in recorder.copies for x in each.containers], set[int]()
+        while True:
+            results = ResultReader(recorder, copies, shared)
+            layout = results.read((result, writes.items) if writes.items else result)
+            if not (more := results.shared_choices(recorder.weights.outputs) - shared):
+                break
+            shared |= more
         scalars = results.all_scalars()
         numbers = [x.slot for x in scalars if type(x) is Tracked]
         recorder.weights.check([*numbers, *(slot for block in writes.blocks for slot in block)])
@@ -319,7 +269,7 @@ class JitCall(Call):
 
         path = Path(recorder, self._given, layout, results, self._driver, entry.watches.size)
         path.value_aliases = aliases(self.values, outside) if self.values else None
-        if any(copies.are_compared for copies in recorder.copies):
+        if any(each.are_compared for each in recorder.copies):
             # Otherwise it cannot tell that a batch holds one row twice.
             path.container_aliases = [aliases(run.containers, outside)]
         if len(run.values) > len(self.values):
@@ -328,7 +278,7 @@ class JitCall(Call):
                 path.fetched_aliases = [found]
         recorder.choose(repr((path.value_aliases, path.container_aliases, path.fetched_aliases)))
         recorder.choose(hash(tuple([kind for _, _, kind, _ in recorder.numbers])))
-        self.is_repeatable = not path.has_effects
+        self.is_repeatable = not (recorder.writes or recorder.script.generators)
         return path, scalars
 
     def _check_values(self, recorder: JitRecorder, entry: Entry, returned: list[Any]) -> None:
@@ -343,8 +293,10 @@ class JitCall(Call):
         for value in returned:
             recorder.slot(value)  # one from outside may have been in no op
         made = [x for x in returned if id(x) not in recorder.outside]
-        if is_read or any(_extras(x) or recorder.weights.was_written(x) for x in made):
+        if is_read or any(map(_extras, made)):
             recorder.stop(_OWN_ATTRIBUTES)
+        if any(map(recorder.weights.was_written, made)):
+            recorder.stop(_UPDATED_RESULT)
         recorder.weights.deliver(made)
         grads = {
             position: recorder.slot(x.grad)

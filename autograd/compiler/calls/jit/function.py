@@ -11,7 +11,8 @@ from types import MethodType
 from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar
 
 from autograd.compiler.calls.call import MISSED
-from autograd.compiler.calls.jit.call import JitCall, JitDriver
+from autograd.compiler.calls.jit.call import JitCall
+from autograd.compiler.calls.jit.driver import JitDriver
 from autograd.core.hooks import listener, listeners
 from autograd.core.levels import level, levels
 from autograd.transforms import Transform

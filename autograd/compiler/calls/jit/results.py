@@ -11,7 +11,7 @@ from autograd.compiler.errors import Refusal
 from autograd.compiler.trace.arrays import TracedArray
 from autograd.compiler.trace.hooks import as_typed
 from autograd.compiler.trace.lookups import PickedRow
-from autograd.compiler.trace.recording import CHOICES, LEAF
+from autograd.compiler.trace.recording import CHOICES, LEAF, has_gradient
 from autograd.compiler.trace.tracked import Tracked
 from autograd.engine import Value
 from autograd.maths.nests import CONSTANTS, SCALAR, Builder, Layout, Reader
@@ -32,16 +32,18 @@ class ResultReader(Reader):
     Args:
         recorder: The trace's.
         given: The copies of the containers in the arguments.
+        shared: The ids of the choices that must be given as the very Value that was chosen.
 
     Attributes:
         returns_argument: Whether one of those is in the result.
     """
 
-    __slots__ = ("_given", "_memory", "_old", "_places", "_recorder", "returns_argument")
+    __slots__ = ("_given", "_memory", "_old", "_places", "_recorder", "_shared", "returns_argument")
     _array_kinds = "?bBhHiIlLqQefd"
 
-    def __init__(self, recorder: Any, given: Sequence[Any]) -> None:
+    def __init__(self, recorder: Any, given: Sequence[Any], shared: set[int]) -> None:
         super().__init__()
+        self._shared = shared
         self._recorder, self._given, self.returns_argument = recorder, len(given), False
         self.containers += given
         self._old: set[int] | None = None
@@ -55,7 +57,8 @@ class ResultReader(Reader):
         if id(item) in self._places:
             self.returns_argument |= self._places[id(item)] < self._given
             return Layout(object, keys=(_AGAIN, self._places[id(item)]))
-        if isinstance(item, Value) and id(item) in recorder.merges and self._may_be_old(item):
+        is_choice = isinstance(item, Value) and id(item) in recorder.merges
+        if is_choice and (id(item) in self._shared or self._may_be_leaf(item)):
             item = recorder.original(item)
         if id(item) in recorder.merges and isinstance(item, (list, np.ndarray)):
             return self.read(recorder.merges[id(item)][1]())  # the very row that an input chose
@@ -84,28 +87,48 @@ class ResultReader(Reader):
             return self._read_parts(item, tuple if type(item) is tuple else list, item)
         return super().read(item)
 
-    def _may_be_old(self, choice: Value) -> bool:
-        """Whether it may stand for a Value that the caller has, as `weights[i]` does.
+    def _options(self, choice: Value) -> set[int]:
+        """The slots of all that it may stand for."""
+        recording, slots, found = self._recorder.recording, [self._recorder.slot(choice)], set()
+        while slots:
+            if (slot := slots.pop()) not in found:
+                found.add(slot)
+                args = recording.args[recording.ends[slot] : recording.ends[slot + 1]]
+                if recording.ops[slot] in CHOICES:
+                    slots += args[1:]  # They come after the condition or the index.
+                elif slot in self._recorder.mixtures.cut and recording.ops[args[0]] in CHOICES:
+                    slots += args
+        return found
 
-        A choice among new leaves counts too, since the caller may go on to train it.
-        """
-        recorder, recording = self._recorder, self._recorder.recording
-        slots, seen, is_leaf = [recorder.slot(choice)], set(), True
+    def _may_be_leaf(self, choice: Value) -> bool:
+        """Whether it may stand for a Value that the caller has, or for a new one to train."""
+        recorder = self._recorder
+        kinds, mixtures = recorder.recording.ops, recorder.mixtures
         if self._old is None:
             self._old = {*recorder.outside.values(), *recorder.weights.moved}
+        return any(
+            slot in self._old
+            or (kinds[slot] is LEAF and slot not in mixtures.carriers and slot not in mixtures.cut)
+            for slot in self._options(choice)
+        )
+
+    def shared_choices(self, outputs: Sequence[Value]) -> set[int]:
+        """The ids of the choices in the result whose Value may have a use apart from them.
+
+        Such a use is another result, or the output of a `backward()`. The one node for the choice
+        would be a different object from the Value, and would lack some of its gradient.
+        """
+        recorder, recording = self._recorder, self._recorder.recording
+        values = [x for x in self.scalars if isinstance(x, Value)]
+        choices = {recorder.slot(x): x for x in values if id(x) in recorder.merges}
+        slots, used = recorder.slots([*values, *outputs]) if choices else [], set()
         while slots:
-            slot = slots.pop()
-            if slot in self._old:
-                return True
-            op = recording.ops[slot]
-            if slot not in seen and op in CHOICES:
-                seen.add(slot)  # Its options come after the condition or the index.
-                slots += recording.args[recording.ends[slot] + 1 : recording.ends[slot + 1]]
-            elif op is LEAF and recording.args[recording.ends[slot]] in self._old:
-                return True
-            elif slot not in seen:
-                is_leaf &= op is LEAF
-        return is_leaf
+            if (slot := slots.pop()) not in used and slot not in choices:
+                used.add(slot)
+                if has_gradient(recording.ops[slot]):
+                    slots += recording.args[recording.ends[slot] : recording.ends[slot + 1]]
+        used -= recording.constants.keys()
+        return {id(x) for x in choices.values() if not used.isdisjoint(self._options(x))}
 
     def _read_other(self, item: Any) -> Layout:
         if isinstance(item, complex):

@@ -18,8 +18,10 @@ from autograd.compiler.calls.jit.fetches import Run
 from autograd.compiler.calls.jit.writes import Scatter, add_to_grads
 from autograd.compiler.errors import Refusal
 from autograd.compiler.trace import recording as steps
+from autograd.compiler.trace.mixtures import NEEDS_BRANCHES
 from autograd.compiler.trace.tracked import Carrier, Tracked, untracked
 from autograd.core import ops
+from autograd.core.edges import NOTHING
 from autograd.core.operation import data_of
 from autograd.engine import Value
 from autograd.parameter import Parameter
@@ -101,6 +103,7 @@ class Weights:
 
     Attributes:
         is_used: Whether the trace has done any of this. Then it matters which Values are the same.
+        outputs: The Values on which it has called `backward()`.
         moved: The slots that Values have had after their first.
     """
 
@@ -115,6 +118,7 @@ class Weights:
         self._added: dict[int, int] = {}  # the slot of that sum, if it has been stored
         self._zeroed: set[int] = set()
         self._sweeps: list[_Sweep] = []
+        self.outputs: list[Value] = []
         self._stale: dict[int, int] = {}  # for some slots, the first step that may not use them
         self._merges = 0
         self._choices_of_own: list[int] = []  # the slots of choices among its own nodes
@@ -215,6 +219,7 @@ class Weights:
             else:
                 self._sent[key] = leaf, slot, (sweep,)
         self._sweeps.append(sweep)
+        self.outputs.append(output)
         if not leaves:  # Code that is not heard may read these.
             self.deliver(None)
 
@@ -236,6 +241,10 @@ class Weights:
                 if id(node) not in recorder.outside and type(node) is not Carrier
                 if not wanted or id(node) in wanted
             ]
+            # A node keeps an earlier gradient if this pass goes by way of another option.
+            is_again = any(node.parents and node.grad is not NOTHING for node in nodes)
+            if is_again and any(id(node) in recorder.merges for node in sweep.order):
+                recorder.stop(NEEDS_BRANCHES)
             if output.parents and nodes and nodes[-1] is output:
                 nodes.pop().grad = sweep.upstream + 0.0
             slots = sweep.record(self._first_slots(nodes)) if nodes else []
