@@ -153,8 +153,10 @@ class Recorder(Listener):
     def work(self) -> float:
         """About how long the plain function takes, in eager ops. Plain numbers are far quicker."""
         recording = self.recording
+        # Python makes a choice at once, where the recording compares and copies every option.
         unreal = recording.count_args(ops.pick, steps.SWEEP, steps.DERIVATIVE) + self._library_args
-        return self.value_ops + (len(recording.args) - unreal) / 30 + self._library_args / 1000
+        real = max(0, len(recording.args) - unreal - 1.5 * recording.count_args(ops.choose))
+        return self.value_ops + real / 30 + self._library_args / 1000
 
     def close(self) -> None:
         """Let go of the run's graph. A stand-in that outlives the run is then just its number."""

@@ -235,7 +235,7 @@ class JitRecorder(FetchRecorder):
         return has_state or (monitor.is_rehearsed and monitor.is_outside(owner))
 
     def work(self) -> float:
-        return super().work() + sum(map(len, self.writes.blocks)) / 8
+        return super().work() + sum(map(len, self.writes.blocks)) / 50
 
     def store(self, stores: Sequence[tuple[Any, Any, Any]]) -> None:
         """Have each call store these items in these places, as `(owner, key, item)`."""
