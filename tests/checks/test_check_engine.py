@@ -134,7 +134,8 @@ MISTAKES = [
     ),
     ("a forgotten out.grad", "y = a * b", ("* product.grad", "* self.grad"), None),
     ("a forgotten out.grad", "y = a * b", ("* product.grad", "* product.data"), None),
-    ("parents and local", "y = a * ", None, ("(self, other), (other.", "{self, other}, (other.")),
+    # A set's order follows addresses, so which product goes wrong first differs from run to run.
+    ("parents and local", "y = ", None, ("(self, other), (other.", "{self, other}, (other.")),
     ("a wrong forward value", "y = a", None, ("= data, 0.0", "= int(data), 0.0")),
     ("an exception", "y = a + b", *both("visit(self)", "raise SystemExit")),
     ("a node used as a number", "y = a.relu()", *both("self.data > 0", "self > 0")),
