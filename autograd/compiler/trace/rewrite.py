@@ -18,7 +18,7 @@ from types import CodeType, FunctionType
 
 from autograd.compiler.errors import NN_FOLDER, is_users
 from autograd.compiler.trace.expressions import Rewriter
-from autograd.compiler.trace.syntax import ARM, HOOKS
+from autograd.compiler.trace.syntax import ARM, HOOKS, assign
 
 
 def rewritten(function: FunctionType, hooks: object) -> FunctionType:
@@ -31,8 +31,7 @@ def rewritten(function: FunctionType, hooks: object) -> FunctionType:
         return function
     source = "".join(linecache.getlines(file, function.__globals__))
     flags = code.co_flags & __future__.annotations.compiler_flag
-    place = _place(source, code.co_firstlineno)
-    copies = _copies(source, place, file, flags, hooks) if place else {}
+    copies = _copies(source, code.co_firstlineno, code.co_freevars, file, flags, hooks)
     if code not in copies and "@pytest_ar" in function.__globals__:
         code = next((plain for plain in copies if _is_with_plain_asserts(plain, code)), code)
     # There may be no source, or it may not be what is running. `locals()` would find our names.
@@ -72,49 +71,58 @@ def _parse(source: str) -> list[ast.stmt]:
     return []
 
 
-def _place(source: str, line: int) -> tuple[ast.stmt, ...]:
-    """The statement that has this line and, if it is a class, its member that has."""
-    place: tuple[ast.stmt, ...] = ()
-    body = _parse(source)
-    while found := next((each for each in body if (each.end_lineno or 0) >= line), None):
-        place += (found,)
-        body = found.body if isinstance(found, ast.ClassDef) and len(place) == 1 else []
-    return place
+def _leading_to(block: list[ast.stmt], line: int, free: Sequence[str]) -> list[ast.stmt]:
+    """Of a block, only what leads to the function that starts at this line, with these cells.
+
+    Rewriting is slow, and the function may be a small part of a class or of a long `main`.
+    """
+    kept: list[ast.stmt] = []
+    for statement in block:
+        first = min(each.lineno for each in [statement, *getattr(statement, "decorator_list", ())])
+        if not first <= line <= (statement.end_lineno or 0):
+            continue
+        kept.append(statement := copy.copy(statement))
+        is_function = isinstance(statement, (ast.FunctionDef, ast.AsyncFunctionDef))
+        if is_function and line <= statement.lineno:
+            continue
+        for name in "body", "orelse", "finalbody":
+            if inner := getattr(statement, name, None):
+                cells = [assign(each, ast.Constant(None)) for each in free if is_function]
+                inner = [*cells, *_leading_to(inner, line, free)] or [ast.Pass()]
+                setattr(statement, name, inner)
+    return kept
 
 
 @lru_cache(maxsize=512)
 def _copies(
-    source: str, place: tuple[ast.stmt, ...], file: str, flags: int, hooks: object
+    source: str, line: int, free: tuple[str, ...], file: str, flags: int, hooks: object
 ) -> dict[CodeType, CodeType]:
-    """The code of each function in one statement, and its rewritten code."""
+    """The code of each function that starts at this line, and its rewritten code."""
 
     def compiled(statements: list[ast.stmt]) -> list[CodeType]:
         module = ast.Module(statements, [])
         return list(_functions(compile(module, file, "exec", flags, dont_inherit=True)))
 
-    statement, copies = copy.copy(place[0]), dict[CodeType, CodeType]()
-    if isinstance(statement, ast.ClassDef):
-        statement.body = list(place[1:])
+    copies = dict[CodeType, CodeType]()
     with suppress(SyntaxError, RecursionError), warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        changed = Rewriter(file).rewritten(statement)
+        plain = list(map(ast.fix_missing_locations, _leading_to(_parse(source), line, free)))
+        changed = list(map(Rewriter(file).rewritten, plain))
         # A call of an imported module's function compiles differently; a notebook has no imports.
-        for imports in (list(_imports(_parse(source), place[0])), []):
-            before, after = compiled([*imports, statement]), compiled([*imports, changed])
+        for imports in (list(_imports(_parse(source))), []):
+            before, after = compiled([*imports, *plain]), compiled([*imports, *changed])
             if list(map(_outline, before)) == list(map(_outline, after)):
                 copies |= {old: _with_hooks(new, hooks) for old, new in zip(before, after)}
     return copies
 
 
-def _imports(statements: Sequence[ast.AST], before: ast.stmt) -> Iterator[ast.stmt]:
+def _imports(statements: Sequence[ast.AST]) -> Iterator[ast.stmt]:
     for node in statements:
         if isinstance(node, (ast.Import, ast.ImportFrom)):
             if getattr(node, "module", "") != "__future__":
                 yield node
-        elif (
-            isinstance(node, (ast.If, ast.Try, ast.With, ast.ExceptHandler)) and node is not before
-        ):
-            yield from _imports(list(ast.iter_child_nodes(node)), before)
+        elif isinstance(node, (ast.If, ast.Try, ast.With, ast.ExceptHandler)):
+            yield from _imports(list(ast.iter_child_nodes(node)))
 
 
 def _functions(code: CodeType) -> Iterator[CodeType]:
