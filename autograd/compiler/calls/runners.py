@@ -211,7 +211,7 @@ class _Interpreted:
         wanted: Sequence[Dims],
         pauses: Sequence[int] = (),
     ) -> None:
-        self._recording, self._steps = recording, Steps(current_target())
+        self._recording, self._steps = recording, Steps(current_target(), len(recording.args))
         self._programs = interpreter_steps(recording, self._steps, pauses)
         self._inputs = _index_blocks(recording.input_slots(), given)
         self._outputs = _index_blocks(recording.outputs, wanted)

@@ -48,7 +48,8 @@ class _Routine(Function):
     def emit(self, type_: str, instruction: str) -> Reg:
         if len(self.lines) % 128 == 0 and len(self.lines) > 500:  # in a formula of many arguments
             self.end_block()
-        return super().emit(type_, instruction)
+        # Only optimised code would fuse a multiply-add, and both kinds must round alike.
+        return super().emit(type_, instruction.replace(" contract ", " "))
 
     def arg(self, position: Any) -> Reg:
         """The slot of one of the step's arguments."""
@@ -307,7 +308,7 @@ def interpreter_steps(
     rows_keys = variants[slots] * len(known) + codes[slots]
     keys = np.flatnonzero(np.bincount(rows_keys))
     wanted = [(known[key % len(known)], key // len(known)) for key in keys.tolist()]
-    routines = steps.target.shared_groups(wanted, partial(_routines, steps.target))
+    routines = steps.target.shared_groups(wanted, partial(_routines, steps.target), steps.optimise)
     kind = 2 * np.searchsorted(keys, rows_keys) + is_guard[slots]
     rows = np.stack([kind, slots, ends[slots], counts[slots]], axis=1, dtype=np.int32)
     steps.kept += rows, args

@@ -82,7 +82,7 @@ class Cells:
         table = np.zeros((self._count, _ROW), np.int64) if rows is None else rows
         if extras:
             table[:, 4] = [0 if extra is None else id(extra) for extra in extras]
-        self._steps = Steps(current_target())
+        self._steps = Steps(current_target(), self._count)
         self._steps.kept.append((owners, keys, extras))
         self._table = self._steps.table(table), table.size
         self._idle: dict[str, list[tuple[Any, Callable[[], bool]]]] = {}

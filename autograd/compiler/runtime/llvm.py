@@ -97,29 +97,31 @@ class Target:
         else:
             raise ValueError(f"AUTOGRAD_CPU must be avx2 or baseline, and run here; got {name!r}")
         self.registers = 16 if host.get("sse2") and self.width < 8 else 32
-        self._groups: dict[Hashable, tuple[Code, list[int]]] = {}
+        self._groups: dict[bool, dict[Hashable, tuple[Code, list[int]]]] = {False: {}, True: {}}
 
-    def shared(self, key: Hashable, build: Callable[[], Function]) -> int:
+    def shared(self, key: Hashable, build: Callable[[], Function], optimise: bool = True) -> int:
         """The address of a routine that is compiled on first use, and kept."""
-        return self.shared_groups([key], lambda *_: [build()])[0]
+        return self.shared_groups([key], lambda *_: [build()], optimise)[0]
 
     def shared_groups(
-        self, keys: Sequence[Key], build: Callable[[Key, str], list[Function]]
+        self, keys: Sequence[Key], build: Callable[[Key, str], list[Function]], optimise: bool
     ) -> list[int]:
         """The addresses of each key's routines, which are named after a prefix.
 
         Those that are new are compiled in one go, which is several times quicker than one by one.
+        Without optimising, it takes a quarter of the time.
         """
-        new = {key: build(key, f"r{i}") for i, key in enumerate(keys) if key not in self._groups}
+        groups = self._groups[optimise]
+        new = {key: build(key, f"r{i}") for i, key in enumerate(keys) if key not in groups}
         by_optimise: dict[bool, list[Key]] = {}
         for key, group in new.items():
             is_short = sum(len(function.lines) for function in group) < _MAX_LINES_TO_OPTIMISE
-            by_optimise.setdefault(is_short or len(group) == 1, []).append(key)
-        for optimise, batch in by_optimise.items():
-            code = Code(self, [function for key in batch for function in new[key]], optimise)
+            by_optimise.setdefault(optimise and (is_short or len(group) == 1), []).append(key)
+        for is_optimised, batch in by_optimise.items():
+            code = Code(self, [function for key in batch for function in new[key]], is_optimised)
             for key in batch:  # if two threads compiled the same key, both use the first result
-                self._groups.setdefault(key, (code, [code.addresses[f.name] for f in new[key]]))
-        return [address for key in keys for address in self._groups[key][1]]
+                groups.setdefault(key, (code, [code.addresses[f.name] for f in new[key]]))
+        return [address for key in keys for address in groups[key][1]]
 
 
 class CompilingIsOff(ImportError):

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import ctypes
 import inspect
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -61,13 +62,18 @@ class StepFunction(Function):
 
 
 Step = tuple[int, int]
+_MIN_SIZE_TO_OPTIMISE = 1000
 
 
 class Steps:
-    """Makes steps, and keeps alive the tables and code that they point to."""
+    """Makes steps, and keeps alive the tables and code that they point to.
 
-    def __init__(self, target: Target) -> None:
-        self.target = target
+    `size` is how many items a call goes through. For a few, optimising the kernels would take
+    longer than it saves in thousands of calls.
+    """
+
+    def __init__(self, target: Target, size: float = math.inf) -> None:
+        self.target, self.optimise = target, size >= _MIN_SIZE_TO_OPTIMISE
         self.kept: list[Any] = []
 
     def table(self, words: Any) -> int:
@@ -78,7 +84,7 @@ class Steps:
     def kernel(self, kernel: Callable[..., None], *args: Any, **variant: Any) -> Step:
         """A step that calls a shared kernel. `variant` is fixed when the kernel is compiled."""
         build = partial(_build, kernel, self.target, variant)
-        address = self.target.shared((kernel, *variant.items()), build)
+        address = self.target.shared((kernel, *variant.items()), build, self.optimise)
         return address, self.table([a if isinstance(a, int) else self.table(a) for a in args])
 
     @staticmethod
@@ -119,7 +125,7 @@ _definitions: dict[Target, Any] = {}
 
 def _definition(target: Target) -> Any:
     """CPython's `PyMethodDef`, which must outlive every function that is made from it."""
-    words = address_of(_NAME), target.shared(_call, _call), _NO_ARGUMENTS, 0
+    words = address_of(_NAME), target.shared(_call, _call, optimise=False), _NO_ARGUMENTS, 0
     return _definitions.setdefault(target, np.array(words, np.int64))
 
 

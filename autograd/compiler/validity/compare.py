@@ -81,9 +81,9 @@ class Comparison:
 
     def native(self) -> Callable[[], bool]:
         """A function that says whether all is as it was."""
-        steps = Steps(current_target())
-        steps.kept.append(self._kept)
         tables = self._names, self._lists, self._dicts, self._spans, self._owners
+        steps = Steps(current_target(), sum(map(len, tables)))
+        steps.kept.append(self._kept)
         step = steps.kernel(_compare, *([len(table) + 1, *table] for table in tables))
         return steps.bind([step], Workspace(), hold_gil=True)
 
