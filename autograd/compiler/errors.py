@@ -61,6 +61,10 @@ ASSIGNS = Refusal(
     "a function that assigns to its model or surroundings",
     "keep changing state in local variables and return it, or move the change out to the caller",
 )
+# The function is then traced again, with a path for each row that an input chooses.
+NEEDS_REAL_ROWS = Refusal(
+    "a change to a row that an input chose", "change a copy of it", is_certain=False
+)
 CLOCK = Refusal("a function that reads a clock", "read it outside")
 WORLD = Refusal(
     "a function that uses a file or the environment", "do that outside", is_irreversible=True

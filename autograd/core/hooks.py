@@ -145,7 +145,7 @@ def listening(new: Listener) -> Iterator[None]:
 
 def _set(thread: int, new: Listener) -> None:
     """A listener with nothing to do is left out, so that the engine does not call it."""
-    if new.keeps_graph and not new.is_recording:
+    if new.keeps_graph and type(new) is Listener:
         listeners.pop(thread, None)
         leaf_listeners.discard(thread)
     else:
@@ -157,7 +157,7 @@ def _set(thread: int, new: Listener) -> None:
 def keeping_graph(keep: bool) -> Iterator[None]:
     """Say whether results in this thread remember their parents, for the length of a block."""
     current = listener()
-    if not current.is_recording:
+    if type(current) is Listener:
         with listening(Listener(keep)):
             yield
         return

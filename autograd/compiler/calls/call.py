@@ -83,6 +83,10 @@ class Call:
         """Run the function on stand-ins for a sample."""
         raise NotImplementedError
 
+    def objection_to(self, form: Any) -> Refusal | None:
+        """Why a trace with a result of this form is not worth running, if it is not."""
+        return None
+
     def rehearse(self, sample: int, is_writing: bool) -> list[Number]:
         """Run the plain function on a sample, and return the scalars of its result.
 

@@ -22,11 +22,10 @@ from autograd.compiler.calls.cache import Cache, Entry
 from autograd.compiler.calls.call import AGAIN, MISSED, Call
 from autograd.compiler.calls.policy import Policy
 from autograd.compiler.calls.tracing import Trace
-from autograd.compiler.errors import ASSIGNS, RANDOM, Refusal, warn_at_call
+from autograd.compiler.errors import ASSIGNS, NEEDS_REAL_ROWS, RANDOM, Refusal, warn_at_call
 from autograd.compiler.runtime.llvm import CompilingIsOff, current_target
 from autograd.compiler.trace import recorder
 from autograd.compiler.trace.arithmetic import NEEDS_EDGES
-from autograd.compiler.trace.lookups import NEEDS_REAL_ROWS
 from autograd.compiler.trace.mixtures import NEEDS_BRANCHES
 from autograd.compiler.validity.reach import Reach
 from autograd.compiler.validity.watches import Watch
@@ -173,6 +172,10 @@ class Driver:
             elif not trace.has_failed or call.as_values != as_values:
                 trace = self._complete_trace(call, entry, sample, rehearsed)
                 refusal = trace.refusal
+        if refusal is None and (objection := call.objection_to(trace.form)):
+            self.cache.drop(call.key, entry)  # A later trace may take a path that does gain.
+            call.reason = self.reason = objection
+            return False
         if refusal is None:
             return self._keep(call, entry, trace)
         self._refuse(call, entry, refusal, trace)
@@ -187,7 +190,7 @@ class Driver:
             discoveries = entry.executed.count_discoveries()
             with self.lock if entry.executed.state.changes else nullcontext():
                 trace = Trace(call, entry, sample, rehearsed, self._is_full(entry), may_merge)
-            self.policy.note_trace(trace.work, trace.recording, is_whole=not trace.refusal)
+            self.policy.note_trace(trace.work, trace.cost, is_whole=not trace.refusal)
             if trace.refusal and trace.refusal.is_like(NEEDS_REAL_ROWS) and entry.picks_rows:
                 entry.picks_rows = False
             elif trace.refusal and trace.refusal.is_like(NEEDS_EDGES) and not entry.needs_edges:

@@ -52,8 +52,8 @@ class Policy:
     def note_entry(self, watched: int) -> None:
         """A new entry has been made, which watches so many words."""
 
-    def note_trace(self, work: float, recording: Recording, is_whole: bool) -> None:
-        """A trace has recorded this much of the plain function's work, in eager ops."""
+    def note_trace(self, work: float, cost: float, is_whole: bool) -> None:
+        """A trace has recorded this much of the plain function's work, at this cost."""
 
     def can_afford_trace(self) -> bool:
         """Whether another trace is within what the user may lose."""
@@ -173,19 +173,39 @@ class JitPolicy(Policy):
         if self._losing_calls > self.calls_to_win:
             self.has_lost = self.allowance < math.inf
 
-    def _limit(self) -> float:
-        return self.allowance + self.share * self._work * max(self._calls, 1000)
+    def may_start(self, loss: float) -> bool:
+        """Whether to run a new path whose calls would each lose this much, or else to back off.
+
+        The first native call has to wait for LLVM, which is wasted on a function that cannot gain.
+        A toy is let through, so that a first try of `jit` shows what it does.
+        """
+        has_run_native = self._losing_calls != 0
+        if has_run_native or loss <= self.allowance / 300:
+            return True
+        self._start_backing_off()
+        return False
+
+    def _limit(self, work: float = 0.0) -> float:
+        return self.allowance + self.share * max(self._work, work) * max(self._calls, 1000)
+
+    def budget(self, work: float) -> float:
+        """The most that a trace may cost, once it has seen this much of the function's work."""
+        return self._limit(work) - self._loss
+
+    def note_work(self, work: float) -> None:
+        """A call in Python has done this much, or more."""
+        self._work = max(self._work, work)
 
     def note_entry(self, watched: int) -> None:
         self.charge(1000 + watched / 10, calls=0)
 
-    def note_trace(self, work: float, recording: Recording, is_whole: bool) -> None:
+    def note_trace(self, work: float, cost: float, is_whole: bool) -> None:
         self._whole_traces += is_whole
         if is_whole:
             self._work += (work - self._work) / self._whole_traces
         elif not self._whole_traces:
-            self._work = max(self._work, work)
-        self.charge(200 + 700 * is_whole + 2 * len(recording.ops) + len(recording.args) / 2, 0)
+            self.note_work(work)
+        self.charge(200 + 700 * is_whole + cost, calls=0)
 
     def can_afford_trace(self) -> bool:
         """A fifth of the limit is kept for the calls that are traced already to earn more."""

@@ -14,7 +14,7 @@ from autograd.compiler.calls.call import Call
 from autograd.compiler.calls.runners import interpret
 from autograd.compiler.errors import ASSIGNS, Location, Refusal, StopTracing, raised_at
 from autograd.compiler.trace.arrays import TracedArray
-from autograd.compiler.trace.recorder import Recorder
+from autograd.compiler.trace.recorder import TOO_COSTLY, Recorder
 from autograd.compiler.trace.tracked import Tracked
 from autograd.compiler.validity.monitor import NEEDS_REHEARSAL, Monitor
 from autograd.compiler.validity.reach import READS_GRAPH, Reach
@@ -45,6 +45,7 @@ class Trace:
         recording, choices, choice_lines, reads_types: As the recorder left them.
         form: That of the result.
         work: What the plain function does, as far as the trace got, in eager ops.
+        cost: What the trace itself took, in eager ops.
     """
 
     def __init__(
@@ -76,7 +77,7 @@ class Trace:
                 self._run(recorder, call, entry, sample, rehearsed)
             finally:
                 recorder.undo()
-            self._doubts, self.work = recorder.doubts, recorder.work()
+            self._doubts, self.work, self.cost = recorder.doubts, recorder.work(), recorder.cost()
             self.recording, self.choices = recorder.recording, tuple(recorder.choices)
             self.choice_lines: list[Location | None] | None = recorder.choice_lines
             self.reads_types = recorder.reads_types
@@ -85,8 +86,8 @@ class Trace:
 
     @property
     def needs_rehearsal(self) -> bool:
-        """Whether it stopped only because it came to unheard code."""
-        return self.refusal is not None and self.refusal.is_like(NEEDS_REHEARSAL)
+        """Whether it came to unheard code, or ran out of budget before it had seen all the work."""
+        return self.refusal is not None and self.refusal.is_like(NEEDS_REHEARSAL, TOO_COSTLY)
 
     def blame_stand_ins(self) -> bool:
         """It has failed where the plain function did not. True if the next will use fewer."""

@@ -238,9 +238,10 @@ def _on_numbers(function: Callable[..., Any], args: Any, options: dict[str, Any]
     if not only_moves(function):
         recorder.note_numpy()
     stand_ins = [x for x in items_in((args, options)) if type(x) in (Tracked, TracedArray)]
-    real_args, real_options = map_items(real_numbers, (args, options))
     if not stand_ins:
         return function(*args, **options)
+    recorder.spend(150 + 2 * _size((args, options)))
+    real_args, real_options = map_items(real_numbers, (args, options))
     [target, *_] = [*items_in(options.get("out")), None]
     if target is not None:
         if type(target) is not TracedArray:
@@ -258,6 +259,7 @@ def _on_numbers(function: Callable[..., Any], args: Any, options: dict[str, Any]
     except Exception:
         _pin(stand_ins, use)  # the function may catch the error, and other numbers may not raise
         raise
+    recorder.spend(2 * _size(expected))
     if name in ("full_like", "pad") or target is not None:  # They round to their argument's type.
         _depend_on_types()
     if needs_only_shape(function) and len(stand_ins) == 1 and stand_ins[0] is args[0]:
@@ -280,6 +282,10 @@ def _on_numbers(function: Callable[..., Any], args: Any, options: dict[str, Any]
     if target is not None:
         target[...] = result
     return result if target is None else target
+
+
+def _size(nest: Any) -> int:
+    return sum(np.asarray(x).size if isinstance(x, np.ndarray) else 1 for x in items_in(nest))
 
 
 def _as_python_numbers(item: Any) -> Any:

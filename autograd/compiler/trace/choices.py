@@ -10,7 +10,6 @@ from types import FunctionType
 from typing import Any
 
 import numpy as np
-import numpy.random
 
 from autograd.compiler.trace.arrays import TracedArray
 from autograd.compiler.trace.object_array import ObjectArray
@@ -168,6 +167,7 @@ def _chosen(condition: Any, a: Any, b: Any) -> Any:
 def chosen_node(op: Op, selector: Any, options: Sequence[Any], position: int) -> Any:
     """`op(selector, *options)`, which gives the option at this position, as a node of its class."""
     recorder: Any = listener()
+    recorder.spend(15 + len(options) / 2)
     parents = tuple(map(as_parent, (selector, *options)))
     local_grads, taken = [NOTHING] * len(parents), parents[1 + position]
     local_grads[1 + position] = 1.0

@@ -8,9 +8,8 @@ from operator import is_
 from typing import Any
 
 import numpy as np
-import numpy.random
 
-from autograd.compiler.errors import Refusal
+from autograd.compiler.errors import NEEDS_REAL_ROWS
 from autograd.compiler.trace.arrays import TracedArray, on_function, real_numbers, traced
 from autograd.compiler.trace.choices import (
     ARRAYS,
@@ -36,12 +35,6 @@ from autograd.engine import Value
 _MOST_ITEMS_TO_PICK_FROM, _MOST_ITEMS_TO_COMPARE = 100_000, 1000
 
 
-# The function is then traced again, with a path for each row that an input chooses.
-NEEDS_REAL_ROWS = Refusal(
-    "a change to a row that an input chose", "change a copy of it", is_certain=False
-)
-
-
 def _refuse_to_change(*args: Any, **options: Any) -> Any:
     recorder: Any = listener()
     recorder.stop(NEEDS_REAL_ROWS)
@@ -52,6 +45,7 @@ _EDITS = (
     "__setitem__ __delitem__ __iadd__ __imul__ append clear extend insert pop remove reverse sort"
 )
 PickedRow = type("list", (list,), dict.fromkeys(_EDITS.split(), _refuse_to_change))
+_TABLES = list, tuple, PickedRow, *ARRAYS
 
 
 def item(container: Any, index: Any, is_kept: bool = True) -> Any:
@@ -68,29 +62,30 @@ def item(container: Any, index: Any, is_kept: bool = True) -> Any:
         return _gathered(container, index)
     if kind is dict and is_live(index) and _are_few_numbers(list(container)):
         rows, position = list(container.values()), _position(list(container), index)
-        if _entries(index.recorder, rows, container) and index.recorder.expect(position >= 0):
+        if _can_pick_from(index.recorder, rows) and index.recorder.expect(position >= 0):
             return _picked(rows, position)
     if type(index) is not Tracked or not is_table:
         return container[index]
     recorder, length = index.recorder, len(container)
     if not (recorder.is_live and type(index.number) in (int, np.int64)):
         return container[pinned(index)]
-    if not (entries := _entries(recorder, container, container)):
+    # A loop over `table[token][j]` asks for the same row again and again.
+    key = id(container), index.slot, length, recorder.keeps_graph
+    known = recorder.rows.get(key)
+    is_known = known is not None and all(map(is_, known[0], container))
+    if not (is_known or _can_pick_from(recorder, container)):
         return container[pinned(index, AS_INDEX)]
     recorder.reads_types = True
     if not recorder.expect((index >= -length) & (index < length)):
         return container[index.number]
-    position = ieee.select(index < 0, index + length, index)
-    if is_kept and getattr(container, "ndim", 1) > 1 and id(container) not in recorder.viewed:
-        recorder.viewed[id(container)] = container, container.copy()
-    if is_scalar(container[0]):
-        return _picked(entries, position)
-    # A loop over `table[token][j]` asks for the same row again and again.
-    key = id(container), index.slot, len(container), len(entries), recorder.keeps_graph
-    known = recorder.rows.get(key)
-    if known is None or not all(map(is_, known[0], [*container, *entries])):
-        known = recorder.rows[key] = [*container, *entries], _picked(list(container), position)
-    return known[1]
+    if is_known:
+        return known[1]
+    if is_kept and getattr(container, "ndim", 1) > 1:
+        recorder.note_picked(container)
+    found = _picked(rows := list(container), ieee.select(index < 0, index + length, index))
+    if not is_scalar(rows[0]):
+        recorder.rows[key] = rows, found
+    return found
 
 
 def written(target: Any) -> Any:
@@ -164,27 +159,26 @@ def _position(items: Sequence[Any], x: Any) -> Any:
     return position
 
 
-def _entries(recorder: Any, table: Any, holder: Any) -> list[Any]:
-    """All the scalars in a table, or none if no op can pick from it."""
-    if type(table) not in (list, tuple, PickedRow, *ARRAYS) or not len(table):
-        return []
+def _can_pick_from(recorder: Any, table: Any) -> bool:
+    """Whether ops can pick an item of this table. If so, its rows must not change from now on."""
+    if type(table) not in _TABLES or not len(table):
+        return False
     level, rows = [table], []
     while not is_scalar(level[0]):
         shapes = {(type(row), len(row)) if hasattr(row, "__len__") else None for row in level}
-        if len(shapes) > 1 or not isinstance(level[0], (list, tuple, np.ndarray)):
-            return []
+        is_named_tuple = isinstance(level[0], tuple) and hasattr(level[0], "_make")
+        if len(shapes) > 1 or not (type(level[0]) in _TABLES or is_named_tuple):
+            return False
         if not 0 < len(level) * len(level[0]) <= _MOST_ITEMS_TO_PICK_FROM:
-            return []
+            return False
         rows += level
         level = [entry for row in level for entry in row]
-    # A table that the function made could change while a picked row is still in use.
-    is_given = id(holder) in recorder.copied or recorder.monitor.is_outside(holder)
-    stays = is_scalar(table[0]) or type(table) is PickedRow or is_given
-    can_pick = (stays or isinstance(table, np.ndarray)) and can_merge(recorder, level)
-    if not can_pick or (rows[1:] and not recorder.picks_rows):
-        return []
-    recorder.picked_rows.update((id(row), row) for row in rows[1:] if isinstance(row, list))
-    return level
+    recorder.spend(40 + len(rows) + len(level) / 5)
+    if not can_merge(recorder, level) or (rows[1:] and not recorder.picks_rows):
+        return False
+    for row in () if isinstance(table, np.ndarray) else rows[1:]:
+        recorder.note_picked(row)
+    return True
 
 
 def _picked(items: Sequence[Any], position: Tracked) -> Any:
@@ -203,6 +197,7 @@ def _picked(items: Sequence[Any], position: Tracked) -> Any:
         return standing_for(result, choose, items)
     row = _row_like(real, [_picked(column, position) for column in zip(*items)])
     position.recorder.merges[id(row)] = row, choose, True
+    position.recorder.note_picked(row)
     return row
 
 

@@ -12,7 +12,14 @@ from typing import Any, NoReturn, Protocol
 
 import numpy as np
 
-from autograd.compiler.errors import ASSIGNS, Location, Refusal, StopTracing, running_line
+from autograd.compiler.errors import (
+    ASSIGNS,
+    NEEDS_REAL_ROWS,
+    Location,
+    Refusal,
+    StopTracing,
+    running_line,
+)
 from autograd.compiler.trace import arrays, hooks
 from autograd.compiler.trace import recording as steps
 from autograd.compiler.trace.arithmetic import FORGOTTEN, SLOTS, blank_value, has_own_operators
@@ -39,11 +46,16 @@ _OUTSIDE = steps.INPUT, steps.CAPTURED
 _KEEP_WHOLE = frozenset(
     {ops.add, ops.sub, ops.mul, ops.pow, ops.neg, ops.abs, ops.mod, ops.floordiv}
 )
+_CHOICES = frozenset({ops.choose, ops.pick, steps.EXTREME})
 _EQUALS, _DIFFERS, _IS_NOT_FINITE = map(instruction, ("eq", "ne", "not finite"))
 _OUTSIDE_GRAD = Refusal(
     "the use of .grad of a Value from outside the function",
     "move it out to the caller, or make the Value an argument of autograd.grad",
     is_irreversible=True,
+)
+TOO_COSTLY = Refusal(
+    "this function to any gain, as Python or NumPy does in one step what a trace does item by item",
+    "do the work on large arrays and lists outside, and pass the result in",
 )
 _NUMPY_RAISES = Refusal(
     "NumPy's arithmetic while np.errstate or np.seterr asks for errors",
@@ -84,6 +96,7 @@ class Recorder(Listener):
         merges_statements: Whether both arms of an `if` statement may be worked out.
         picks_rows: Whether a new row may stand for whichever of a table's an input chooses.
         value_ops: About how many ops on Values the plain function would have made.
+        budget: Given the plain function's work, the most that the trace may cost.
         is_trial: Whether the arguments are only examples.
     """
 
@@ -107,7 +120,10 @@ class Recorder(Listener):
         self.reads_types = self.uses_numpy = self.is_trial = self.is_in_library = False
         self.catches = self.may_merge = self.merges_statements = True
         self.may_fuse = has_own_operators()
-        self.value_ops, self.most_slots = 0, MAX_OPS
+        self.value_ops, self.most_slots = 0.0, MAX_OPS
+        self.budget: Callable[[float], float] = lambda work: math.inf
+        self._overhead = self._allowed = 0.0
+        self._library_args = self._library_start = 0
         self.assumed: Tracked | None = None  # inside an arm of a conditional, its condition
         self.entered: set[frozenset[Location]] = set()
         # Each of these tables is by id, and holds the object too, so that its id is not reused.
@@ -118,11 +134,10 @@ class Recorder(Listener):
         self.merges: dict[int, tuple[Any, Callable[[], Any], bool]] = {}
         # A number that is an int on some paths and a float on others, and whether it is an int.
         self.mixed: dict[int, tuple[Tracked, Tracked]] = {}
-        # An array and a copy of it. A row that was picked from it would miss a later change.
-        self.viewed: dict[int, tuple[Any, Any]] = {}
         self.mixtures = Mixtures()
-        self.picks_rows, self._library_args = True, 0
-        self.picked_rows: dict[int, Any] = {}  # the same for the rows of a list of lists
+        self.picks_rows = True
+        # A row or an array, its items, and their bytes. What was picked would miss a change to it.
+        self.picked_rows: dict[int, tuple[Any, Any, bytes]] = {}
         self.rows: dict[object, Any] = {}  # the rows that have been multiplied or picked
         self.running_sums: set[Any] = set()  # those whose last terms are not yet recorded
         self._recent: dict[tuple[Op, int, int], int] = {}
@@ -139,24 +154,47 @@ class Recorder(Listener):
 
     def set_outputs(self, scalars: Sequence[Any]) -> None:
         """End with this result. No gradient passes through a plain number in it."""
-        if any(
-            np.asarray(now).tobytes() != np.asarray(then).tobytes()
-            for now, then in self.viewed.values()
-        ):
-            what = "a change to an array after an input chose a row of it"
-            self.stop(Refusal(what, "change a copy", is_certain=False))
+        if any(_bytes_of(row) != then for row, _, then in self.picked_rows.values()):
+            self.stop(NEEDS_REAL_ROWS)
         self.recording.outputs = [
             self._add(steps.LEAF, [self.slot(x)]) if type(x) is Tracked else self.slot(x)
             for x in scalars
         ]
 
+    def note_picked(self, row: Any) -> None:
+        """An input may have chosen this row, or a row of this array."""
+        if id(row) not in self.picked_rows and not isinstance(row, tuple):
+            self.picked_rows[id(row)] = row, row.copy(), _bytes_of(row)
+
+    def _arguments(self) -> tuple[float, int]:
+        """How many of the steps' arguments are those of Python's own ops, and how many NumPy's."""
+        recording, library = self.recording, self._library_args
+        library += (len(recording.args) - self._library_start) * self.is_in_library
+        # Python makes a choice at once, where the recording compares and copies every option.
+        unreal: float = recording.count_args(ops.pick, steps.EXTREME, steps.SWEEP, steps.DERIVATIVE)
+        unreal += 1.6 * recording.count_args(ops.choose) + 3.5 * len(recording.guards)
+        return max(0, len(recording.args) - unreal - library), library
+
     def work(self) -> float:
         """About how long the plain function takes, in eager ops. Plain numbers are far quicker."""
-        recording = self.recording
-        # Python makes a choice at once, where the recording compares and copies every option.
-        unreal = recording.count_args(ops.pick, steps.SWEEP, steps.DERIVATIVE) + self._library_args
-        real = max(0, len(recording.args) - unreal - 1.5 * recording.count_args(ops.choose))
-        return self.value_ops + real / 30 + self._library_args / 1000
+        python, library = self._arguments()
+        return self.value_ops + python / 30 + library / 5000
+
+    def cost(self) -> float:
+        """About how long the trace has taken, in eager ops."""
+        return self._overhead + 2 * len(self.recording.ops) + len(self.recording.args) / 2
+
+    def spend(self, overhead: float) -> None:
+        """The trace is about to do slow work of its own. Stop if that is past its budget.
+
+        A step for each of Python's own ops is always allowed, as that is in proportion to the work.
+        """
+        spent = self._overhead + overhead + len(self.recording.args)
+        if spent > self._allowed:
+            self._allowed = self.budget(self.work()) + self._arguments()[0]
+            if 1.1 * spent > self._allowed:  # With no margin, it might count again at every step.
+                self.stop(TOO_COSTLY)
+        self._overhead += overhead
 
     def close(self) -> None:
         """Let go of the run's graph. A stand-in that outlives the run is then just its number."""
@@ -188,14 +226,15 @@ class Recorder(Listener):
     def in_library(self) -> Iterator[None]:
         """A block in which our own form of a library's function runs, on stand-ins."""
         outer, self.is_in_library = self.is_in_library, True
-        start = len(self.recording.args)
+        if not outer:
+            self._library_start = len(self.recording.args)
         try:
             with np.errstate(all="ignore"):
                 yield
         finally:
             self.is_in_library = outer
             if not outer:
-                self._library_args += len(self.recording.args) - start
+                self._library_args += len(self.recording.args) - self._library_start
                 self.value_ops += 3  # A call of NumPy takes about as long.
 
     def as_array(self, objects: Any) -> Any:
@@ -300,7 +339,8 @@ class Recorder(Listener):
         return slot
 
     def require_room(self) -> None:
-        """Stop if the recording is past its size limit."""
+        """Stop if the recording is past its size limit, or the trace past its budget."""
+        self.spend(0)
         recording = self.recording
         if len(recording.ops) > MAX_OPS + len(recording.constants) + 3 * recording.inputs:
             self.refuse(
@@ -312,6 +352,9 @@ class Recorder(Listener):
         """`number`, as the result of this op."""
         if not self.is_live:
             return number
+        self.spend(8 + len(args) / 2)
+        if not (self.is_in_library or op in _CHOICES or type(number) is bool):
+            self.value_ops += 0.05  # A function, or an op on NumPy's numbers, is slower than `+`.
         result = Tracked(self, self._add(op, self.slots(args)), number)
         if self.mixed and op in _KEEP_WHOLE:
             flags = list(map(self.is_whole, args))
@@ -370,6 +413,7 @@ class Recorder(Listener):
         if (slot, test) not in self._guarded:
             if self.assumed is not None:
                 raise UndecidedError
+            self._overhead += 3
             self._guarded.add((slot, test))
             self.choose(choice)
             self.recording.guards.append(self._add(test, [slot, self.slot(0.0)]))
@@ -590,3 +634,8 @@ class Recorder(Listener):
 
     def refuse(self, what: str, remedy: str) -> None:
         self.stop(Refusal(what, remedy))
+
+
+def _bytes_of(row: Any) -> bytes:
+    """An array's numbers, or else the addresses of the items."""
+    return np.asarray(list(map(id, row)) if isinstance(row, list) else row).tobytes()

@@ -1,5 +1,7 @@
 """Where native code cannot win, `jit` steps aside. `benchmarks/never_lose.py` has the times."""
 
+import contextlib
+import random
 import warnings
 
 import numpy as np
@@ -52,3 +54,78 @@ def test_a_change_to_a_large_array_needs_no_new_trace():
         X[i] = i
         assert f(i).data == 8 * i
     assert f.stats().native == 19
+
+
+def _counts(tokens):
+    counts = [0.0] * 500
+    for token in tokens:
+        counts[token] += 1.0
+    return counts[7]
+
+
+_IDS, _MATRIX = {7 * i: i for i in range(900)}, np.eye(100)
+SLOW_TO_TRACE = {
+    "a large array": (lambda x: np.sum(x * x), np.ones(300_000), 300_000),
+    "a matrix product": (lambda x: (_MATRIX @ x).sum(), np.ones((100, 100)), 10_000),
+    "a large array of constants": (lambda x: (_MATRIX * x * x).sum(), 3.0, 900),
+    "stores": (_counts, list(range(200)), 1),
+    "look-ups": (lambda tokens: sum(_IDS[t] for t in tokens), list(range(0, 700, 7)), 4950),
+    "sorts": (lambda rows: sum(sorted(row)[1] for row in rows), [list(range(60))] * 20, 20),
+}
+
+
+@pytest.mark.parametrize("name", SLOW_TO_TRACE)
+def test_a_trace_stops_where_python_does_the_same_in_a_few_steps(name):
+    function, argument, expected = SLOW_TO_TRACE[name]
+    f = ag.jit(function)
+    with pytest.warns(ag.EagerWarning, match="item by item") as caught:
+        assert [f(argument) for _ in range(20)] == [expected] * 20
+    assert len(caught) == 1 and f.stats().native == 0
+
+
+@pytest.mark.parametrize("scope", [contextlib.nullcontext, ag.no_grad])
+def test_work_on_values_pays_for_the_large_array_before_it(scope):
+    weights, X = [Value(0.5) for _ in range(100)], np.full((200, 100), 4.0)
+
+    @ag.jit
+    def loss(X):
+        with scope():
+            return sum(ag.dot(weights, row) for row in X / 2)
+
+    assert [loss(X + i).data for i in range(3)] == [20_000, 25_000, 30_000]
+    assert loss.stats().native == 2
+
+
+def test_a_trace_that_stops_leaves_each_effect_to_happen_once():
+    log, generator, X = [], random.Random(1), np.ones(100_000)
+
+    def f(x):
+        log.append(generator.random())
+        return np.sum(X * x + X)
+
+    with pytest.warns(ag.EagerWarning):
+        assert list(map(ag.jit(f), [1.0, 2.0, 3.0] * 2)) == [2e5, 3e5, 4e5] * 2
+    again = random.Random(1)
+    assert log == [again.random() for _ in range(6)]
+
+
+def test_a_hand_written_update_of_many_weights_runs_native():
+    weights, moments = [Value(1.0) for _ in range(8000)], [0.0] * 8000
+
+    @ag.jit
+    def update(rate):
+        for i, w in enumerate(weights):
+            moments[i] = 0.5 * moments[i] + (w.grad + 1) ** 2
+            w.data -= rate * moments[i] ** 0.5
+
+    for _ in range(6):
+        update(0.5)
+    assert weights[-1].data == pytest.approx(1 - sum((2 - 0.5**i) ** 0.5 for i in range(6)) / 2)
+    assert update.stats().native >= 4
+
+
+def test_a_function_that_would_lose_on_every_call_never_runs_native():
+    f = ag.jit(lambda rows: sum(row[0] for row in rows))
+    with pytest.warns(ag.EagerWarning, match="to any gain"):
+        assert all(f([[float(i)] * 4 for _ in range(60)] * 2) == 120 * i for i in range(100))
+    assert f.stats().native == 0

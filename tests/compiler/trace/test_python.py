@@ -286,5 +286,4 @@ def test_a_row_of_an_array_follows_a_change_to_the_array():
         rows[0, 0] = 9.0
         return x * row[0]
 
-    with pytest.warns(ag.EagerWarning, match="change to an array"):
-        assert list(map(ag.compile(f, 1.0), [1.0, -1.0])) == [3, -9]
+    assert list(map(ag.compile(f, 1.0), [1.0, -1.0])) == [3, -9]

@@ -22,7 +22,7 @@ from autograd.compiler.calls.arguments import (
 )
 from autograd.compiler.calls.cache import Entry
 from autograd.compiler.calls.call import HUGE_NUMBER, MISSED, Call, Result
-from autograd.compiler.calls.jit.driver import JitDriver
+from autograd.compiler.calls.jit.driver import CANNOT_WIN, JitDriver
 from autograd.compiler.calls.jit.fetches import Run
 from autograd.compiler.calls.jit.nodes import NO_PARENTS
 from autograd.compiler.calls.jit.passing import AsTable, Held
@@ -36,7 +36,8 @@ from autograd.compiler.trace import recorder as recorders
 from autograd.compiler.trace.tracked import Tracked, untracked
 from autograd.compiler.validity.state import Changes, has_any
 from autograd.compiler.validity.watches import Watch
-from autograd.core.hooks import listener, listeners
+from autograd.core import ops
+from autograd.core.hooks import Listener, listener, listeners, listening
 from autograd.core.ieee import Number
 from autograd.engine import Value
 from autograd.maths.nests import CONSTANTS, Layout, Reader
@@ -72,6 +73,16 @@ class ArgumentReader(Reader):
         if type(item) in CONSTANTS or type(item) is MethodType:
             return Layout(object, keys=(item,))
         return Layout(object, keys=(type(item), id(item)))
+
+
+class OpCounter(Listener):
+    """It counts the work of a plain run, in eager ops."""
+
+    work = 0.0
+
+    def hear(self, node: Any) -> None:
+        self.work += 1 + len(node.parents) / 8 if node.operation is ops.sum_of_products else 1
+        super().hear(node)
 
 
 class JitCall(Call):
@@ -172,13 +183,19 @@ class JitCall(Call):
     def run_python(self) -> Any:
         if self._result is not MISSED:
             return self._result
+        self._note_python()
+        return self._function(*self._args, **self._options)
+
+    def _note_python(self) -> None:
         self._driver.policy.note_python(1)
         self._driver.policy.charge(12 + len(self._given.scalars) / 7 + len(self._given.containers))
-        return self._function(*self._args, **self._options)
 
     def rehearse(self, sample: int, is_writing: bool) -> list[Number]:
         snapshot = Snapshot(self._given.containers)
-        self._result = self.run_python()
+        with listening(counter := OpCounter(self.keeps_graph)):
+            self._result = self._function(*self._args, **self._options)
+        self._driver.policy.note_work(counter.work)
+        self._note_python()
         self.has_changed_arguments = snapshot.has_changed()
         reader = Reader()
         with suppress(RecursionError):
@@ -206,8 +223,10 @@ class JitCall(Call):
         recorder.merges_statements = not _is_coverage_measured()
         if state.changes is not self.changes and state.changes is not None:
             recorder.start_again()
-        if sum(array.size for array in given.arrays) > recorders.MAX_OPS:
+        if (size := sum(array.size for array in given.arrays)) > recorders.MAX_OPS:
             recorder.stop(_TOO_MANY_NUMBERS)
+        recorder.budget = self._driver.policy.budget
+        recorder.spend(2 * size)
         copies = Copies([self._layout], given, recorder.inputs(given.all_scalars()), recorder)
         recorder.copies.append(copies)
         recorder.on_write = partial(self._note_write, recorder, copies, set())
@@ -217,6 +236,9 @@ class JitCall(Call):
         result = recorder.callee(self._function)(*args, **options)
         recorder.finish()
         return self._path(recorder, entry, result)
+
+    def objection_to(self, form: Path) -> Refusal | None:
+        return None if self._driver.policy.may_start(form.loss) else CANNOT_WIN
 
     def _stand_ins(self, recorder: JitRecorder) -> dict[Hashable, Any]:
         """For the arguments that are not taken apart."""

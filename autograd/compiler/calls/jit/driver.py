@@ -18,7 +18,7 @@ from autograd.compiler.validity.state import Changes
 from autograd.core.micrograd_names import hand_made_op
 from autograd.engine import Value
 
-_CANNOT_WIN = Refusal(
+CANNOT_WIN = Refusal(
     "this function to any gain, as its calls do too little or are too unlike each other",
     "decorate a function that does more, such as the loss of a whole batch",
 )
@@ -67,7 +67,7 @@ class JitDriver(Driver):
         """Native code has cost more than it saved. Free it, say so once, and return the reason."""
         self.cache.entries, self.shortcut, self.last_path = {}, None, None
         self.passing, self._last_values = Passing(self.policy), NO_PARENTS
-        self.warn(reason := self.reason or _CANNOT_WIN)
+        self.warn(reason := self.reason or CANNOT_WIN)
         return str(reason)
 
     def warn(self, reason: Refusal | Exception | None) -> None:

@@ -173,6 +173,7 @@ class FetchRecorder(Recorder):
         if needs and not self.monitor.reach.outside.isdisjoint(map(id, values)):
             self._refuse_fetch(note_whole)  # Each row would be a path, as it is known by name too.
 
+        self.spend(40 + len(reader.scalars) + 2 * sum(array.size for array in reader.arrays))
         self.settle()
         self.script.add(fetch_of(call, layout, reader), needs, first := len(self.recording.ops))
         scalars = reader.all_scalars()

@@ -133,6 +133,11 @@ class Path:
         effects = 8 * self.has_effects + self._script.cost + 2 * len(self._writes)
         return 7 + steps + copies + numbers + results + effects
 
+    @property
+    def loss(self) -> float:
+        """How much longer a native call takes than the plain function. It should be negative."""
+        return self._cost - self._work
+
     @cached_property
     def _forward(self) -> OneCall:
         return OneCall(*self._plan, self._policy, self._script.pauses, self.has_effects)
@@ -174,9 +179,9 @@ class Path:
                 if result is MISSED:
                     run.rewind()
         if result is MISSED:
-            self._policy.charge(cost / 3, calls=0)
+            self._policy.charge(0.7 * cost, calls=0)
         else:
-            self._policy.note_native(cost - self._work)
+            self._policy.note_native(self.loss)
         return result
 
     def _run(
