@@ -196,6 +196,33 @@ def list_in_attribute() -> Loop:
     return Loop(Model.loss, lambda _: (model, _numbers(16)), model.weights)
 
 
+def numpy_on_argument() -> Loop:
+    w, generator = Value(0.5), np.random.default_rng(0)
+    A, batches = generator.normal(size=(100, 100)), generator.normal(size=(10, 100, 100))
+    return Loop(lambda X: w * np.tanh(A @ X).mean(), lambda call: (batches[call % 10],), [w])
+
+
+def bag_of_words() -> Loop:
+    weights = _values(500)
+
+    def loss(tokens: list[int]) -> Value:
+        counts = [0.0] * len(weights)
+        for token in tokens:
+            counts[token] += 1.0
+        return _squared_dot(weights, counts)
+
+    return Loop(loss, lambda _: (random.choices(range(500), k=200),), weights)
+
+
+def medians() -> Loop:
+    weights = _values(20)
+
+    def loss(rows: list[list[float]]) -> Value:
+        return _squared_dot(weights, [sorted(row)[30] for row in rows])
+
+    return Loop(loss, lambda _: ([_numbers(60) for _ in weights],), weights)
+
+
 LOOPS: dict[str, Callable[[], Loop]] = {
     "Two rows of a table of 200 by 16 Values": partial(embeddings, 200),
     "Two rows of a table of 5,000 by 16 Values": partial(embeddings, 5000),
@@ -219,4 +246,7 @@ LOOPS: dict[str, Callable[[], Loop]] = {
     "A history that grows": partial(history, is_read=False),
     "A history that grows, and is read": partial(history, is_read=True),
     "An untouched list of 100,000 rows in an attribute": list_in_attribute,
+    "NumPy's product of two matrices": numpy_on_argument,
+    "Counting 200 tokens in a list of 500": bag_of_words,
+    "Sorting 20 rows of floats": medians,
 }
