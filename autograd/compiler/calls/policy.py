@@ -158,6 +158,7 @@ class JitPolicy(Policy):
         self.has_lost, self._loss, self._calls = False, 0.0, 0
         self._losing_calls = 0.0
         self._work, self._whole_traces = 0.0, 0  # the mean over the traces
+        self._knows_work = False  # that of a call like the one for which an entry was last made
 
     def charge(self, loss: float, calls: int = 1) -> None:
         """Add to the account. A trace, which is no call, may yet earn back what it has cost."""
@@ -192,19 +193,28 @@ class JitPolicy(Policy):
         """The most that a trace may cost, once it has seen this much of the function's work."""
         return self._limit(work) - self._loss
 
+    def needs_work_counted(self) -> bool:
+        """Whether the account has run out before anything has seen how much a call does.
+
+        Looking over a large data set can cost the whole allowance, and the work on it may repay it.
+        """
+        return not (self._knows_work or self.can_afford_trace())
+
     def note_work(self, work: float) -> None:
-        """A call in Python has done this much, or more."""
-        self._work = max(self._work, work)
+        """A whole call in Python has done this much."""
+        self._work, self._knows_work = max(self._work, work), True
 
     def note_entry(self, watched: int) -> None:
+        self._knows_work = False
         self.charge(1000 + watched / 10, calls=0)
 
     def note_trace(self, work: float, cost: float, is_whole: bool) -> None:
         self._whole_traces += is_whole
         if is_whole:
             self._work += (work - self._work) / self._whole_traces
+            self._knows_work = True
         elif not self._whole_traces:
-            self.note_work(work)
+            self._work = max(self._work, work)
         self.charge(200 + 700 * is_whole + cost, calls=0)
 
     def can_afford_trace(self) -> bool:
@@ -212,9 +222,13 @@ class JitPolicy(Policy):
         return self._loss < 0.8 * self._limit()
 
     def calls_before_specialising(self, recording: Recording, has_effects: bool = False) -> int:
-        # A long dot product is nearly as quick in the interpreter. A call that is small, or that
-        # stores into Python's objects, spends most of its time elsewhere. So those gain little.
+        # A call that is small, or stores into Python's objects, spends most of its time elsewhere.
+        gains_little = has_effects or len(recording.args) < 500
+        return self.calls_to_interpret * (20 if gains_little else 1)
+
+    def gains_from_specialising(self, recording: Recording) -> bool:
+        """Layers are as quick in the interpreter. They are long dots that share their factors."""
         counts = np.diff(recording.ends)
         is_mostly_dots = 2 * counts[counts >= 16].sum() > counts.sum() > 10_000
-        gains_little = is_mostly_dots or has_effects or len(recording.args) < 500
-        return self.calls_to_interpret * (20 if gains_little else 1)
+        is_layers = is_mostly_dots and counts.mean() > 2.5
+        return not is_layers and super().gains_from_specialising(recording)

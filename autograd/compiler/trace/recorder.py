@@ -485,7 +485,7 @@ class Recorder(Listener):
         recording.ops.append(op)
         recording.args.fromlist(slots)
         recording.ends.append(len(recording.args))
-        self.value_ops += 1
+        self.value_ops += 1 if len(slots) < 3 else work_of(node)
         if slot > MAX_OPS:
             self.require_room()
         if not self.keeps_graph:
@@ -634,6 +634,11 @@ class Recorder(Listener):
 
     def refuse(self, what: str, remedy: str) -> None:
         self.stop(Refusal(what, remedy))
+
+
+def work_of(node: Differentiable) -> float:
+    """About how long it takes to make a node and sweep back through it, in eager ops."""
+    return 4 + len(node.parents) / 8 if node.operation is ops.sum_of_products else 1
 
 
 def _bytes_of(row: Any) -> bytes:

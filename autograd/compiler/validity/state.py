@@ -19,8 +19,7 @@ from autograd.compiler.trace.tracked import EXACT, Tracked
 from autograd.compiler.validity.watches import Place, Watch
 from autograd.engine import Value
 
-# A table is not watched if it has this many items. An array's are 16 times quicker to compare.
-TABLE_SIZE = 1024
+TABLE_SIZE = 1024  # A container with this many items is looked into, rather than watched.
 CONTAINERS = list, tuple, dict, np.ndarray, deque
 _MOST_NAMES = 10_000
 
@@ -32,7 +31,10 @@ def is_number(item: Any) -> bool:
 
 
 def size_of(item: Any) -> int:
-    """Roughly how many items a nest has, if a list's first item is like its others."""
+    """Roughly how many items a nest has, if a list's first item is like its others.
+
+    An array's numbers count for less, as they are 16 times quicker to compare.
+    """
     kind, count = type(item), 1
     for _ in range(8):  # a list may contain itself
         if (kind is not list and kind is not tuple) or not item:
@@ -49,6 +51,8 @@ def size_of(item: Any) -> int:
 
 def is_large(item: Any) -> bool:
     """Whether a container is first tried as a table. A flat list of Values is mostly read whole."""
+    if type(item) is np.ndarray:  # Each row that is picked by ops costs a trace the whole array.
+        return item.size >= TABLE_SIZE
     is_flat = type(item) is list and item and isinstance(item[0], Value)
     return size_of(item) >= TABLE_SIZE * (8 if is_flat else 1)
 

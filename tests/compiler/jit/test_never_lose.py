@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import autograd as ag
+import nn
 from autograd import Value
 
 
@@ -129,3 +130,40 @@ def test_a_function_that_would_lose_on_every_call_never_runs_native():
     with pytest.warns(ag.EagerWarning, match="to any gain"):
         assert all(f([[float(i)] * 4 for _ in range(60)] * 2) == 120 * i for i in range(100))
     assert f.stats().native == 0
+
+
+def test_work_on_values_pays_for_looking_over_a_large_data_set():
+    w, X, y = Value(2.0), [[1.0] * 5 for _ in range(20_000)], [1.0] * 20_000
+
+    @ag.jit
+    def loss():
+        return sum((w * row[0] - target) ** 2 for row, target in zip(X, y))
+
+    assert [loss().data for _ in range(4)] == [20_000] * 4
+    assert loss.stats().native >= 2
+
+
+@pytest.mark.parametrize("rows", [50, 500, 5000])
+@pytest.mark.parametrize("are_passed", [False, True])
+def test_a_minibatch_of_an_array_runs_native(rows, are_passed):
+    X, y = np.arange(5.0 * rows).reshape(rows, 5), np.arange(1.0 * rows)
+    weights = [Value(1.0) for _ in range(5)]
+
+    def loss(batch, X, y):
+        return sum(sum(w * x for w, x in zip(weights, u)) - t for u, t in zip(X[batch], y[batch]))
+
+    f = ag.jit(loss if are_passed else lambda batch: loss(batch, X, y))
+    for batch in np.random.default_rng(0).integers(0, rows, (10, 32)):
+        assert f(batch, *(X, y) * are_passed).data == (24 * batch + 10).sum()
+    assert f.stats().native >= 8
+
+
+def test_a_minibatch_that_is_drawn_for_a_small_network_runs_native():
+    model, X = nn.MLP(5, [8, 1], seed=0), [[i / 500] * 5 for i in range(500)]
+
+    def loss(generator):
+        return sum(model(X[generator.randrange(500)]) ** 2 for _ in range(16))
+
+    f, one, other = ag.jit(loss), random.Random(0), random.Random(0)
+    assert [f(one).data for _ in range(9)] == pytest.approx([loss(other).data for _ in range(9)])
+    assert f.stats().native >= 7

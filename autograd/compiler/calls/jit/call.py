@@ -36,7 +36,6 @@ from autograd.compiler.trace import recorder as recorders
 from autograd.compiler.trace.tracked import Tracked, untracked
 from autograd.compiler.validity.state import Changes, has_any
 from autograd.compiler.validity.watches import Watch
-from autograd.core import ops
 from autograd.core.hooks import Listener, listener, listeners, listening
 from autograd.core.ieee import Number
 from autograd.engine import Value
@@ -81,7 +80,7 @@ class OpCounter(Listener):
     work = 0.0
 
     def hear(self, node: Any) -> None:
-        self.work += 1 + len(node.parents) / 8 if node.operation is ops.sum_of_products else 1
+        self.work += recorders.work_of(node)
         super().hear(node)
 
 
@@ -183,8 +182,19 @@ class JitCall(Call):
     def run_python(self) -> Any:
         if self._result is not MISSED:
             return self._result
+        if self._driver.policy.needs_work_counted():
+            return self._run_and_count()
         self._note_python()
         return self._function(*self._args, **self._options)
+
+    def _run_and_count(self) -> Any:
+        counter = OpCounter(self.keeps_graph)
+        try:
+            with listening(counter):
+                return self._function(*self._args, **self._options)
+        finally:
+            self._driver.policy.note_work(counter.work)
+            self._note_python()
 
     def _note_python(self) -> None:
         self._driver.policy.note_python(1)
@@ -192,10 +202,7 @@ class JitCall(Call):
 
     def rehearse(self, sample: int, is_writing: bool) -> list[Number]:
         snapshot = Snapshot(self._given.containers)
-        with listening(counter := OpCounter(self.keeps_graph)):
-            self._result = self._function(*self._args, **self._options)
-        self._driver.policy.note_work(counter.work)
-        self._note_python()
+        self._result = self._run_and_count()
         self.has_changed_arguments = snapshot.has_changed()
         reader = Reader()
         with suppress(RecursionError):
