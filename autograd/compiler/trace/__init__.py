@@ -10,6 +10,7 @@ arms, fusing, syntax find the branches and sums in its source that can be traced
 hooks                what that copy calls; with choices and lookups, they turn branches into ops
 arithmetic, sums     the quick forms of `a * b`, and of sums of many terms
 mixtures             which nodes stand for plain numbers on some paths
+mixed_types          which plain numbers are ints on some paths and floats on others
 libraries            calls of NumPy and SciPy
 object_array         the stand-in for `np.array` of Values
 recording            what a trace leaves, and the merging of several paths into one

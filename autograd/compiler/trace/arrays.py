@@ -76,6 +76,12 @@ class TracedArray(ScalarArray):
 
     itemsize = property(lambda self: self.real_dtype.itemsize)
 
+    def __str__(self) -> str:
+        return str(_pinned_array(self))
+
+    def __repr__(self) -> str:
+        return repr(_pinned_array(self))
+
     def __pow__(self, exponent: Any) -> Any:  # type: ignore[override]
         """NumPy gives these two powers to other ufuncs, whose types and special cases differ."""
         if type(exponent) is int and exponent == 2:
@@ -118,6 +124,10 @@ class TracedArray(ScalarArray):
         if not (isinstance(kind, type) and issubclass(kind, np.ndarray)):
             _stop_at_attribute("view")
         return super().view(kind)
+
+
+def _pinned_array(array: TracedArray) -> Any:
+    return _like(np.asarray(array), array.real_dtype, list(map(pinned, array.flat)))
 
 
 def _depend_on_types() -> None:
@@ -240,6 +250,8 @@ def _on_numbers(function: Callable[..., Any], args: Any, options: dict[str, Any]
     stand_ins = [x for x in items_in((args, options)) if type(x) in (Tracked, TracedArray)]
     if not stand_ins:
         return function(*args, **options)
+    for arg in (*args, *options.values()) if recorder.mixed else ():
+        recorder.mixed.require_common(items_in(arg))
     recorder.spend(150 + 2 * _size((args, options)))
     real_args, real_options = map_items(real_numbers, (args, options))
     [target, *_] = [*items_in(options.get("out")), None]

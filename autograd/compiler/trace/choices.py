@@ -14,7 +14,7 @@ import numpy as np
 from autograd.compiler.trace.arrays import TracedArray
 from autograd.compiler.trace.object_array import ObjectArray
 from autograd.compiler.trace.recording import EXTREME
-from autograd.compiler.trace.tracked import EXACT, WHOLE, Tracked, untracked
+from autograd.compiler.trace.tracked import EXACT, Tracked, untracked
 from autograd.core import ops
 from autograd.core.arrays.scalar_array import ScalarArray
 from autograd.core.edges import NOTHING
@@ -160,7 +160,7 @@ def _chosen(condition: Any, a: Any, b: Any) -> Any:
     x, y = untracked(a), untracked(b)
     result = recorder.track(ops.choose, (condition, a, b), x if holds else y)
     if recorder.mixed or type(x) is not type(y):
-        note_if_mixed(result, ops.choose, condition, (a, b))
+        recorder.mixed.note_choice(result, ops.choose, condition, (a, b))
     return result
 
 
@@ -182,15 +182,6 @@ def chosen_node(op: Op, selector: Any, options: Sequence[Any], position: int) ->
     node = recorder.node(data, op, parents, tuple(local_grads), array("i", slots))
     recorder.keeps_graph = keeps_graph
     return as_class(node, type(options[position]))
-
-
-def note_if_mixed(result: Tracked, op: Op, selector: Tracked, options: Sequence[Any]) -> None:
-    """A choice among ints and floats has a type that depends on the choice, so that is tracked."""
-    recorder = result.recorder
-    flags = list(map(recorder.is_whole, options))
-    if any(type(flag) is Tracked or flag is not flags[0] for flag in flags):
-        is_whole = recorder.track(op, (selector, *flags), type(result.number) in WHOLE)
-        recorder.mixed[id(result)] = result, is_whole
 
 
 def standing_for(result: Any, choose: Callable[[], Any], items: Sequence[Any]) -> Any:

@@ -297,8 +297,7 @@ def as_typed(item: Any) -> Any:
     merge = current.merges.get(id(item))
     if merge and not merge[2]:
         return as_typed(current.original(item))
-    if id(item) in current.mixed:
-        bool(current.is_whole(item))  # a guard that it has this type next time too
+    current.mixed.require(item)
     return item.view(np.ndarray) if type(item) in (ObjectArray, TracedArray) else item
 
 

@@ -60,7 +60,11 @@ def call_library(function: Callable[..., Any], *args: Any, **options: Any) -> An
     if is_real and not np.isfinite(result).all():  # Under another error state, it may have raised.
         recorder.note_numpy()
     is_plain = function in (np.array, np.asarray) and holds_values(result)
-    return result.view(ObjectArray) if is_plain and {*map(type, result.flat)} <= SCALARS else result
+    if not (is_plain and {*map(type, result.flat)} <= SCALARS):
+        return result
+    if values := [x for x in result.flat if isinstance(x, Value)]:
+        recorder.mixtures.require_value(recorder, *values)  # Otherwise it is an array of floats.
+    return result.view(ObjectArray)
 
 
 def _dispatched(function: Any, args: Any, options: dict[str, Any], has_stand_ins: bool) -> Any:

@@ -22,7 +22,6 @@ from autograd.compiler.trace.choices import (
     is_scalar,
     leave_arm,
     merge,
-    note_if_mixed,
     standing_for,
 )
 from autograd.compiler.trace.object_array import ObjectArray
@@ -69,6 +68,7 @@ def item(container: Any, index: Any, is_kept: bool = True) -> Any:
     recorder, length = index.recorder, len(container)
     if not (recorder.is_live and type(index.number) in (int, np.int64)):
         return container[pinned(index)]
+    recorder.mixed.require_common([index])
     # A loop over `table[token][j]` asks for the same row again and again.
     key = id(container), index.slot, length, recorder.keeps_graph
     known = recorder.rows.get(key)
@@ -120,6 +120,7 @@ def _is_any_place(container: Any, index: Any, *stored: Any) -> bool:
     """Whether this index is tracked, and a store at it can be a choice for each item."""
     if not (is_live(index) and type(index.number) in (int, np.int64)):
         return False
+    index.recorder.mixed.require_common([index])
     is_short = is_own_list(index.recorder, container) and len(container) <= _MOST_ITEMS_TO_COMPARE
     items = [*container, *stored] if is_short else [None]
     return all(map(is_scalar, items)) and can_merge(index.recorder, items)
@@ -193,7 +194,7 @@ def _picked(items: Sequence[Any], position: Tracked) -> Any:
             result = chosen_node(ops.pick, position, items, int(position.number) % len(items))
         else:
             result = position.recorder.track(ops.pick, [position, *items], untracked(real))
-            note_if_mixed(result, ops.pick, position, items)
+            position.recorder.mixed.note_choice(result, ops.pick, position, items)
         return standing_for(result, choose, items)
     row = _row_like(real, [_picked(column, position) for column in zip(*items)])
     position.recorder.merges[id(row)] = row, choose, True

@@ -8,10 +8,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import reduce
-from operator import and_, or_
+from operator import and_
 from typing import Any
 
 from autograd.compiler.errors import Refusal
+from autograd.compiler.trace.mixed_types import any_of
 from autograd.compiler.trace.recording import CONSTANT, GIVEN, LEAF
 from autograd.compiler.trace.tracked import Tracked
 from autograd.core import ops
@@ -41,15 +42,16 @@ class Mixtures:
         if self._next is None and not all(issubclass(type(x), Value) for x in options):
             self._next = slot
 
-    def require_value(self, recorder: Any, node: Value) -> None:
-        """Guard that the plain function has a Value here, or stop if it has not."""
-        slot, recording = recorder.slot(node), recorder.recording
-        while self._next is not None and self._next <= slot:
+    def require_value(self, recorder: Any, *nodes: Value) -> None:
+        """Guard that the plain function has a Value for one of these, or stop if it has none."""
+        slots, recording = recorder.slots(nodes), recorder.recording
+        last = max(slots)
+        while self._next is not None and self._next <= last:
             at, self._next = self._next, self._next + 1
             args = recording.args[recording.ends[at] : recording.ends[at + 1]]
             if at in self._choices or not self._conditions.keys().isdisjoint(args):
                 self._look_at(recorder, at, args)
-        if not self._conditions.get(slot, True):
+        if not any_of(self._conditions.get(slot, True) for slot in slots):
             recorder.stop(NEEDS_BRANCHES)
 
     def _look_at(self, recorder: Any, slot: int, args: Sequence[int]) -> None:
@@ -61,10 +63,8 @@ class Mixtures:
             for arg in args
         ]
         if slot not in self._choices:
-            if not any(flag is True for flag in flags):
-                self._conditions[slot] = reduce(
-                    or_, [x for x in flags if x is not False] or [False]
-                )
+            if (condition := any_of(flags)) is not True:
+                self._conditions[slot] = condition
         elif not all(flag is True for flag in flags[1:]):
             selector, position = self._choices[slot]
             if op in (ops.choose, ops.pick):

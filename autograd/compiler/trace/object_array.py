@@ -36,6 +36,9 @@ _LIMITS = {"a_min": "min", "a_max": "max"}
 class ObjectArray(ScalarArray):
     """Its results are of this class too, unless the plain function's would be a ScalarArray."""
 
+    def __repr__(self) -> str:
+        return repr(self.view(np.ndarray))
+
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **options: Any) -> Any:
         if _knows_values(args):
             return call_ufunc(ufunc, method, args, options)

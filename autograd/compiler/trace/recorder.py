@@ -24,9 +24,10 @@ from autograd.compiler.trace import arrays, hooks
 from autograd.compiler.trace import recording as steps
 from autograd.compiler.trace.arithmetic import FORGOTTEN, SLOTS, blank_value, has_own_operators
 from autograd.compiler.trace.choices import UndecidedError
+from autograd.compiler.trace.mixed_types import MixedTypes
 from autograd.compiler.trace.mixtures import Mixtures
 from autograd.compiler.trace.recording import Recording, instruction
-from autograd.compiler.trace.tracked import EXACT, WHOLE, Carrier, Tracked, Use, pinned, untracked
+from autograd.compiler.trace.tracked import EXACT, Carrier, Tracked, Use, pinned, untracked
 from autograd.core import ops
 from autograd.core.allocation import allocator
 from autograd.core.edges import NOTHING
@@ -42,10 +43,6 @@ _blank_carrier = allocator(Carrier)
 
 _first_marks = count(0, SLOTS)
 _OUTSIDE = steps.INPUT, steps.CAPTURED
-# The result of one of these is a whole number if its arguments are.
-_KEEP_WHOLE = frozenset(
-    {ops.add, ops.sub, ops.mul, ops.pow, ops.neg, ops.abs, ops.mod, ops.floordiv}
-)
 _CHOICES = frozenset({ops.choose, ops.pick, steps.EXTREME})
 _EQUALS, _DIFFERS, _IS_NOT_FINITE = map(instruction, ("eq", "ne", "not finite"))
 _OUTSIDE_GRAD = Refusal(
@@ -132,9 +129,7 @@ class Recorder(Listener):
         self.copied: dict[int, Any] = {}  # the copies of the arguments' containers
         # What stands for a choice, how to make that choice, and whether all options share a type.
         self.merges: dict[int, tuple[Any, Callable[[], Any], bool]] = {}
-        # A number that is an int on some paths and a float on others, and whether it is an int.
-        self.mixed: dict[int, tuple[Tracked, Tracked]] = {}
-        self.mixtures = Mixtures()
+        self.mixed, self.mixtures = MixedTypes(), Mixtures()
         self.picks_rows = True
         # A row or an array, its items, and their bytes. What was picked would miss a change to it.
         self.picked_rows: dict[int, tuple[Any, Any, bytes]] = {}
@@ -355,19 +350,7 @@ class Recorder(Listener):
         self.spend(8 + len(args) / 2)
         if not (self.is_in_library or op in _CHOICES or type(number) is bool):
             self.value_ops += 0.05  # A function, or an op on NumPy's numbers, is slower than `+`.
-        result = Tracked(self, self._add(op, self.slots(args)), number)
-        if self.mixed and op in _KEEP_WHOLE:
-            flags = list(map(self.is_whole, args))
-            if all(flag is not False for flag in flags):
-                tracked = [flag for flag in flags if flag is not True]
-                if tracked:
-                    self.mixed[id(result)] = result, tracked[0] & tracked[-1]
-        return result
-
-    def is_whole(self, x: Any) -> Any:
-        """Whether a number is an int: True, False, or a condition if that depends on a choice."""
-        found = self.mixed.get(id(x))
-        return type(untracked(x)) in WHOLE if found is None else found[1]
+        return Tracked(self, self._add(op, self.slots(args)), number)
 
     def is_exact(self, x: Tracked) -> bool:
         """Whether a float can hold this whole number. It is guarded."""
@@ -385,14 +368,15 @@ class Recorder(Listener):
             return None  # the result is of a narrow type, or NumPy has refused the arguments
         result = self.track(op, args, op.forward(*map(as_float, numbers)) if failed else number)
         is_whole_power = op is ops.pow and type(args[1]) is int
-        if is_operator and (
-            isinstance(number, np.generic)
-            or (not self.catches and (op is ops.div or is_whole_power))
-        ):
+        is_numpy = isinstance(number, np.generic) and any(
+            self.mixed.traits(x).is_numpy is True for x in args
+        )
+        if is_operator and (is_numpy or (not self.catches and (op is ops.div or is_whole_power))):
             return result
         if self.expect(args[1] != 0) if op is ops.div else self.is_finite(result):
             return result
         if op is ops.div or (len(args) == 1 and abs(args[0]) < math.inf):
+            self.mixed.require(*args)
             return python(*numbers)  # it raises alike for all such numbers
         return python(*map(pinned, args))
 

@@ -102,6 +102,10 @@ def _plain_dot(recorder: Any, a: tuple[Any, ...], b: tuple[Any, ...]) -> Tracked
         return None
     if Tracked not in map(type, a + b) or not recorder.mixed.keys().isdisjoint(map(id, a)):
         return None
+    if recorder.mixed and any(
+        recorder.mixed.traits(x).is_numpy is not False for x in b if id(x) in recorder.mixed
+    ):
+        return None
     if (factors := _factors(recorder, a, b, False)) is None:
         return None
     left, right = factors[1][: len(a)], factors[1][len(a) :]

@@ -32,6 +32,15 @@ _PYTHONS = frozenset({float, int})
 _SMALL = 2**32  # A sum of whole numbers below this needs no guard that a float can hold it.
 _CONDITIONS = frozenset({bool, np.bool_})
 _NARROW_FLOATS = frozenset({np.float16, np.float32})
+# The result of one of these is a whole number if its arguments are.
+_KEEP_WHOLE = (
+    operator.add,
+    operator.sub,
+    operator.mul,
+    operator.pow,
+    operator.floordiv,
+    operator.mod,
+)
 _allocate = object.__new__
 
 
@@ -79,7 +88,9 @@ def pinned(x: Any, use: Use = _BARE) -> Any:
 def cast(x: Any, dtype: np.dtype[Any]) -> Any:
     """A number as an array of this type would hold it."""
     kind = type(untracked(x))
-    if kind is dtype.type:
+    if type(x) is Tracked and x.recorder.is_live and id(x) in x.recorder.mixed:
+        x.recorder.mixed.require_common([x], may_be_whole=dtype.kind != "f")
+    elif kind is dtype.type:
         return x
     if type(x) is Tracked and issubclass(kind, (float, int, np.floating, np.integer, np.bool_)):
         if dtype.kind == "b":
@@ -109,7 +120,12 @@ def _operator(python: Callable[..., Any], record: Callable[..., Any], swap: bool
         recorder = self.recorder
         if not recorder.is_live:
             return python(other, self.number) if swap else python(self.number, other)
+        is_mixed = id(a) in recorder.mixed or id(b) in recorder.mixed
+        if is_mixed:
+            recorder.mixed.before_operator((a, b), python in _KEEP_WHOLE)
         result = record(recorder, a, b)
+        if result is not None and is_mixed:
+            return recorder.mixed.after_operator(result, (a, b), python in _KEEP_WHOLE)
         if result is not None:
             return result
         use = _BARE if EXACT.issuperset((a.__class__, b.__class__)) else _NARROW
@@ -297,7 +313,7 @@ class Tracked(Symbolic):
     def as_real(self) -> Number:
         if not self.recorder.is_live:
             return as_float(self.number)
-        if type(self.number) is float:
+        if type(self.number) is float and id(self) not in self.recorder.mixed:
             return self
         return Tracked(self.recorder, self.slot, self.as_float())
 
@@ -325,21 +341,35 @@ class Tracked(Symbolic):
     __or__, __ror__ = _logical("or", operator.or_)
     __xor__, __rxor__ = _logical("ne", operator.xor)
 
-    def __neg__(self) -> Any:
+    def _unary(self, op: Op, python: Callable[[Any], Any]) -> Any:
+        recorder = self.recorder
+        if not recorder.is_live:
+            return python(self.number)
         if type(self.number) not in EXACT and not isinstance(self.number, np.floating):
-            return -pinned(self, _NARROW)
-        return _unsigned_zero(self.recorder.track(ops.neg, (self,), -self.number))
+            return python(pinned(self, _NARROW))  # abs(-128) is -128 in 8 bits
+        recorder.mixed.before_operator((self,), is_arithmetic=True)
+        result = _unsigned_zero(recorder.track(op, (self,), python(self.number)))
+        return recorder.mixed.after_operator(result, (self,), keeps_whole=True)
+
+    def _same_next_time(self) -> Tracked:
+        """Itself, with a guard on its type if that depends on a choice."""
+        if self.recorder.is_live:
+            self.recorder.mixed.require(self)
+        return self
+
+    def __neg__(self) -> Any:
+        return self._unary(ops.neg, operator.neg)
 
     def __pos__(self) -> Any:
-        return self.as_type(operator.pos)
+        return self._same_next_time().as_type(operator.pos)
 
     def __abs__(self) -> Any:
-        if isinstance(self.number, np.signedinteger) and type(self.number) not in EXACT:
-            return abs(pinned(self, _NARROW))  # abs(-128) is -128 in 8 bits
-        return self.recorder.track(ops.abs, (self,), abs(self.number))
+        if isinstance(self.number, np.unsignedinteger):
+            return self._same_next_time()
+        return self._unary(ops.abs, abs)
 
     def __invert__(self) -> Any:
-        if type(self.number) is bool and self.recorder.is_live:
+        if type(self._same_next_time().number) is bool and self.recorder.is_live:
             what = "~, which does not negate a Python condition"
             self.recorder.stop(Refusal(what, "write `not`", is_certain=False))
         return self ^ np.True_ if type(self.number) is np.bool_ else ~pinned(self)
@@ -350,7 +380,7 @@ class Tracked(Symbolic):
     def rounded(self, how: Callable[[Any], int]) -> Any:
         """`math.floor`, `math.ceil` or `int` of it, still tracked."""
         if type(self.number) in _CONDITIONS:
-            return self.as_type(int)
+            return self._same_next_time().as_type(int)
         if not self.recorder.is_live or not self.recorder.is_exact(self):
             return how(pinned(self))
         down = self.recorder.track(instruction("floor"), (self,), math.floor(self.number))
@@ -405,11 +435,11 @@ class Tracked(Symbolic):
 
     def astype(self, dtype: Any) -> Any:
         """A NumPy number as another."""
-        return cast(self, np.dtype(dtype))
+        return cast(self._same_next_time(), np.dtype(dtype))
 
     def item(self) -> Tracked:
         """A NumPy number as Python's."""
-        return self.as_type(operator.methodcaller("item"))
+        return self._same_next_time().as_type(operator.methodcaller("item"))
 
     if not TYPE_CHECKING:
 
@@ -419,7 +449,7 @@ class Tracked(Symbolic):
                 return partial(METHODS[name], self)
             if name.startswith("__") or name == "data":  # NumPy's `data` is a buffer
                 raise AttributeError(name)
-            found = getattr(self.number, name)
+            found = getattr(self._same_next_time().number, name)
             self.recorder.reads_types = True
             return found if name in _OF_THE_TYPE else getattr(pinned(self), name)
 
@@ -449,6 +479,8 @@ def _ufunc(recorder: Any, ufunc: np.ufunc, args: Sequence[Any]) -> Any:
     """A ufunc of scalars. NumPy gives the number, and the recording gets our op for it."""
     name, number = ufunc.__name__, ufunc(*map(untracked, args))
     recorder.note_numpy()
+    if recorder.mixed:
+        recorder.mixed.require_common(args, may_be_whole=any("->q" in x for x in ufunc.types))
     is_whole = type(number) is np.int64
     use = Use(f"{name}, which has no native code", "write it with autograd's functions")
     if name not in UFUNC_NAMES or type(number) not in EXACT:
