@@ -166,6 +166,7 @@ def _can_pick_from(recorder: Any, table: Any) -> bool:
         return False
     level, rows = [table], []
     while not is_scalar(level[0]):
+        recorder.spend(len(level) / 2)
         shapes = {(type(row), len(row)) if hasattr(row, "__len__") else None for row in level}
         is_named_tuple = isinstance(level[0], tuple) and hasattr(level[0], "_make")
         if len(shapes) > 1 or not (type(level[0]) in _TABLES or is_named_tuple):
@@ -174,7 +175,7 @@ def _can_pick_from(recorder: Any, table: Any) -> bool:
             return False
         rows += level
         level = [entry for row in level for entry in row]
-    recorder.spend(40 + len(rows) + len(level) / 5)
+    recorder.spend(40 + len(rows) / 2 + len(level) / 5)
     if not can_merge(recorder, level) or (rows[1:] and not recorder.picks_rows):
         return False
     for row in () if isinstance(table, np.ndarray) else rows[1:]:

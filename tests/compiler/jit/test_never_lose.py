@@ -3,6 +3,8 @@
 import contextlib
 import random
 import warnings
+from collections import deque
+from functools import partial
 
 import numpy as np
 import pytest
@@ -167,3 +169,33 @@ def test_a_minibatch_that_is_drawn_for_a_small_network_runs_native():
     f, one, other = ag.jit(loss), random.Random(0), random.Random(0)
     assert [f(one).data for _ in range(9)] == pytest.approx([loss(other).data for _ in range(9)])
     assert f.stats().native >= 7
+
+
+@pytest.mark.parametrize("kind", [list, partial(deque, maxlen=60)])
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda rows: random.sample(rows, 32),
+        lambda rows: random.choices(rows, k=32),
+        lambda rows: [random.choice(rows)] * 32,
+    ],
+)
+def test_a_minibatch_from_a_growing_replay_buffer_runs_native(kind, draw):
+    def train(decorate):
+        random.seed(0)
+        weights, buffer, losses = [Value(0.1 * i) for i in range(4)], kind(), []
+
+        @decorate
+        def loss():
+            return sum((sum(w * x for w, x in zip(weights, xs)) - y) ** 2 for xs, y in draw(buffer))
+
+        for step in range(140):
+            buffer.append(([random.random() for _ in weights], random.random()))
+            if step >= 40:
+                losses.append(loss())
+                losses[-1].backward()
+        return loss, [*(x.data for x in losses), *(w.grad for w in weights), random.random()]
+
+    jitted, found = train(ag.jit)
+    assert found == pytest.approx(train(lambda f: f)[1], rel=1e-12)
+    assert jitted.stats().native > 90

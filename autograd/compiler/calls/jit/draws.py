@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from autograd.compiler.calls.jit.tables import Table
 from autograd.compiler.errors import RANDOM
 from autograd.compiler.trace.lookups import item, written
 
@@ -42,6 +43,9 @@ def _select(draw: Any, method: Any, /, *args: Any, **options: Any) -> Any:
     """`choice` and its kin use only the length of what they pick from, so they can pick indexes."""
     name = "seq" if method.__name__ == "choice" else "population"
     population, *rest = args or [options.pop(name)]
+    if type(population) is Table and Table not in map(type, (*rest, *options.values())):
+        # Its length is not asked for, so one path serves a replay buffer as it grows.
+        return population._fetch(method, *rest, options=options, generator=method.__self__)
     if type(population) is range or (method.__name__ == "sample" and not _is_sequence(population)):
         return draw(method, population, *rest, **options)
     found = draw(method, range(len(population)), *rest, **options)

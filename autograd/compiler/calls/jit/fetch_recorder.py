@@ -155,6 +155,7 @@ class FetchRecorder(Recorder):
 
     def _take_in(self, call: Any, item: Any, needs: Sequence[int], note_whole: Any) -> Any:
         """Make inputs of the numbers in a result, as of those in an argument."""
+        self.spend(2 * size_of(item))  # It may be too large even to read.
         reader = Reader()
         try:
             layout = reader.read(item)

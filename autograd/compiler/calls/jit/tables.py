@@ -52,9 +52,11 @@ class Table:
             self._read_whole()
         self._use = use
 
-    def _fetch(self, function: Callable[..., Any], *args: Any) -> Any:
+    def _fetch(
+        self, function: Callable[..., Any], *args: Any, options: Any = None, generator: Any = None
+    ) -> Any:
         self._used_for("reading")
-        return self._recorder.fetch(function, (self, *args), note_whole=self._note_whole)
+        return self._recorder.fetch(function, (self, *args), options, generator, self._note_whole)
 
     def __getitem__(self, index: Any) -> Any:
         found = self._fetch(operator.getitem, index)
