@@ -151,13 +151,14 @@ class JitPolicy(Policy):
     calls_to_pay_for_weights, calls_to_pay_for_data = 32, 1000
     # The limit is so many ops, and this share of the plain time for 1,000 calls or more.
     allowance, share = 20_000.0, 0.15
-    calls_to_win = 500  # It also gives up if none of so many native calls was quicker than Python.
+    # It also gives up once native calls have lost this much, if none was quicker than Python.
+    loss_before_a_win = 5000.0
 
     def __init__(self) -> None:
         super().__init__()
         self.has_lost, self._loss, self._calls = False, 0.0, 0
-        self._losing_calls = 0.0
-        self._work, self._whole_traces = 0.0, 0  # the mean over the traces
+        self._native_loss = 0.0
+        self._work, self._counted_calls = 0.0, 0  # the mean over the calls that were counted
         self._knows_work = False  # that of a call like the one for which an entry was last made
 
     def charge(self, loss: float, calls: int = 1) -> None:
@@ -170,8 +171,8 @@ class JitPolicy(Policy):
     def note_native(self, loss: float) -> None:
         """A call has run native. Its loss is negative if it was quicker than Python."""
         self.charge(loss)
-        self._losing_calls += 1 if loss > 0 else -math.inf
-        if self._losing_calls > self.calls_to_win:
+        self._native_loss += loss if loss > 0 else -math.inf
+        if self._native_loss > self.loss_before_a_win:
             self.has_lost = self.allowance < math.inf
 
     def may_start(self, loss: float) -> bool:
@@ -180,7 +181,7 @@ class JitPolicy(Policy):
         The first native call has to wait for LLVM, which is wasted on a function that cannot gain.
         A toy is let through, so that a first try of `jit` shows what it does.
         """
-        has_run_native = self._losing_calls != 0
+        has_run_native = self._native_loss != 0
         if has_run_native or loss <= self.allowance / 200:
             return True
         self._start_backing_off()
@@ -201,19 +202,19 @@ class JitPolicy(Policy):
         return not (self._knows_work or self.can_afford_trace())
 
     def note_work(self, work: float) -> None:
-        """A whole call in Python has done this much."""
-        self._work, self._knows_work = max(self._work, work), True
+        """A whole call, in Python or in a trace, has done this much."""
+        self._counted_calls += 1
+        self._work += (work - self._work) / self._counted_calls
+        self._knows_work = True
 
     def note_entry(self, watched: int) -> None:
         self._knows_work = False
         self.charge(1000 + watched / 10, calls=0)
 
     def note_trace(self, work: float, cost: float, is_whole: bool) -> None:
-        self._whole_traces += is_whole
         if is_whole:
-            self._work += (work - self._work) / self._whole_traces
-            self._knows_work = True
-        elif not self._whole_traces:
+            self.note_work(work)
+        elif not self._counted_calls:
             self._work = max(self._work, work)
         self.charge(200 + 700 * is_whole + cost, calls=0)
 
