@@ -150,7 +150,7 @@ class JitPolicy(Policy):
     # Each that is held needs traces of its own, and plain data gains less from them.
     calls_to_pay_for_weights, calls_to_pay_for_data = 32, 1000
     # The limit is so many ops, and this share of the plain time for 1,000 calls or more.
-    allowance, share = 20_000.0, 0.15
+    allowance, share = 12_000.0, 0.15
     # It also gives up once native calls have lost this much, if none was quicker than Python.
     loss_before_a_win = 5000.0
 
@@ -182,7 +182,7 @@ class JitPolicy(Policy):
         A toy is let through, so that a first try of `jit` shows what it does.
         """
         has_run_native = self._native_loss != 0
-        if has_run_native or loss <= self.allowance / 200:
+        if has_run_native or loss <= self.allowance / 120:
             return True
         self._start_backing_off()
         return False
