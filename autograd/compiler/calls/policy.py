@@ -224,12 +224,18 @@ class JitPolicy(Policy):
 
     def calls_before_specialising(self, recording: Recording, has_effects: bool = False) -> int:
         # A call that is small, or stores into Python's objects, spends most of its time elsewhere.
-        gains_little = has_effects or len(recording.args) < 500
+        # The interpreter is already quick on layers.
+        gains_little = has_effects or len(recording.args) < 500 or _is_layers(recording)
         return self.calls_to_interpret * (20 if gains_little else 1)
 
     def gains_from_specialising(self, recording: Recording) -> bool:
-        """Layers are as quick in the interpreter. They are long dots that share their factors."""
-        counts = np.diff(recording.ends)
-        is_mostly_dots = 2 * counts[counts >= 16].sum() > counts.sum() > 10_000
-        is_layers = is_mostly_dots and counts.mean() > 2.5
-        return not is_layers and super().gains_from_specialising(recording)
+        """The layers of a large batch compile slowly, into code that the interpreter outruns."""
+        is_large_batch = len(recording.args) > 500_000 and _is_layers(recording)
+        return not is_large_batch and super().gains_from_specialising(recording)
+
+
+def _is_layers(recording: Recording) -> bool:
+    """Whether it is mostly long dot products that share their factors."""
+    counts = np.diff(recording.ends)
+    is_mostly_dots = 2 * counts[counts >= 16].sum() > counts.sum() > 10_000
+    return bool(is_mostly_dots and counts.mean() > 2.5)

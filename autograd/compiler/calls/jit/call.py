@@ -12,6 +12,8 @@ from functools import partial
 from types import MethodType
 from typing import Any
 
+import numpy as np
+
 from autograd.compiler.calls.arguments import (
     COMPARES_ARGUMENTS,
     Copies,
@@ -40,6 +42,7 @@ from autograd.core.hooks import Listener, listener, listeners, listening
 from autograd.core.ieee import Number
 from autograd.engine import Value
 from autograd.maths.nests import CONSTANTS, Layout, Reader
+from autograd.transforms import Transform
 
 _TOO_MANY_NUMBERS = Refusal(
     "a function that is given millions of numbers",
@@ -232,7 +235,8 @@ class JitCall(Call):
             recorder.start_again()
         if (size := sum(array.size for array in given.arrays)) > recorders.MAX_OPS:
             recorder.stop(_TOO_MANY_NUMBERS)
-        recorder.budget = self._driver.policy.budget
+        least_work = self._differentiated_numbers()
+        recorder.budget = lambda work: self._driver.policy.budget(max(work, least_work))
         recorder.spend(2 * size)
         copies = Copies([self._layout], given, recorder.inputs(given.all_scalars()), recorder)
         recorder.copies.append(copies)
@@ -243,6 +247,15 @@ class JitCall(Call):
         result = recorder.callee(self._function)(*args, **options)
         recorder.finish()
         return self._path(recorder, entry, result)
+
+    def _differentiated_numbers(self) -> int:
+        """A transform makes a Value of each, so that much work is known before the trace."""
+        function = self._function
+        if not isinstance(function, Transform):
+            return 0
+        positions = np.ravel(function.argnums).tolist()
+        arrays = [x for i, x in enumerate(self._args) if i in positions and type(x) is np.ndarray]
+        return sum(array.size for array in arrays)
 
     def objection_to(self, form: Path) -> Refusal | None:
         return None if self._driver.policy.may_start(form.loss) else CANNOT_WIN

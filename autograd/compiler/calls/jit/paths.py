@@ -74,6 +74,7 @@ class Path:
         self._needs_leaves *= recorder.weights.is_used
         self._positions = {recorder.outside[key]: at for key, at in recorder.given.items()}
         self.has_effects = bool(self._script or self._writes or self._state)
+        self._is_replayed = bool(self._writes or self._script.generators)
         self._work, self._watched = recorder.work(), watched
         # It counts down with each result that no backward() reaches.
         self._gradient_credit = 0 if recorder.weights.is_used else self._policy.gradients_on_trust
@@ -140,7 +141,7 @@ class Path:
 
     @cached_property
     def _forward(self) -> OneCall:
-        return OneCall(*self._plan, self._policy, self._script.pauses, self.has_effects)
+        return OneCall(*self._plan, self._policy, self._script.pauses, self._is_replayed)
 
     @cached_property
     def _with_backward(self) -> OneCall:
@@ -154,7 +155,7 @@ class Path:
         recording.outputs += _add_backward_pass(recording, self._nodes, seeds, groups)
         recording.filled = recording.input_slots() + seeds
         shapes = [*inputs, (len(seeds),)], outputs + [(len(slots),) for slots in groups]
-        return OneCall(recording, *shapes, self._policy, self._script.pauses, self.has_effects)
+        return OneCall(recording, *shapes, self._policy, self._script.pauses, self._is_replayed)
 
     def run(
         self,
