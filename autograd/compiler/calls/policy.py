@@ -143,6 +143,7 @@ class JitPolicy(Policy):
 
     runs_per_trace = 8
     calls_to_interpret = 1500  # Specialising takes at least as long as so many interpreted calls.
+    repeats_to_expect_path = 8  # If a function has several, one gets a shortcut after so many.
     gradients_on_trust = 32  # the calls that find their gradient before any backward() has come
     # An argument is held only if it has so many numbers. One that is no weights must first be
     # passed again so many times in a row.
@@ -237,5 +238,5 @@ class JitPolicy(Policy):
 def _is_layers(recording: Recording) -> bool:
     """Whether it is mostly long dot products that share their factors."""
     counts = np.diff(recording.ends)
-    is_mostly_dots = 2 * counts[counts >= 16].sum() > counts.sum() > 10_000
+    is_mostly_dots = 2 * counts[counts >= 16].sum() > counts.sum() > 20_000
     return bool(is_mostly_dots and counts.mean() > 2.5)

@@ -168,9 +168,12 @@ class JitCall(Call):
                 continue
             result = path.run(blocks, parents, given.containers, self._tables)
             if result is not MISSED:
+                driver.repeats = driver.repeats + 1 if path is driver.last_path else 0
+                enough = 1
                 if len(entry.paths) > 1:  # it is tried first next time
                     entry.paths[choices] = entry.paths.pop(choices, (recording, path))
-                elif path is driver.last_path:
+                    enough = driver.policy.repeats_to_expect_path
+                if driver.repeats >= enough:
                     self._make_shortcut(entry, path)
                 driver.policy.native_runs += not self.was_traced
                 driver.last_path, self.ran_native = path if not given.others else None, True

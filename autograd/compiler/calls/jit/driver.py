@@ -30,6 +30,7 @@ class JitDriver(Driver):
     Attributes:
         op: What the results' nodes are named after.
         shortcut: For a call like the last.
+        last_path, repeats: The last call's path, and how many calls in a row took it before that.
         changes: What it has learned of the function's state. None if threads share the function.
         thread: The id of the thread that last called it.
         reason_aside: Why it now runs in Python for good, if it does.
@@ -42,6 +43,7 @@ class JitDriver(Driver):
         self.op, self.passing = hand_made_op(name), Passing(self.policy)
         self.shortcut: Shortcut | None = None
         self.last_path: Any = None
+        self.repeats = 0
         self.changes: Changes | None = Changes()
         self.thread, self.reason_aside = 0, ""
         self._last_values = NO_PARENTS
