@@ -143,7 +143,8 @@ class JitPolicy(Policy):
 
     runs_per_trace = 8
     calls_to_interpret = 1500  # Specialising takes at least as long as so many interpreted calls.
-    repeats_to_expect_path = 8  # If a function has several, one gets a shortcut after so many.
+    # With several paths, or with nested arguments, a shortcut is made after so many like calls.
+    repeats_to_expect_path = 8
     gradients_on_trust = 32  # the calls that find their gradient before any backward() has come
     # An argument is held only if it has so many numbers. One that is no weights must first be
     # passed again so many times in a row.

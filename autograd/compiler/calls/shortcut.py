@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -36,15 +37,16 @@ class Shortcut:
     ) -> None:
         self._entry, self._policy, self._run, self._rows = entry, policy, run, rows
         self._watches_hold = entry.watches.hold
-        self._expected, self._count = list(map(_description, args)), len(args)
+        self._expected = [(i, *_description(arg)) for i, arg in enumerate(args)]
+        self._count = len(args)
 
     @staticmethod
     def fits(args: Sequence[Any]) -> bool:
-        """Whether each of these is a number, a list of numbers or an array of them."""
+        """Whether each of these is a number, or a list, a list of rows or an array of numbers."""
         return all(
             arg.dtype.kind in "fiub" and arg.ndim
             if type(arg) is np.ndarray
-            else _NUMBERS.issuperset(map(type, arg if type(arg) is list else [arg]))
+            else _NUMBERS.issuperset(_description(arg)[2])
             for arg in args
         )
 
@@ -54,7 +56,8 @@ class Shortcut:
             return MISSED
         numbers: list[Any] = []
         blocks = [numbers]
-        for arg, (kind, shape, items, is_whole) in zip(args, self._expected):
+        for i, kind, shape, items, is_whole in self._expected:  # `zip` would add a tenth
+            arg = args[i]
             if type(arg) is not kind:
                 return MISSED
             if kind is _ARRAY:
@@ -64,6 +67,10 @@ class Shortcut:
                     return MISSED
                 blocks.append(arg)
             elif kind is list:
+                if shape is not None:
+                    if _row_lengths(arg) != shape:
+                        return MISSED
+                    arg = list(chain.from_iterable(arg))
                 if tuple(map(type, arg)) != items or (is_whole and not are_exact(arg)):
                     return MISSED
                 numbers += arg
@@ -81,5 +88,12 @@ def _description(arg: Any) -> tuple[Any, Any, Any, bool]:
     """Its type, its shape, its items' types and spacing, and whether they could be too large."""
     if type(arg) is np.ndarray:
         return np.ndarray, arg.shape, (arg.dtype, arg.strides), has_wide_integers(arg)
-    items = tuple(map(type, arg if type(arg) is list else [arg]))
-    return type(arg), None, items, int in items or np.int64 in items
+    numbers = arg if type(arg) is list else [arg]
+    shape = _row_lengths(numbers)
+    items = tuple(map(type, numbers if shape is None else chain.from_iterable(numbers)))
+    return type(arg), shape, items, int in items or np.int64 in items
+
+
+def _row_lengths(items: list[Any]) -> list[int] | None:
+    """None, unless each of the items is a list."""
+    return list(map(len, items)) if set(map(type, items)) == {list} else None

@@ -169,10 +169,11 @@ class JitCall(Call):
             result = path.run(blocks, parents, given.containers, self._tables)
             if result is not MISSED:
                 driver.repeats = driver.repeats + 1 if path is driver.last_path else 0
-                enough = 1
-                if len(entry.paths) > 1:  # it is tried first next time
+                if has_several := len(entry.paths) > 1:  # it is tried first next time
                     entry.paths[choices] = entry.paths.pop(choices, (recording, path))
-                    enough = driver.policy.repeats_to_expect_path
+                # A list of rows is better held if it is always the same one, so that has its turn.
+                is_nested = len(given.containers) > len(self._args) + 1
+                enough = driver.policy.repeats_to_expect_path if has_several or is_nested else 1
                 if driver.repeats >= enough:
                     self._make_shortcut(entry, path)
                 driver.policy.native_runs += not self.was_traced
