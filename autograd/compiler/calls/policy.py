@@ -126,7 +126,7 @@ class Policy:
 
     def gains_from_specialising(self, recording: Recording) -> bool:
         """The interpreter goes straight to a table's entry. Specialised code tests every one."""
-        entries = recording.count_args(ops.pick, ops.interpolate)
+        entries = recording.count_args({ops.pick: 1, ops.interpolate: 1})
         return entries <= max(50_000, 0.9 * len(recording.args))
 
 

@@ -44,6 +44,9 @@ _blank_carrier = allocator(Carrier)
 _first_marks = count(0, SLOTS)
 _OUTSIDE = steps.INPUT, steps.CAPTURED
 _CHOICES = frozenset({ops.choose, ops.pick, steps.EXTREME})
+# For each argument of these steps, a recording has so many that are no work for the plain function.
+# Python makes a choice at once, where the recording compares and copies every option.
+_EXTRA_ARGS = {ops.choose: 1.6, ops.pick: 1, steps.EXTREME: 1, steps.SWEEP: 1, steps.DERIVATIVE: 1}
 _EQUALS, _DIFFERS, _IS_NOT_FINITE = map(instruction, ("eq", "ne", "not finite"))
 _OUTSIDE_GRAD = Refusal(
     "the use of .grad of a Value from outside the function",
@@ -120,7 +123,8 @@ class Recorder(Listener):
         self.value_ops, self.most_slots = 0.0, MAX_OPS
         self.budget: Callable[[float], float] = lambda work: math.inf
         self._overhead = self._allowed = 0.0
-        self._library_args = self._library_start = 0
+        self._library_args = self._library_start = self._steps_counted = 0
+        self._extra_args = 0.0
         self.assumed: Tracked | None = None  # inside an arm of a conditional, its condition
         self.entered: set[frozenset[Location]] = set()
         # Each of these tables is by id, and holds the object too, so that its id is not reused.
@@ -165,10 +169,10 @@ class Recorder(Listener):
         """How many of the steps' arguments are those of Python's own ops, and how many NumPy's."""
         recording, library = self.recording, self._library_args
         library += (len(recording.args) - self._library_start) * self.is_in_library
-        # Python makes a choice at once, where the recording compares and copies every option.
-        unreal: float = recording.count_args(ops.pick, steps.EXTREME, steps.SWEEP, steps.DERIVATIVE)
-        unreal += 1.6 * recording.count_args(ops.choose) + 3.5 * len(recording.guards)
-        return max(0, len(recording.args) - unreal - library), library
+        self._extra_args += recording.count_args(_EXTRA_ARGS, self._steps_counted)
+        self._steps_counted = len(recording.ops)
+        extra = self._extra_args + 3.5 * len(recording.guards)
+        return max(0, len(recording.args) - extra - library), library
 
     def work(self) -> float:
         """About how long the plain function takes, in eager ops. Plain numbers are far quicker."""

@@ -11,8 +11,9 @@ from __future__ import annotations
 import copy
 import operator
 from array import array
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, reduce
+from itertools import repeat
 
 import numpy as np
 
@@ -165,10 +166,10 @@ class Recording:
         """The slots that each call fills, in order."""
         return list(range(self.inputs)) if self.filled is None else self.filled
 
-    def count_args(self, *kinds: Op) -> int:
-        """How many arguments the steps of these kinds have in all."""
-        are_wanted = np.fromiter(map(frozenset(kinds).__contains__, self.ops), bool, len(self.ops))
-        return int(np.diff(self.ends)[are_wanted].sum())
+    def count_args(self, weights: Mapping[Op, float], start: int = 0) -> float:
+        """The arguments of the steps from `start` on, each counted by its op's weight, if any."""
+        found = np.fromiter(map(weights.get, self.ops[start:], repeat(0.0)), float)
+        return float((found * np.diff(self.ends[start:])).sum())
 
     def copy(self) -> Recording:
         """One that steps can be added to, without changing this."""
