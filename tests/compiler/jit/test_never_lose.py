@@ -127,6 +127,26 @@ def test_a_hand_written_update_of_many_weights_runs_native():
     assert update.stats().native >= 4
 
 
+@pytest.mark.parametrize("count", [300, 5000, 30_000])
+def test_an_optimiser_with_a_counter_and_much_state_runs_native(count):
+    weights, means, squares = [Value(1.0) for _ in range(count)], [0.0] * count, [0.0] * count
+    steps = 0
+
+    @ag.jit
+    def update():
+        nonlocal steps
+        steps += 1
+        for i, w in enumerate(weights):
+            means[i] += w.grad + 1
+            squares[i] += steps
+            w.data -= means[i] / squares[i]
+
+    for _ in range(6):
+        update()
+    assert weights[-1].data == pytest.approx(1 - sum(2 / (n + 1) for n in range(1, 7)))
+    assert update.stats().native >= 3
+
+
 def test_a_function_that_would_lose_on_every_call_never_runs_native():
     f = ag.jit(lambda rows: sum(row[0] for row in rows))
     with pytest.warns(ag.EagerWarning, match="to any gain"):

@@ -86,6 +86,9 @@ class OpCounter(Listener):
         self.work += recorders.work_of(node)
         super().hear(node)
 
+    def write(self, value: Any, data: Number) -> None:
+        self.work += 0.25  # An update of weights makes no nodes, and its arithmetic is not heard.
+
 
 class JitCall(Call):
     """Its `key` has the exact type of every number, since the result's types follow from those."""
