@@ -34,7 +34,7 @@ from autograd.core.ieee import Number
 
 NOT_PAID_FOR = Refusal(
     "a new shape or path yet, as the earlier traces have not paid for themselves",
-    "pad the inputs to a few shapes",
+    "if this keeps happening, pad the inputs to a few shapes",
 )
 
 
