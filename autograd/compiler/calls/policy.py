@@ -225,9 +225,10 @@ class JitPolicy(Policy):
         return self._loss < 0.8 * self._limit()
 
     def calls_before_specialising(self, recording: Recording, has_effects: bool = False) -> int:
-        # A call that is small, or stores into Python's objects, spends most of its time elsewhere.
-        # The interpreter is already quick on layers.
-        gains_little = has_effects or len(recording.args) < 500 or _is_layers(recording)
+        # A call spends most of its time elsewhere if it is small, does little with each input, or
+        # stores into Python's objects. The interpreter is already quick on layers.
+        is_small = len(recording.args) < max(500, 4 * len(recording.input_slots()))
+        gains_little = has_effects or is_small or _is_layers(recording)
         return self.calls_to_interpret * (20 if gains_little else 1)
 
     def gains_from_specialising(self, recording: Recording) -> bool:
