@@ -147,6 +147,21 @@ def test_an_optimiser_with_a_counter_and_much_state_runs_native(count):
     assert update.stats().native >= 3
 
 
+def test_zeroing_many_gradients_is_given_up_early():
+    weights = [Value(1.0) for _ in range(20_000)]
+
+    @ag.jit
+    def zero():
+        for w in weights:
+            w.grad = 0.0
+
+    with pytest.warns(ag.EagerWarning, match="in one step what a trace does"):
+        for _ in range(3):
+            weights[0].grad = weights[-1].grad = 1.0
+            zero()
+            assert weights[0].grad == weights[-1].grad == 0.0
+
+
 def test_a_function_that_would_lose_on_every_call_never_runs_native():
     f = ag.jit(lambda rows: sum(row[0] for row in rows))
     with pytest.warns(ag.EagerWarning, match="to any gain"):

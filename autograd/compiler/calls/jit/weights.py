@@ -185,6 +185,7 @@ class Weights:
             self.deliver(None)
             return value
         if id(value) not in self._grads:
+            recorder.spend(6)  # Python takes next to no time over a `.grad`, but a trace does.
             self._require_plain([value])
             self._grads[id(value)], self.is_used = _Grad(value, self._load), True
         return self._grads[id(value)]
